@@ -1,0 +1,37 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+ARGS ?= method=shapley data=mnist35
+
+.PHONY: run test lint bench
+
+run: $(VENV)/installed
+	$(BIN)/python value.py $(ARGS)
+
+test: $(VENV)/installed-dev
+	$(BIN)/pytest
+
+lint: $(VENV)/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Some of them: make bench ONLY="fits headline"
+bench: $(VENV)/installed .venv-peers/installed
+	$(BIN)/python -m benchmarks $(ONLY)
+
+$(VENV)/installed: requirements.txt pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -r requirements.txt
+	touch $@
+
+$(VENV)/installed-dev: $(VENV)/installed
+	$(BIN)/pip install -e ".[dev]"
+	touch $@
+
+# pyDVL needs NumPy below 2, so the peers get an environment of their own.
+.venv-peers/installed: benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/pip install -r $<
+	touch $@

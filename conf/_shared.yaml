@@ -1,0 +1,23 @@
+defaults:
+  - _self_
+
+seed: 0  # changes sampling and training, never which rows are used
+device: auto  # auto, cpu, cuda or cuda:N
+
+hydra:
+  output_subdir: null  # summary.json holds the settings
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_${hydra.job.name}
+  sweep:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_${hydra.job.name}_sweep
+    subdir: ${hydra.job.num}
+  help:
+    app_name: ${hydra.job.name}
+    template: |
+      ${hydra.help.header}
+      Choose with group=name, change a setting with key=value, and sweep with -m key=a,b.
+
+      $APP_CONFIG_GROUPS
+      Settings now:
+
+      $CONFIG

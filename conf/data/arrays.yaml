@@ -1,0 +1,8 @@
+defaults:
+  - _corruption
+  - _self_
+
+name: arrays
+_target_: dataworth.data.arrays.arrays
+path: null  # an .npz with X_train, y_train, and optionally X_valid, y_valid, X_test, y_test
+task: null  # classification or regression; inferred if null

@@ -1,0 +1,8 @@
+defaults:
+  - _named
+  - _self_
+
+name: digits
+_target_: dataworth.data.named.digits
+n_valid: 400
+n_test: 397

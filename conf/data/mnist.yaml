@@ -1,0 +1,7 @@
+defaults:
+  - _named
+  - _self_
+
+name: mnist
+_target_: dataworth.data.named.mnist
+url: https://ossci-datasets.s3.amazonaws.com/mnist

@@ -1,0 +1,6 @@
+defaults:
+  - _named
+  - _self_
+
+name: mnist35
+_target_: dataworth.data.named.mnist35

@@ -1,0 +1,3 @@
+name: logreg
+_target_: dataworth.learners.linear.Logistic
+C: 1.0  # inverse strength of the penalty

@@ -1,0 +1,3 @@
+name: ridge
+_target_: dataworth.learners.linear.Ridge
+alpha: 1.0  # strength of the penalty

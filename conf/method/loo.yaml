@@ -1,0 +1,2 @@
+name: loo
+_target_: dataworth.valuation.loo.loo

@@ -1,0 +1,2 @@
+name: permutation
+_target_: dataworth.valuation.permutation.permutation

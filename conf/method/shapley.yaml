@@ -1,0 +1,2 @@
+name: shapley
+_target_: dataworth.valuation.shapley.shapley

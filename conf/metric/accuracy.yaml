@@ -1,0 +1,2 @@
+name: accuracy
+_target_: dataworth.training.metrics.accuracy

@@ -1,0 +1,2 @@
+# accuracy for classes, r2 for numbers
+name: auto

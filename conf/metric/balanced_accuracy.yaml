@@ -1,0 +1,2 @@
+name: balanced_accuracy
+_target_: dataworth.training.metrics.balanced_accuracy

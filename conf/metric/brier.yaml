@@ -1,0 +1,2 @@
+name: brier
+_target_: dataworth.training.metrics.brier

@@ -1,0 +1,2 @@
+name: f1
+_target_: dataworth.training.metrics.f1

@@ -1,0 +1,2 @@
+name: r2
+_target_: dataworth.training.metrics.r2

@@ -1,0 +1,100 @@
+"""The choices in `conf/`, read without Hydra.
+
+Each choice is one YAML file: a `_target_` and its options. Those files are the only place that
+states a default, so Python and the command line cannot drift apart.
+"""
+
+import functools
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from dataworth.errors import InputError, first_line, unknown
+from dataworth.settings import check_all
+
+_PACKAGE = Path(__file__).resolve().parent
+# A wheel carries conf/ inside the package. In a checkout it lies at the top level.
+CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
+
+# A name, or a mapping of `name` or `_target_` with options.
+Spec = str | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A target with its options checked and bound."""
+
+    name: str
+    target: Callable[..., Any]
+    options: dict[str, Any]
+
+    def __call__(self, *args: Any, **more: Any) -> Any:
+        return self.target(*args, **self.options, **more)
+
+
+def names(group: str) -> list[str]:
+    return sorted(path.stem for path in (CONF / group).glob("[!_]*.yaml"))
+
+
+def defaults(group: str, name: str) -> dict[str, Any]:
+    if name not in names(group):
+        raise unknown(group, name, names(group))
+    return dict(_read(CONF / group / f"{name}.yaml"))
+
+
+def settings(command: str) -> dict[str, Any]:
+    """A command's default settings. A group's entry is the name of its default choice."""
+    found = _read(CONF / f"{command}.yaml")
+    return {key: value for key, value in found.items() if "hydra" not in key}
+
+
+def name_of(spec: object) -> str | None:
+    """The name that a spec gives, if it is one."""
+    return (
+        spec if isinstance(spec, str) else spec.get("name") if isinstance(spec, Mapping) else None
+    )
+
+
+def choose(group: str, spec: Spec, **overrides: Any) -> Choice:
+    """The choice that `spec` names in `group`, with `overrides` laid over its defaults."""
+    given = {**({"name": spec} if isinstance(spec, str) else spec), **overrides}
+    name = given.pop("name", None)
+    base = defaults(group, name) if name in names(group) or "_target_" not in given else {}
+    path = given.pop("_target_", base.get("_target_"))
+    if path != base.get("_target_"):  # the user's own target has only the options they gave
+        name = name if not base and name else path.rpartition(".")[2]
+        options = {key: value for key, value in given.items() if base.get(key, ...) != value}
+    else:
+        options = {key: value for key, value in base.items() if key not in ("name", "_target_")}
+        for key in given.keys() - options.keys():
+            raise unknown(f"option of {group}={name}:", key, options)
+        options |= given
+    target = resolve(f"{group}._target_", path)
+    if options and path.startswith("dataworth."):
+        check_all(f"{group}.", options, target)
+    return Choice(name, target, options)
+
+
+def resolve(setting: str, path: str) -> Any:
+    """Import what a dotted path names."""
+    try:
+        return pkgutil.resolve_name(path)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(
+            f"{setting}={path} cannot be imported ({first_line(error)}): give package.module.name."
+        ) from error
+
+
+@functools.cache
+def _read(path: Path) -> dict[str, Any]:
+    """One YAML file laid over its `defaults` list, in which a group stands for its choice's name."""
+    own = yaml.safe_load(path.read_text(encoding="utf-8"))
+    merged: dict[str, Any] = {}
+    for entry in own.pop("defaults", []):
+        if entry != "_self_":
+            merged |= entry if isinstance(entry, dict) else _read(path.with_stem(entry))
+    return merged | own

@@ -1,0 +1,1 @@
+"""Data sets: named ones, the user's arrays, their splits and deliberate corruption."""

@@ -1,0 +1,43 @@
+"""The user's own arrays, from an `.npz` file."""
+
+import zipfile
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from dataworth.data.dataset import Dataset, Task, assemble
+from dataworth.errors import InputError, first_line, unknown
+
+ROLES = ("train", "valid", "test")
+KEYS = [f"{part}_{role}" for role in ROLES for part in "Xy"]
+
+
+def arrays(path: str | None, task: Task | None) -> Dataset:
+    if path is None:
+        raise InputError("data=arrays needs a file: add data.path=FILE.npz.")
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise InputError(f"data.path={path} is not a file: check the spelling and the folder.")
+    try:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+            # A misspelt X_valid would silently change what the values mean.
+            for key in stored.keys() - KEYS:
+                if key.lower().startswith(("x_", "y_")):
+                    raise unknown(f"array in {file.name}:", key, KEYS)
+            found = {key: stored[key] for key in KEYS if key in stored}
+    except InputError:
+        raise
+    except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"data.path={path} cannot be read ({first_line(error)}): "
+            "save it with numpy.savez, with text as str arrays and not objects."
+        ) from error
+    roles = [r for r in ROLES if r == "train" or f"X_{r}" in found or f"y_{r}" in found]
+    for key in (f"{part}_{role}" for role in roles for part in "Xy"):
+        if key not in found:
+            raise InputError(f"data.path={path} has no array {key}: add it with numpy.savez.")
+    pairs = {role: (found[f"X_{role}"], found[f"y_{role}"]) for role in roles}
+    return assemble(
+        pairs["train"], pairs.get("valid"), pairs.get("test"), task=task, name=file.name
+    )

@@ -1,0 +1,156 @@
+"""A data set, checked once and held in the form that every learner takes."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+from dataworth.arrays import Array, Bools, Ints
+from dataworth.errors import InputError
+
+Task = Literal["classification", "regression"]
+Pair = tuple[Any, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Features (n, ...) and targets (n,): class numbers from 0, or real numbers."""
+
+    X: Array
+    y: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, which: Array | slice) -> "Rows":
+        return Rows(self.X[which], self.y[which])
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """The pool is valued, the validation rows define the utility, and test rows steer nothing."""
+
+    pool: Rows
+    valid: Rows | None
+    test: Rows | None
+    classes: Array | None  # the user's own labels by class number; None for regression
+    ids: Array
+    name: str = "arrays"
+    flipped: Bools | None = None  # rows given a wrong label on purpose
+    copy_of: Ints | None = None  # for a copy added on purpose, its original's position; else -1
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def task(self) -> Task:
+        return "regression" if self.classes is None else "classification"
+
+    @property
+    def n_classes(self) -> int:
+        """0 for regression."""
+        return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def labels(self) -> Array:
+        """The pool's targets as the user spelt them."""
+        return self.pool.y if self.classes is None else self.classes[self.pool.y]
+
+
+def assemble(
+    pool: Pair,
+    valid: Pair | None = None,
+    test: Pair | None = None,
+    *,
+    task: Task | None = None,
+    name: str = "arrays",
+) -> Dataset:
+    """Check (X, y) pairs and number their classes. Features are used as given."""
+    given = {"train": pool, "valid": valid, "test": test}
+    parts = {role: _checked(role, pair) for role, pair in given.items() if pair is not None}
+    train = parts["train"]
+    for role, rows in parts.items():
+        if rows.X.shape[1:] != train.X.shape[1:]:
+            raise InputError(
+                f"X_{role} has rows of shape {rows.X.shape[1:]} but X_train has "
+                f"{train.X.shape[1:]}: give both the same columns."
+            )
+    if (task or infer_task(train.y)) == "regression":
+        classes = None
+        parts = {role: Rows(rows.X, _numbers(role, rows.y)) for role, rows in parts.items()}
+    else:
+        classes = _classes({role: rows.y for role, rows in parts.items()})
+        parts = {role: Rows(rows.X, classes.searchsorted(rows.y)) for role, rows in parts.items()}
+    ids = np.arange(len(train))
+    return Dataset(parts["train"], parts.get("valid"), parts.get("test"), classes, ids, name)
+
+
+def infer_task(y: Array) -> Task:
+    """Classes, unless the targets are numbers with fractions or with too many distinct values."""
+    if y.dtype.kind not in "iuf":
+        return "classification"
+    distinct = np.unique(y)
+    if len(distinct) <= 2:
+        return "classification"
+    if (distinct % 1 != 0).any():
+        return "regression"
+    # Class numbers repeat, and many of them form one run such as 0..99. Counts and prices do not.
+    consecutive = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
+    few = len(distinct) <= 20 or (consecutive and y.dtype.kind != "f")
+    repeats = len(distinct) <= max(0.6 * len(y), 10 if consecutive else 3)
+    return "classification" if few and repeats else "regression"
+
+
+def _checked(role: str, pair: Pair) -> Rows:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        raise InputError(f"{role} must be a pair: give {role}=(X_{role}, y_{role}).")
+    X, y = _numbers_of(f"X_{role}", pair[0]), np.asarray(pair[1])
+    y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
+    if X.ndim < 2 or y.ndim != 1 or len(X) != len(y) or not X.size:
+        raise InputError(
+            f"X_{role} has shape {X.shape} and y_{role} has {y.shape}: "
+            "give (rows, features) and (rows,), with at least one row and one feature."
+        )
+    missing = ~np.isfinite(y) if y.dtype.kind == "f" else np.zeros(len(y), bool)
+    if y.dtype == object:
+        missing = np.array(
+            [not isinstance(label, str | int | float) or label != label for label in y]
+        )
+        y = np.array(y.tolist())
+    if missing.any():
+        raise InputError(f"y_{role} has no usable label in row {missing.argmax()}: drop that row.")
+    return Rows(X, y)
+
+
+def _numbers_of(name: str, given: Any) -> Array:
+    try:
+        X = np.asarray(given)
+        X = X if X.dtype == np.float32 else X.astype(np.float64, copy=False)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array of numbers ({error}): encode it.") from error
+    if X.ndim and not np.isfinite(X).all():
+        row = np.argwhere(~np.isfinite(X))[0, 0]
+        raise InputError(f"{name} has a NaN or an infinity in row {row}: fill it or drop the row.")
+    return X
+
+
+def _numbers(role: str, y: Array) -> Array:
+    if y.dtype.kind not in "biuf":
+        raise InputError(f"y_{role} holds text, but regression needs numbers: use a classifier.")
+    return y.astype(np.float64)
+
+
+def _classes(targets: dict[str, Array]) -> Array:
+    own = np.unique(targets["train"])
+    if len(own) < 2:
+        raise InputError(f"y_train holds only the class {own[0].item()!r}: give at least two.")
+    for role, y in targets.items():
+        if not set(np.unique(y).tolist()) & set(own.tolist()):
+            raise InputError(
+                f"y_{role} has labels such as {y[0].item()!r} but y_train has "
+                f"{own[0].item()!r}: spell them alike."
+            )
+    if len(own) > max(20, 0.6 * len(targets["train"])):
+        raise InputError(
+            f"y_train has {len(own)} distinct labels in {len(targets['train'])} rows, too many to "
+            "be classes: for numbers use learner=ridge, or check that this is the label."
+        )
+    return np.unique(np.concatenate(list(targets.values())))

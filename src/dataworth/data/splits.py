@@ -1,0 +1,66 @@
+"""Disjoint pool, validation and test rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dataworth.arrays import Array, Ints
+from dataworth.data.dataset import Dataset, Rows, Task, assemble
+from dataworth.errors import InputError
+from dataworth.settings import Count
+
+FOLDS = 5
+
+
+@dataclass(frozen=True)
+class Source:
+    """A whole named set. Its features are divided by `scale` once rows are drawn."""
+
+    train: Rows
+    test: Rows | None
+    scale: float = 1.0
+    task: Task = "classification"
+
+
+def draw(source: Source, name: str, n: Count, n_valid: Count, n_test: Count, seed: int) -> Dataset:
+    """Rows for each role. For one seed the held-out rows are fixed and larger pools hold smaller."""
+    rng = np.random.default_rng(seed)
+    held = n_valid + (0 if source.test else n_test)
+    if n + held > len(source.train):
+        raise InputError(
+            f"data.n={n} is too many: {name} has {len(source.train)} rows and {held} are held out. "
+            f"Give data.n={max(len(source.train) - held, 2)} or less, or lower data.n_valid."
+        )
+    order = rng.permutation(len(source.train))
+    pool = np.sort(order[held : held + n])
+    if source.test:
+        test = source.test[np.sort(rng.permutation(len(source.test))[:n_test])]
+    else:
+        test = source.train[order[n_valid:held]]
+    if source.task == "classification" and len(np.unique(source.train.y[pool])) < 2:
+        raise InputError(f"data.n={n} draws rows of one class only: give a larger data.n.")
+    roles = (source.train[pool], source.train[order[:n_valid]], test)
+    pairs = [((rows.X / source.scale).astype(np.float32), rows.y) for rows in roles]
+    return replace(assemble(*pairs, task=source.task, name=name), ids=pool)
+
+
+def folds(data: Dataset) -> Ints:
+    """Each pool row's fold. Copies of a row share one, and classes are spread evenly."""
+    first, kind = distinct_rows(data.pool.X)
+    if len(first) < 4:
+        raise InputError(
+            f"{len(first)} distinct rows are too few to validate on their own: give validation rows."
+        )
+    shuffled = np.random.default_rng(0).permutation(len(first))
+    dealt = shuffled[np.argsort(data.pool.y[first][shuffled], kind="stable")]
+    fold = np.empty(len(first), np.int64)
+    fold[dealt] = np.arange(len(first)) % min(FOLDS, len(first) // 2)
+    return fold[kind]
+
+
+def distinct_rows(X: Array) -> tuple[Ints, Ints]:
+    """The first position of each distinct row, in order, and each row's place among those."""
+    places: dict[bytes, int] = {}
+    flat = X.reshape(len(X), -1)
+    kind = np.array([places.setdefault((row + 0.0).tobytes(), len(places)) for row in flat])
+    return np.unique(kind, return_index=True)[1], kind

@@ -1,0 +1,1 @@
+"""Each learner's model, loss and optimiser."""

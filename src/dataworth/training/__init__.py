@@ -1,0 +1,1 @@
+"""Subset trainers, batched metrics, and the game that joins them."""

@@ -1,0 +1,1 @@
+"""The batched trainer of linear models."""

@@ -1,0 +1,69 @@
+"""Which way to solve a subset of each size, from modelled costs.
+
+The constants are nanoseconds on one core that multiplies matrices at 40 GFLOP/s. Only their
+ratios matter to the choice, and the choice changes a fit only within the solver's tolerance.
+"""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from dataworth.arrays import Array, Floats, Ints
+
+GRAM_ROWS = 4096  # the largest pool whose n-by-n Gram matrix is kept
+
+
+class Way(IntEnum):
+    MASKED = 0  # conjugate gradients on the whole pool, one matrix product for all models
+    GATHERED = 1  # the same on each subset's own rows
+    KERNEL = 2  # the same on each subset's Gram matrix
+    NEWTON = 3
+
+
+@dataclass(frozen=True)
+class Costs:
+    n: int
+    r: int
+    outputs: int
+    quadratic: bool
+    stiff: bool
+
+    def ways(self, sizes: Array) -> Ints:
+        return self._table(sizes).argmin(0)
+
+    def seconds(self, sizes: Array, scored: int) -> Floats:
+        through = np.minimum(0.05 * self.r, 0.12 * sizes + 1e9 * (self.n > GRAM_ROWS))
+        scoring = self.outputs * scored * (through + 1)
+        return 1e-9 * (self._table(sizes).min(0) + scoring + 30 * sizes + 500)
+
+    def cells(self, way: Way, sizes: Array) -> Array:
+        """Numbers that an iteration touches for one model, in float32's worth of bytes."""
+        r, K = self.r, self.outputs
+        by_way = {
+            Way.MASKED: 2 * K * (self.n + r) + 0 * sizes,
+            Way.GATHERED: sizes * r + 6 * K * (sizes + r),
+            Way.KERNEL: sizes * (sizes + 10 * K + (r if self.n > GRAM_ROWS else 0)),
+            Way.NEWTON: sizes * r * (K + 1) + (K * np.minimum(sizes, r)) ** 2,
+        }
+        return by_way[way] * (1 + self.stiff)
+
+    def _table(self, sizes: Array) -> Floats:
+        """(ways, sizes) nanoseconds for each fit."""
+        n, r, K, s = self.n, self.r, self.outputs, np.maximum(sizes, 1).astype(np.float64)
+        row, stream = 5.5 * K, 0.14 + 0.09 * K  # a row's loss; a matrix entry that is not shared
+        steps = (5 + 3 * r / (r + s) + 9 * r / (r + 300)) * (1 - 0.4 * np.minimum(s / n, 1))
+        steps = steps * (10 if self.stiff else 1.5 if self.quadratic else 1)
+        turn = 3 * K * r + 0.12 * K * r * r * (K > 1)
+        masked = steps * (0.1 * K * n * r + 1.3 * row * n + turn)
+        gathered = steps * (2.8 * stream * s * r + 2 * row * s + 2 * turn + 800) + 0.8 * s * r
+        gram = 4.0 if n <= GRAM_ROWS else 0.06 * r
+        kernel = (6 + np.sqrt(s)) * (2.5 * stream * s * s + 6 * row * s + 400 * K) + gram * s * s
+        q = np.minimum(s, r)
+        each = 0.15 * s * (K * q) ** 2 + 0.06 * (K * q) ** 3 + 8 * (K * q) ** 2 + 40 * K * s
+        newton = (2 if self.quadratic else 12) * (each + 3 * s * q) + r * s * (
+            1 + 0.5 * q * (s < r)
+        )
+        if self.stiff:  # the kernel form has no preconditioner, and a Gram matrix squares the scale
+            kernel = np.where(s > r / 4, np.inf, 10 * kernel)
+        return np.stack([masked, gathered, kernel, newton])

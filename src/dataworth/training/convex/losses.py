@@ -1,0 +1,68 @@
+"""Derivatives of the linear learners' losses with respect to the margins.
+
+Margins M and targets Y are (B, K, s), row weights W are (B, 1, s). A loss's gradient is
+W (mean(M) - Y) for each of the three, and they differ in `mean` and in their curvature.
+"""
+
+import math
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+
+def dot(a: Tensor, b: Tensor) -> Tensor:
+    """(B, 1, 1) inner products."""
+    return (a * b).sum((1, 2), keepdim=True)
+
+
+class Loss(Protocol):
+    free_intercept: bool
+
+    def mean(self, M: Tensor) -> Tensor:
+        """P, the expected target."""
+
+    def variance(self, P: Tensor) -> Tensor:
+        """The diagonal of each row's Hessian."""
+
+    def curvature(self, P: Tensor, WP: Tensor, W: Tensor, Q: Tensor) -> Tensor:
+        """(B, 1, 1) second derivative along the change of margins Q. May overwrite WP = W P."""
+
+
+class Binary:
+    free_intercept = False
+
+    def mean(self, M: Tensor) -> Tensor:
+        return M.sigmoid()
+
+    def variance(self, P: Tensor) -> Tensor:
+        return P * (1 - P)
+
+    def curvature(self, P: Tensor, WP: Tensor, W: Tensor, Q: Tensor) -> Tensor:
+        return WP.addcmul_(WP, P, value=-1).mul_(Q).mul_(Q).sum(2, keepdim=True)
+
+
+class Multinomial(Binary):
+    free_intercept = True
+
+    def mean(self, M: Tensor) -> Tensor:
+        # Faster than `softmax` over a short middle axis. The floor keeps out denormal numbers.
+        P = (M - M.amax(1, keepdim=True)).mul_(1 / math.log(2)).clamp_(min=-60).exp2_()
+        return P.div_(P.sum(1, keepdim=True))
+
+    def curvature(self, P: Tensor, WP: Tensor, W: Tensor, Q: Tensor) -> Tensor:
+        centred = Q - (P * Q).sum(1, keepdim=True)
+        return WP.mul_(centred).mul_(centred).sum((1, 2), keepdim=True)
+
+
+class Squared:
+    free_intercept = True
+
+    def mean(self, M: Tensor) -> Tensor:
+        return M
+
+    def variance(self, P: Tensor) -> Tensor:
+        return torch.ones_like(P)
+
+    def curvature(self, P: Tensor, WP: Tensor, W: Tensor, Q: Tensor) -> Tensor:
+        return dot(W * Q, Q)

@@ -1,0 +1,93 @@
+"""The game of a learner: retrain on each subset, and score the model on held-out rows."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dataworth.arrays import Array, Floats, Ints
+from dataworth.data.dataset import Rows
+from dataworth.games import Game, Subsets
+from dataworth.training.contract import Predictor, SubsetTrainer
+from dataworth.training.metrics import Metric, Targets
+
+TILE = 2**20  # outputs scored at a time
+
+
+class Retraining(Game):
+    """The rules for subsets that lack classes live here, the same for every trainer.
+
+    The empty set predicts the scored rows' class shares (regression: their mean). A class that a
+    subset of s rows lacks gets the probability 1 / (s + classes), by the rule of succession. So
+    it is never predicted, a one-class subset predicts its class, and every metric is finite.
+    """
+
+    def __init__(self, trainer: SubsetTrainer, scored: Rows, metric: Metric) -> None:
+        self.trainer, self.scored, self.metric = trainer, scored, metric
+        self.n, self.classes = len(trainer.pool), trainer.classes
+        self.labels = trainer.pool.y if self.classes else None
+        self.targets = Targets(torch.tensor(scored.y, device=trainer.device), self.classes)
+
+    @cached_property
+    def predict(self) -> Predictor:
+        return self.trainer.predictor(self.scored.X)
+
+    def cost(self, sizes: Array) -> Floats:
+        return self.trainer.cost(np.asarray(sizes), len(self.scored))
+
+    def evaluate(self, subsets: Subsets) -> Array:
+        counts = subsets.sizes[:, None]
+        if self.labels is not None:
+            counts = subsets.counts(self.labels, self.classes)
+        trained = np.count_nonzero(counts, axis=1) >= (2 if self.classes else 1)
+        utilities = np.empty(len(subsets))
+        if not trained.all():
+            utilities[~trained] = self._untrained(counts[~trained])
+        if trained.any():
+            predict, places = self.predict, np.flatnonzero(trained)
+            chunks = [places[chunk] for chunk in self.trainer.chunks(subsets.sizes[places])]
+
+            @torch.inference_mode()
+            def work(chunk: Ints) -> Floats:
+                scores, done = [], 0
+                for outputs in predict(subsets.take(chunk)):
+                    held = counts[chunk[done : done + len(outputs)]]
+                    scores.append(
+                        self.metric.score(self._with_lacking(outputs, held), self.targets)
+                    )
+                    done += len(outputs)
+                return torch.cat(scores).cpu().numpy()
+
+            utilities[np.concatenate(chunks)] = np.concatenate(self.trainer.run(work, chunks))
+        return utilities
+
+    def _with_lacking(self, outputs: Tensor, counts: Ints) -> Tensor:
+        """Give the classes that a subset lacks their fixed probability."""
+        if self.classes <= 2 or counts.all():
+            return outputs
+        lacking = torch.as_tensor(counts == 0, device=outputs.device)[..., None]  # (b, K, 1)
+        total = torch.as_tensor(counts.sum(1) + self.classes).to(outputs)[:, None, None]
+        held = outputs.masked_fill(lacking, -torch.inf).log_softmax(1)
+        held += torch.log1p(-lacking.sum(1, keepdim=True) / total)
+        return torch.where(lacking, -total.log(), held)
+
+    def _untrained(self, counts: Ints) -> Floats:
+        """Utilities of empty and one-class subsets, whose predictions are constant."""
+        sizes, m = counts.sum(1), len(self.scored)
+        _, first, kind = np.unique(
+            sizes * counts.shape[1] + counts.argmax(1), return_index=True, return_inverse=True
+        )
+        if self.classes:
+            counts = np.where(sizes[first, None] > 0, counts[first] + 1, self._shares())
+            logits = np.log(counts)
+            constants = logits[:, 1:] - logits[:, :1] if self.classes == 2 else logits
+        else:
+            constants = np.full((1, 1), self.scored.y.mean())
+        outputs = torch.tensor(constants, device=self.trainer.device)[..., None]
+        tiles = outputs.split(max(1, TILE // (m * outputs.shape[1])))
+        scores = [self.metric.score(tile.repeat(1, 1, m), self.targets) for tile in tiles]
+        return torch.cat(scores).cpu().numpy()[kind]
+
+    def _shares(self) -> Floats:
+        return np.maximum(np.bincount(self.scored.y, minlength=self.classes), 1e-9)

@@ -1,0 +1,106 @@
+"""When a scorer stops, and how many fits it asks for at a time."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dataworth.errors import InputError
+from dataworth.games import Counted, Game
+from dataworth.settings import Count, NonNegative, Positive, check_all
+
+DEFAULT_FITS = 2**20
+# The default cap in modelled core-seconds: the cost of this many half-size fits, within bounds.
+TYPICAL_FITS, LEAST_WORK, MOST_WORK = 20_000, 60.0, 360.0
+# The default target is a sound ranking. A run aims for the fine one while it has cost little.
+RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.28, 0.02, 4.0
+BATCH_WORK = 2.0  # modelled core-seconds in one batch: long enough to hide its overhead
+BATCH_ROWS = 4_000_000  # row numbers in one batch, which bounds its memory
+
+
+@dataclass(frozen=True)
+class Budget:
+    """Caps on fits and wall-clock seconds, and the relative error at which to stop early."""
+
+    fits: Count | None = None
+    seconds: Positive | None = None
+    precision: NonNegative | None = None
+
+    def __post_init__(self) -> None:
+        check_all("budget.", vars(self), Budget)
+
+    @property
+    def capped(self) -> bool:
+        return self.fits is not None or self.seconds is not None
+
+    @property
+    def target(self) -> float:
+        """Whoever gives a cap wants it used, so the default target is then much finer."""
+        if self.precision is not None:
+            return self.precision
+        return FINE_PRECISION if self.capped else RANKING_PRECISION
+
+    def nearness(self, error: float, work: float) -> float:
+        """The share of the work needed to stop for precision that is done. Error falls as 1/sqrt."""
+        near = (self.target / max(error, 1e-12)) ** 2
+        if self.capped or self.precision is not None:
+            return near
+        return min(near, max(work / LITTLE_WORK, (FINE_PRECISION / max(error, 1e-12)) ** 2))
+
+    def allowance(self, game: Game) -> "Allowance":
+        if not self.capped:
+            half = float(game.cost(np.array([game.n // 2 + 1]))[0])
+            work = min(max(TYPICAL_FITS * half, LEAST_WORK), MOST_WORK)
+            return Allowance(self, DEFAULT_FITS, work, BATCH_WORK)
+        # Short batches near a deadline let the run end close to it.
+        step = min(BATCH_WORK, (self.seconds or math.inf) / 25)
+        return Allowance(self, self.fits or math.inf, math.inf, step)
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """A budget as caps for one game: on fits, on modelled work, and on the work in a batch."""
+
+    budget: Budget
+    fits: float
+    work: float
+    step: float
+    parts: int = 1
+
+    def shared_by(self, parts: int) -> "Allowance":
+        fits = self.fits if math.isinf(self.fits) else self.fits // parts
+        return replace(self, fits=fits, work=self.work / parts, parts=parts)
+
+
+class Metered(Counted):
+    """The game that a scorer gets. It knows how much of the allowance is left."""
+
+    def __init__(self, inner: Game, allowance: Allowance) -> None:
+        super().__init__(inner)
+        self.allowance = allowance
+
+    @property
+    def spent(self) -> float:
+        """The share of the allowance that is gone."""
+        return max(self.fits / self.allowance.fits, self.work / self.allowance.work)
+
+    def left(self, cost: float) -> float:
+        """How many more fits of this modelled cost are allowed."""
+        return min(self.allowance.fits - self.fits, (self.allowance.work - self.work) / cost)
+
+    def batch(self, cost: float, size: float) -> int:
+        """How many fits of this modelled cost and size make a good batch."""
+        return max(2, int(min(self.allowance.step / cost, BATCH_ROWS / (size + 10))))
+
+    def commit(self, fits: float, work: float) -> None:
+        """Take on a job of known length, in place of the default caps."""
+        self.allowance = replace(self.allowance, fits=self.fits + fits, work=self.work + work)
+
+    def require(self, fits: int, method: str) -> None:
+        """Refuse a cap of the user's that leaves `method` nothing to report."""
+        given = self.allowance.budget.fits
+        if given is not None and self.allowance.fits < fits:
+            raise InputError(
+                f"budget.fits={given} is too small: method={method} needs at least "
+                f"{fits * self.allowance.parts} fits here."
+            )

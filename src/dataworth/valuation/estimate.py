@@ -1,0 +1,57 @@
+"""What a scorer yields as it goes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dataworth.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Estimate:
+    values: Floats
+    stderr: Floats
+    exact: bool = False  # complete, with no sampling error
+    settled: bool = True  # false while too few samples stand behind `stderr` to stop on it
+    note: str | None = None
+
+    @classmethod
+    def known(cls, values: Floats) -> "Estimate":
+        return cls(values, np.zeros(len(values)), exact=True)
+
+    @property
+    def error(self) -> float:
+        """The typical standard error, relative to how much the true values differ.
+
+        A few extreme rows can hold most of the variance while the rest are ranked by noise, so
+        the spread is that of the middle half, scaled to match a standard deviation.
+        """
+        noise = float(np.square(self.stderr).mean())
+        if not noise > 0:
+            return 0.0 if noise == 0 else np.inf
+        spread = self.values.var()
+        if len(self.values) >= 40:
+            spread = min(spread, (np.ptp(np.percentile(self.values, [25, 75])) / 1.349) ** 2)
+        # Rows that are all worth the same have no spread, so a tenth of their size stands in.
+        floor = np.square(self.values).mean() / 100 - noise
+        return float(np.sqrt(noise / max(spread - noise, floor, 1e-2 * noise)))
+
+
+# A scorer yields after each batch of fits: its estimate so far, or None if that has not changed.
+Estimates = Iterator[Estimate | None]
+
+
+def average(parts: Sequence[tuple[Estimate, Ints]], n: int) -> Estimate:
+    """The values of a mean of games, from independent estimates on each part's players."""
+    values, variance = np.zeros(n), np.zeros(n)
+    for estimate, players in parts:
+        values[players] += estimate.values
+        variance[players] += np.square(estimate.stderr)
+    return Estimate(
+        values / len(parts),
+        np.sqrt(variance) / len(parts),
+        exact=all(estimate.exact for estimate, _ in parts),
+        settled=all(estimate.settled for estimate, _ in parts),
+        note=parts[0][0].note,
+    )

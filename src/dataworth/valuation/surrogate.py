@@ -1,0 +1,121 @@
+"""A cheap stand-in for a game, learnt from the fits so far.
+
+    g(S) = mean[|S|] + sum over i in S of slope[band of |S|, i] + h(class counts of S)
+
+Its semivalues are known in closed form, so only the remainder u - g has to be sampled. However
+poor it is, it adds no bias: each batch uses the surrogate from before that batch.
+"""
+
+import numpy as np
+
+from dataworth.arrays import Floats, Ints
+from dataworth.games import Subsets
+from dataworth.valuation.balance import Balance
+
+
+def size_bands(n: int) -> Ints:
+    """The band of each size 0..n. Bands are narrow near both ends, where utility changes most."""
+    low = 1.6 ** np.arange(np.log(n) / np.log(1.6))
+    high = n + 1 - 3.0 ** np.arange(1, np.log(n) / np.log(3))
+    edges = np.unique(np.concatenate([low[low <= n / 2], high[high > n / 2]]).round())
+    return np.maximum(edges.searchsorted(np.arange(n + 1), side="right") - 1, 0)
+
+
+class Surrogate:
+    def __init__(self, n: int, ends: tuple[float, float], labels: Ints | None) -> None:
+        self.balance = Balance(np.zeros(n, np.int64) if labels is None else labels)
+        self.n, self.ends, self.band = n, ends, size_bands(n)
+        self.bands = int(self.band[-1]) + 1
+        self.mean = np.linspace(*ends, n + 1)
+        self.slope = np.zeros((self.bands, n))
+        self.variance = np.zeros(self.bands)  # of the remainder
+        # Sums for each band over its samples so far.
+        self.count, self.size_sum, self.level_sum, self.square_sum = np.zeros((4, self.bands))
+        self.information, self.noise = np.zeros((2, self.bands))
+        self.evidence = np.zeros((self.bands, n))
+
+    def remainders(self, subsets: Subsets, utilities: Floats) -> Floats:
+        """u - g, for subsets that are not empty and come in rising size."""
+        remainders = utilities - self.mean[subsets.sizes] - self._linear(subsets)
+        cells = self.balance.cells(subsets)
+        remainders[: len(cells)] -= self.balance.at(cells)
+        return remainders
+
+    def semivalue(self, inside: Floats, outside: Floats) -> Floats:
+        """(n,) sums over sizes s of E[g(S) (inside[s] if the row is in S, else outside[s])]."""
+        sizes = np.arange(self.n + 1)
+        level = (outside + sizes / self.n * (inside - outside)) @ self.mean
+        by_band = self._by_band(sizes, self._presence_variance(sizes) * (inside - outside))
+        return level + by_band @ self.slope + self.balance.semivalue(inside, outside)
+
+    def start(self, pilot: Subsets, utilities: Floats) -> None:
+        """Learn from a pilot. Its own means come first, or they would swamp the rest."""
+        self._learn_means(pilot.sizes, utilities)
+        remainders = self.remainders(pilot, utilities)
+        self._learn_variances(pilot.sizes, remainders)
+        self._learn_slopes(pilot, remainders)
+
+    def learn(self, subsets: Subsets, remainders: Floats) -> None:
+        """Fit each part in turn to what the others leave."""
+        sizes, before = subsets.sizes, self.mean
+        self._learn_means(sizes, remainders + before[sizes])
+        self._learn_variances(sizes, remainders)
+        remainders = remainders + (before - self.mean)[sizes]
+        cells = self.balance.cells(subsets)
+        explained = self.balance.at(cells)
+        self.balance.learn(cells, remainders[: len(cells)])
+        remainders[: len(cells)] += explained - self.balance.at(cells)
+        self._learn_slopes(subsets, remainders)
+
+    def _learn_means(self, sizes: Ints, levels: Floats) -> None:
+        self.count += self._by_band(sizes, np.ones(len(sizes)))
+        self.size_sum += self._by_band(sizes, sizes.astype(float))
+        self.level_sum += self._by_band(sizes, levels)
+        seen = self.count > 0
+        knots = [0, *self.size_sum[seen] / self.count[seen], self.n]
+        heights = [self.ends[0], *self.level_sum[seen] / self.count[seen], self.ends[1]]
+        self.mean = np.interp(np.arange(self.n + 1), knots, heights)
+
+    def _learn_slopes(self, subsets: Subsets, remainders: Floats) -> None:
+        sizes, n = subsets.sizes, self.n
+        spread = self._presence_variance(sizes)
+        # Regress u on presence, band by band. Adding back the slope in use makes r stand for u.
+        weights = np.repeat(remainders, sizes)
+        sums = np.bincount(self._cells(subsets), weights, self.bands * n).reshape(self.bands, n)
+        information = self._by_band(sizes, spread)
+        self.evidence += sums - sums.mean(1, keepdims=True) + information[:, None] * self.slope
+        self.information += information
+        self.noise += self._by_band(sizes, spread * np.square(remainders))
+        self.slope = self._shrunk()
+
+    def _learn_variances(self, sizes: Ints, remainders: Floats) -> None:
+        self.square_sum += self._by_band(sizes, np.square(remainders))
+        # Neighbouring bands lend a few samples, so a band that showed no spread by luck is drawn.
+        lend = np.minimum(self.count, 2) / np.maximum(self.count, 1)
+        near = np.eye(self.bands, k=1) + np.eye(self.bands, k=-1)
+        total = self.square_sum + near @ (lend * self.square_sum)
+        self.variance = total / np.maximum(self.count + near @ (lend * self.count), 1)
+
+    def _shrunk(self) -> Floats:
+        """Efron-Morris shrinkage: keep the patterns across bands that stand above the noise."""
+        information = np.maximum(self.information, 1e-30)[:, None]
+        raw = self.evidence / information
+        error = np.sqrt(self.noise)[:, None] / information
+        whitened = np.divide(raw, error, out=np.zeros_like(raw), where=error > 0)
+        power, patterns = np.linalg.eigh(whitened @ whitened.T / self.n)
+        edge = (1 + np.sqrt(self.bands / self.n)) ** 2  # the most that noise alone shows
+        keep = np.where(power > edge, 1 - np.sqrt(edge) / np.maximum(power, 1), 0)
+        return (patterns * keep) @ (patterns.T @ whitened) * error
+
+    def _presence_variance(self, sizes: Ints) -> Floats:
+        """The covariance of "i is in S" with a centred linear utility, per unit of i's slope."""
+        return sizes * (self.n - sizes) / (self.n * (self.n - 1))
+
+    def _cells(self, subsets: Subsets) -> Ints:
+        return np.repeat(self.band[subsets.sizes] * self.n, subsets.sizes) + subsets.rows
+
+    def _linear(self, subsets: Subsets) -> Floats:
+        return np.add.reduceat(self.slope.take(self._cells(subsets)), subsets.starts[:-1])
+
+    def _by_band(self, sizes: Ints, weights: Floats) -> Floats:
+        return np.bincount(self.band[sizes], weights, self.bands).astype(float)
