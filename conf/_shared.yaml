@@ -1,4 +1,9 @@
+# What every command has.
 defaults:
+  - data: mnist35
+  - learner: auto
+  - metric: auto
+  - logger: wandb
   - _self_
 
 seed: 0  # changes sampling and training, never which rows are used

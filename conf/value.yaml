@@ -1,10 +1,6 @@
 defaults:
   - _shared
-  - data: mnist35
-  - learner: auto
-  - metric: auto
   - method: shapley
-  - logger: wandb
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
@@ -12,7 +8,7 @@ defaults:
 budget:
   fits: null  # cap on fits; with no cap given, one follows from the learner's modelled cost
   seconds: null  # cap on wall-clock time
-  precision: null  # relative error at which to stop: 0.28, or 0.02 when a cap is given
+  precision: null  # relative error at which to stop: 0.285, or 0.02 when a cap is given
 
 hydra:
   job:

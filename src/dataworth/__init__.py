@@ -6,14 +6,23 @@ from typing import TYPE_CHECKING, Any
 from dataworth.errors import DataworthError, FitError, InputError
 
 if TYPE_CHECKING:
-    from dataworth.api import dataset, game, value
+    from dataworth.api.game import dataset, game
+    from dataworth.api.value import value
 
 __version__ = "0.1.0"
 __all__ = ["DataworthError", "FitError", "InputError", "dataset", "game", "value"]
 
+# torch takes seconds to import, so each function's module is loaded on first use.
+_HOMES = {
+    "dataset": "game",
+    "game": "game",
+    "value": "value",
+    "select": "select",
+    "diagnose": "diagnose",
+}
+
 
 def __getattr__(name: str) -> Any:
-    # torch takes seconds to import, so the API is loaded on first use.
-    if name in __all__:
-        return getattr(import_module("dataworth.api"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"dataworth.api.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'dataworth' has no attribute {name!r}")

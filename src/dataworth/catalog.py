@@ -6,7 +6,7 @@ states a default, so Python and the command line cannot drift apart.
 
 import functools
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -29,7 +29,7 @@ class Choice:
     """A target with its options checked and bound."""
 
     name: str
-    target: Callable[..., Any]
+    target: Any
     options: dict[str, Any]
 
     def __call__(self, *args: Any, **more: Any) -> Any:
@@ -91,7 +91,7 @@ def resolve(setting: str, path: str) -> Any:
 
 @functools.cache
 def _read(path: Path) -> dict[str, Any]:
-    """One YAML file laid over its `defaults` list, in which a group stands for its choice's name."""
+    """One YAML file laid over its `defaults` list, where a group gives its choice's name."""
     own = yaml.safe_load(path.read_text(encoding="utf-8"))
     merged: dict[str, Any] = {}
     for entry in own.pop("defaults", []):

@@ -1,5 +1,6 @@
 """Starts a command under Hydra, and turns a user's mistake into one line."""
 
+import functools
 import os
 import re
 import sys
@@ -22,12 +23,18 @@ Task = Callable[[DictConfig], None]
 def launch(command: str, task: Task) -> None:
     sys.argv[1:] = _tidied(sys.argv[1:])
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and the wording is ours
+
+    @functools.wraps(task)
+    def plainly(config: DictConfig) -> None:
+        try:
+            task(config)
+        except DataworthError as error:  # Hydra would print a line of its own first
+            sys.exit(f"error: {error}")
+
     try:
-        hydra.main(str(catalog.CONF), command, version_base="1.3")(task)()
+        hydra.main(str(catalog.CONF), command, version_base="1.3")(plainly)()
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         sys.exit(f"error: {_explained(error, command)}")
-    except DataworthError as error:
-        sys.exit(f"error: {error}")
     except OSError as error:
         sys.exit(f"error: {error}. Check that hydra.run.dir is a writable folder with free space.")
     except KeyboardInterrupt:

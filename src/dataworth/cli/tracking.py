@@ -60,7 +60,7 @@ class Wandb(Tracker):
                 "logger.mode=online needs a key: run `wandb login` or set WANDB_API_KEY."
             )
         hydra = HydraConfig.get()
-        # A later `wandb sync` uploads what an offline run stored, so it stores nothing of the machine.
+        # `wandb sync` uploads all that a run stored, so nothing about the machine is stored.
         private = wandb.Settings(
             console="off",
             disable_code=True,

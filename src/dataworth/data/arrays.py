@@ -20,7 +20,7 @@ def arrays(path: str | None, task: Task | None) -> Dataset:
     if not file.is_file():
         raise InputError(f"data.path={path} is not a file: check the spelling and the folder.")
     try:
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
             # A misspelt X_valid would silently change what the values mean.
             for key in stored.keys() - KEYS:
                 if key.lower().startswith(("x_", "y_")):

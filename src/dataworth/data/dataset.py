@@ -1,6 +1,6 @@
 """A data set, checked once and held in the form that every learner takes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -36,6 +36,7 @@ class Dataset:
     classes: Array | None  # the user's own labels by class number; None for regression
     ids: Array
     name: str = "arrays"
+    groups: Array | None = None  # each pool row's source, by the user's own name for it
     flipped: Bools | None = None  # rows given a wrong label on purpose
     copy_of: Ints | None = None  # for a copy added on purpose, its original's position; else -1
     notes: list[str] = field(default_factory=list)
@@ -53,6 +54,13 @@ class Dataset:
     def labels(self) -> Array:
         """The pool's targets as the user spelt them."""
         return self.pool.y if self.classes is None else self.classes[self.pool.y]
+
+    def with_groups(self, groups: Any) -> "Dataset":
+        if groups is None:
+            return self
+        if np.shape(groups) != (len(self.pool),):
+            raise InputError(f"groups must name one source for each of the {len(self.pool)} rows.")
+        return replace(self, groups=np.asarray(groups))
 
 
 def assemble(

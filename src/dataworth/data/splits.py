@@ -23,7 +23,7 @@ class Source:
 
 
 def draw(source: Source, name: str, n: Count, n_valid: Count, n_test: Count, seed: int) -> Dataset:
-    """Rows for each role. For one seed the held-out rows are fixed and larger pools hold smaller."""
+    """Rows for each role. A seed fixes the held-out rows, and its pools are nested."""
     rng = np.random.default_rng(seed)
     held = n_valid + (0 if source.test else n_test)
     if n + held > len(source.train):
@@ -49,7 +49,7 @@ def folds(data: Dataset) -> Ints:
     first, kind = distinct_rows(data.pool.X)
     if len(first) < 4:
         raise InputError(
-            f"{len(first)} distinct rows are too few to validate on their own: give validation rows."
+            f"{len(first)} distinct rows are too few to split: give validation rows too."
         )
     shuffled = np.random.default_rng(0).permutation(len(first))
     dealt = shuffled[np.argsort(data.pool.y[first][shuffled], kind="stable")]

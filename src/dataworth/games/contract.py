@@ -44,6 +44,11 @@ class Game(ABC):
         """
         return 2e-5 + 2e-8 * np.asarray(sizes, np.float64)
 
+    def extended(self, base: Array, candidates: Array) -> Floats:
+        """v(base + [i]) for each candidate i. Trainers exploit the rows that these share."""
+        each = Subsets.from_table(np.asarray(candidates, np.int64)[:, None], self.n)
+        return self(each.joined(np.asarray(base, np.int64)))
+
     def ends(self) -> tuple[float, float]:
         """v(nobody) and v(everybody)."""
         nobody, everybody = self([np.arange(0), np.arange(self.n)])

@@ -1,7 +1,7 @@
 """A batch of subsets, stored in memory that grows with their sizes and not with the pool."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ class Subsets:
     rows: Ints
     starts: Ints
     n: int
+    shared: int = 0  # every subset begins with the same this many rows, which a trainer may exploit
 
     @classmethod
     def of(cls, given: Any, n: int) -> "Subsets":
@@ -94,7 +95,8 @@ class Subsets:
         shifts = self.starts[which] - (np.cumsum(sizes) - sizes)
         places = np.repeat(shifts, sizes)
         places += np.arange(len(places))
-        return Subsets.from_sizes(self.rows.take(places), sizes, self.n)
+        taken = Subsets.from_sizes(self.rows.take(places), sizes, self.n)
+        return replace(taken, shared=self.shared)
 
     def padded(self, width: int | None = None) -> tuple[Ints, Bools]:
         """(B, width) rows, filled up with row 0, and which of them are real."""
@@ -114,8 +116,9 @@ class Subsets:
         rows = names.take(self.rows)
         kept = rows >= 0
         if kept.all():
-            return Subsets(rows, self.starts, n)
-        return Subsets(rows[kept], np.concatenate([[0], np.cumsum(kept)])[self.starts], n)
+            return Subsets(rows, self.starts, n, self.shared)
+        before = np.concatenate([[0], np.cumsum(kept)])
+        return Subsets(rows[kept], before[self.starts], n, int(before[self.shared]))
 
     def joined(self, core: Ints) -> "Subsets":
         """Each subset with the rows of `core` put in front."""
@@ -127,7 +130,7 @@ class Subsets:
         rows = np.empty(starts[-1], np.int64)
         rows[shared] = np.tile(core, len(self))
         rows[~shared] = self.rows
-        return Subsets(rows, starts, self.n)
+        return Subsets(rows, starts, self.n, len(core) + self.shared)
 
 
 def _positions(subset: Any, n: int) -> Array:

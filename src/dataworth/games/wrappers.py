@@ -101,7 +101,7 @@ class Mean(Game):
         if all(game.labels is not None for game, _ in parts):
             self.labels = np.zeros(n, np.int64)
             for game, players in parts:
-                self.labels[players] = game.labels
+                self.labels[players] = np.asarray(game.labels)
 
     def evaluate(self, subsets: Subsets) -> Array:
         total = np.zeros(len(subsets))
@@ -114,6 +114,13 @@ class Mean(Game):
     def cost(self, sizes: Array) -> Floats:
         shares = np.asarray(sizes) / self.n
         return np.sum([game.cost(np.ceil(shares * game.n)) for game, _ in self.parts], axis=0)
+
+
+def innermost(game: Game) -> Game:
+    """The game under the wrappers that keep its players, such as counters and caches."""
+    while isinstance(game, Wrapper) and not isinstance(game, Restricted | Grouped):
+        game = game.inner
+    return game
 
 
 def factorize(values: Array) -> tuple[Array, Ints]:

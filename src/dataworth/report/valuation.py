@@ -1,27 +1,29 @@
 """The result of `dataworth.value`."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from dataworth.arrays import Array, Floats
-from dataworth.report.files import write_summary, write_table
+from dataworth.report.result import Columns, Drawing, Result
 
 if TYPE_CHECKING:
-    import pandas as pd
+    from matplotlib.axes import Axes
 
+FACTS = ("method", "status", "error", "precision", "fits", "seconds", "notes", "convergence")
 SHOWN = 5  # rows at each end of the terminal summary
 
 
 @dataclass(eq=False, repr=False)
-class Valuation:
+class Valuation(Result):
     """A value and a standard error for each row, in input order.
 
     `status` says why the run ended: `exact`, `precision` (the target was reached) or `budget`.
     `error` is the typical standard error over the spread of the values.
     """
+
+    table: ClassVar[str] = "values.csv"
 
     ids: Array
     labels: Array
@@ -49,37 +51,43 @@ class Valuation:
         own = {"id": self.ids, "label": self.labels, "value": self.values, "stderr": self.stderr}
         return own | {"rank": self.ranks} | self.extra
 
-    def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self.columns())
-
     def summary(self) -> dict[str, Any]:
-        facts = (
-            "method",
-            "status",
-            "error",
-            "precision",
-            "fits",
-            "seconds",
-            "notes",
-            "convergence",
-        )
-        own = {name: getattr(self, name) for name in facts}
+        own = {name: getattr(self, name) for name in FACTS}
         return {"command": "value", **self.about, "rows": len(self.ids), **own}
 
-    def save(self, folder: str | Path) -> None:
-        """Write `values.csv` and `summary.json`."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        write_table(Path(folder, "values.csv"), self.columns())
-        write_summary(Path(folder), self.summary())
+    @classmethod
+    def restore(cls, summary: dict[str, Any], columns: Columns) -> Self:
+        facts = {name: summary[name] for name in FACTS} | {"error": summary["error"] or 0.0}
+        if summary["error"] is None:
+            facts["error"] = np.inf
+        about = {k: v for k, v in summary.items() if k not in (*FACTS, "format", "command", "rows")}
+        own = [columns[name] for name in ("id", "label", "value", "stderr")]
+        extra = dict(list(columns.items())[5:])
+        return cls(*own, **facts, about=about, extra=extra)
+
+    def finding(self) -> str:
+        harmful = int((self.values + 1.96 * self.stderr < 0).sum())
+        return f"{harmful:,} of {len(self.ids):,} rows are worth less than nothing. {self.ending()}"
+
+    def drawings(self) -> dict[str, Drawing]:
+        return {"values": self._draw_values}
+
+    def _draw_values(self, axes: "Axes") -> None:
+        axes.hist(self.values[np.isfinite(self.values)], bins=50)
+        axes.set(title="Distribution of values", xlabel="value", ylabel="rows")
+
+    def metrics(self) -> dict[str, float | str]:
+        return {name: getattr(self, name) for name in ("status", "error", "fits", "seconds")}
 
     def ending(self) -> str:
         """Why the run ended, in a sentence."""
         if self.status == "exact":
             return "The values are exact: there is no sampling error."
         if self.status == "precision":
-            return f"Reached its precision: relative error {self.error:.2g} (target {self.precision:g})."
+            return (
+                f"Reached its precision: relative error {self.error:.3g} "
+                f"(target {self.precision:g})."
+            )
         reached = f"{self.error:.2g}" if self.error < 3 else "too large to measure"
         advice = " The ranking is mostly noise." if not self.error <= 1 else ""
         return (

@@ -1,6 +1,6 @@
 """A data set, a learner and a metric, and the games that they make."""
 
-from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,47 +8,18 @@ from typing import Any
 import numpy as np
 
 from dataworth import catalog
-from dataworth.data.dataset import Dataset, Rows, Task
+from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.splits import folds
-from dataworth.errors import InputError, unknown
+from dataworth.errors import InputError
 from dataworth.games import Game, Mean
 from dataworth.learners.linear import Linear
-from dataworth.settings import Natural, check
 from dataworth.training import metrics
 from dataworth.training.contract import SubsetTrainer
 from dataworth.training.convex.trainer import ConvexTrainer
-from dataworth.training.devices import pick_device
+from dataworth.training.recipe import Recipe
 from dataworth.training.retraining import Retraining
 
 DEFAULT_METRIC = {"classification": "accuracy", "regression": "r2"}
-
-
-class Recipe:
-    """How to train and score, checked before any data is read."""
-
-    KEYS = ("learner", "metric", "device", "seed")
-
-    def __init__(self, learner: Any, metric: catalog.Spec, device: str, seed: int) -> None:
-        check("seed", seed, Natural)
-        choice = catalog.choose("learner", learner)
-        self.learner, self.learner_name = choice(), choice.name
-        self.metric = (
-            None if catalog.name_of(metric) == "auto" else catalog.choose("metric", metric)
-        )
-        self.device, self.seed = pick_device(device), seed
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Recipe":
-        """From the settings that a caller gave, and the command line's defaults for the rest."""
-        for key in given.keys() - set(cls.KEYS):
-            raise unknown("keyword", key, cls.KEYS)
-        usual = catalog.settings("value")
-        return cls(*(usual[key] if given.get(key) is None else given[key] for key in cls.KEYS))
-
-    @property
-    def task(self) -> Task | None:
-        """The task that the learner or the metric implies, if either does."""
-        return self.learner.task or (self.metric.target.task if self.metric else None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,6 +74,19 @@ class Problem:
             game = self._scored_on(self._trainer(pool[~held]), pool[held])
             parts.append((game, np.flatnonzero(~held)))
         return Mean(parts, len(pool))
+
+    @cached_property
+    def test_game(self) -> Game | None:
+        """The same players scored on the test rows: to check an answer, never to find it."""
+        return None if self.data.test is None else self._scored_on(self.trainer, self.data.test)
+
+    def with_metric(self, name: str) -> "Problem":
+        """The same problem under another metric, sharing the prepared trainer."""
+        recipe = copy(self.recipe)
+        recipe.metric = catalog.choose("metric", name)
+        other = Problem(self.data, recipe)
+        vars(other).update({key: vars(self)[key] for key in vars(self).keys() & {"trainer"}})
+        return other
 
     def _trainer(self, pool: Rows) -> SubsetTrainer:
         return ConvexTrainer(self.learner, pool, self.data.n_classes, self.recipe.device)

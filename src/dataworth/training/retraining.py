@@ -47,6 +47,8 @@ class Retraining(Game):
         if trained.any():
             predict, places = self.predict, np.flatnonzero(trained)
             chunks = [places[chunk] for chunk in self.trainer.chunks(subsets.sizes[places])]
+            cost = self.cost(np.arange(subsets.sizes.max() + 1))[subsets.sizes]
+            chunks.sort(key=lambda chunk: -cost[chunk].sum())  # so that workers finish together
 
             @torch.inference_mode()
             def work(chunk: Ints) -> Floats:

@@ -13,8 +13,8 @@ DEFAULT_FITS = 2**20
 # The default cap in modelled core-seconds: the cost of this many half-size fits, within bounds.
 TYPICAL_FITS, LEAST_WORK, MOST_WORK = 20_000, 60.0, 360.0
 # The default target is a sound ranking. A run aims for the fine one while it has cost little.
-RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.28, 0.02, 4.0
-BATCH_WORK = 2.0  # modelled core-seconds in one batch: long enough to hide its overhead
+RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.285, 0.02, 4.0
+BATCH_WORK = 3.0  # modelled core-seconds in one batch: long enough to hide its overhead
 BATCH_ROWS = 4_000_000  # row numbers in one batch, which bounds its memory
 
 
@@ -41,7 +41,7 @@ class Budget:
         return FINE_PRECISION if self.capped else RANKING_PRECISION
 
     def nearness(self, error: float, work: float) -> float:
-        """The share of the work needed to stop for precision that is done. Error falls as 1/sqrt."""
+        """How much of the work to reach the target is done. Error falls as 1 / sqrt(work)."""
         near = (self.target / max(error, 1e-12)) ** 2
         if self.capped or self.precision is not None:
             return near
@@ -78,6 +78,7 @@ class Metered(Counted):
     def __init__(self, inner: Game, allowance: Allowance) -> None:
         super().__init__(inner)
         self.allowance = allowance
+        self.needed = math.inf  # the work still expected before the precision is reached
 
     @property
     def spent(self) -> float:
@@ -90,7 +91,8 @@ class Metered(Counted):
 
     def batch(self, cost: float, size: float) -> int:
         """How many fits of this modelled cost and size make a good batch."""
-        return max(2, int(min(self.allowance.step / cost, BATCH_ROWS / (size + 10))))
+        work = min(self.allowance.step, max(self.needed, self.allowance.step / 6))
+        return max(2, int(min(work / cost, BATCH_ROWS / (size + 10))))
 
     def commit(self, fits: float, work: float) -> None:
         """Take on a job of known length, in place of the default caps."""

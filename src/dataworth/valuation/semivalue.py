@@ -91,7 +91,7 @@ def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates
     known = np.full(n, terms.inside[n] * surrogate.ends[1] + terms.outside[0] * surrogate.ends[0])
     open_ = (sizes > 0) & (sizes < n)
     yield from _pilot(game, rng, surrogate, cost)
-    total, squares, drawn = np.zeros(n), np.zeros(n), 0
+    total, squares, drawn, mass = np.zeros(n), np.zeros(n), 0, 0.0
     while True:
         law = _law(terms, surrogate, cost, open_)
         # A size is summed in full once it has been drawn as often as it has subsets.
@@ -101,20 +101,23 @@ def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates
                 open_[size] = False
                 law = _law(terms, surrogate, cost, open_)
         # Batches grow, so the surrogate is refreshed often while it still learns fast.
-        count = min(game.batch(law @ cost, law @ sizes), max(20 * surrogate.bands, drawn))
-        count = int(min(count, max(game.left(law @ cost), 0 if drawn else 2)))
+        each = float(law @ cost)
+        count = min(game.batch(each, float(law @ sizes)), max(20 * surrogate.bands, drawn))
+        count = int(min(count, max(game.left(each), 0 if drawn else 2)))
         if count < 1:
             return
         subsets = draw_subsets(draw_sizes(law, count, rng), n, rng)
         remainders = surrogate.remainders(subsets, game(subsets))
-        amounts = remainders / law[subsets.sizes]
+        # Each batch is unbiased alone. Later ones have a better surrogate, so they count more.
+        weight = (drawn + count / 2) ** 0.2
+        amounts = weight * remainders / law[subsets.sizes]
         closed_form = known + surrogate.semivalue(terms.inside * open_, terms.outside * open_)
-        total += terms.total(subsets, amounts) + count * closed_form
+        total += terms.total(subsets, amounts) + weight * count * closed_form
         squares += terms.total(subsets, amounts, power=2)
-        drawn += count
+        drawn, mass = drawn + count, mass + weight * count
         surrogate.learn(subsets, remainders)
-        stderr = np.sqrt(np.maximum(squares, 0)) / drawn
-        yield Estimate(total / drawn, stderr, settled=drawn >= max(1000, 2 * n))
+        stderr = np.sqrt(np.maximum(squares, 0)) / mass
+        yield Estimate(total / mass, stderr, settled=drawn >= max(1000, 2 * n))
 
 
 def _pilot(
@@ -124,10 +127,11 @@ def _pilot(
     law = 1 / np.bincount(surrogate.band[1:-1])[surrogate.band]
     law[[0, -1]] = 0
     law /= law.sum()
-    in_time = (game.allowance.budget.seconds or math.inf) / game.allowance.parts / (law @ cost)
-    count = max(2, int(min(PILOT * surrogate.bands, game.left(law @ cost) / 5, in_time / 5)))
+    each, size = float(law @ cost), float(law @ np.arange(game.n + 1))
+    in_time = (game.allowance.budget.seconds or math.inf) / game.allowance.parts / each
+    count = max(2, int(min(PILOT * surrogate.bands, game.left(each) / 5, in_time / 5)))
     subsets = draw_subsets(draw_sizes(law, count, rng), game.n, rng)
-    utilities, batch = [], game.batch(law @ cost, law @ np.arange(game.n + 1))
+    utilities, batch = [], game.batch(each, size)
     for start in range(0, count, batch):
         utilities.append(game(subsets.take(np.arange(start, min(start + batch, count)))))
         yield None

@@ -39,7 +39,8 @@ class Pool:
         self.stiff = self.reach > STIFF
         self.dtype = torch.float64 if self.stiff else torch.float32
         # Ridge commutes with a shift and a scaling of its targets, so tolerances can be absolute.
-        self.shift, self.unit = (0.0, 1.0) if classes else (rows.y.mean(), rows.y.std() or 1.0)
+        self.shift = 0.0 if classes else float(rows.y.mean())
+        self.unit = 1.0 if classes else float(rows.y.std()) or 1.0
         y = torch.tensor(rows.y, device=device)
         Y = one_hot(y, classes).T if classes > 2 else ((y - self.shift) / self.unit)[None]
         self.Y = Y.to(self.dtype).contiguous()  # (K, n)
@@ -49,6 +50,7 @@ class Pool:
             (torch.arange(self.r, device=device) < self.r - 1).to(self.X) if free else None
         )
         self.anchors = self.X.new_zeros(2, len(Y), self.r)
+        self.slack = 1.0
         if classes:
             self._anchor(raw)
 
@@ -69,7 +71,10 @@ class Pool:
         form = replace(form, W=form.W * share, WY=form.WY * share)
         tolerance = self.tolerance(everyone) * 30
         self.anchors, _ = conjugate_gradients(form, self.loss, tolerance, 60, bounded=True)
-        D = self.loss.variance(self.loss.mean(form.margins(self.anchors)))[0].clamp(min=1e-6)
+        M = form.margins(self.anchors)[0]
+        D = self.loss.variance(self.loss.mean(M[None]))[0].clamp(min=1e-6)
+        # Where margins are wide, few rows lie near the boundary for a small error to matter to.
+        self.slack = float((M.abs().median() / 2.5).nan_to_num().clamp(1, 2.5))
         if self.classes == 2:
             axes = weighted_axes(self.X, D)[1][0]
             self.basis = self.basis.turned(axes)
@@ -99,7 +104,7 @@ class Pool:
         tightly. Large features turn a small gradient into a large margin, so they are too.
         """
         missing = np.clip(np.abs(1 - subsets.sizes / self.n) * 4, 0.01, 1)
-        base = 6e-3 if self.classes else 1e-3
+        base = 5e-3 * self.slack if self.classes else 1e-3
         scale = max(self.reach / 4, 1) * max(self.reach / STIFF, 1)
         return self._column(base / scale * np.sqrt(missing))
 

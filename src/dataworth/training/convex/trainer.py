@@ -52,9 +52,9 @@ class ConvexTrainer(SubsetTrainer):
         cells = partial(self.costs.cells, way)
         capacity = CACHE * self.room
         if way == Way.KERNEL:  # many small operations: the Python around them outweighs the cache
-            capacity *= 4
+            capacity *= 8
         if way == Way.MASKED:  # a matrix product needs this many models to reach its speed
-            capacity = max(capacity, min(64 / self.width * cells(sizes)[0], 16 * capacity))
+            capacity = max(2 * capacity, min(64 / self.width * cells(sizes)[0], 16 * capacity))
         return chunk_by_size(sizes, cells, capacity, OVERHEAD * self.room)
 
     def coefficients(self, subsets: Subsets) -> tuple[Floats, Floats]:

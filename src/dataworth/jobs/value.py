@@ -1,4 +1,4 @@
-"""Whole jobs, shared by the Python API and the command line."""
+"""A valuation from start to end."""
 
 import numpy as np
 

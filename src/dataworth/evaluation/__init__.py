@@ -1,0 +1,1 @@
+"""Checks of values and selections on rows that no method saw."""

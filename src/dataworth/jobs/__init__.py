@@ -1,0 +1,1 @@
+"""Whole jobs, shared by the Python API and the command line."""

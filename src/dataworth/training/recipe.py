@@ -1,0 +1,36 @@
+"""How to train and score, checked before any data is read."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from dataworth import catalog
+from dataworth.data.dataset import Task
+from dataworth.errors import unknown
+from dataworth.settings import Natural, check
+from dataworth.training.devices import pick_device
+
+
+class Recipe:
+    KEYS = ("learner", "metric", "device", "seed")
+
+    def __init__(self, learner: Any, metric: catalog.Spec, device: str, seed: int) -> None:
+        check("seed", seed, Natural)
+        choice = catalog.choose("learner", learner)
+        self.learner, self.learner_name = choice(), choice.name
+        self.metric = (
+            None if catalog.name_of(metric) == "auto" else catalog.choose("metric", metric)
+        )
+        self.device, self.seed = pick_device(device), seed
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Recipe":
+        """From the settings that a caller gave, and the command line's defaults for the rest."""
+        for key in given.keys() - set(cls.KEYS):
+            raise unknown("keyword", key, cls.KEYS)
+        usual = catalog.settings("_shared")
+        return cls(*(usual[key] if given.get(key) is None else given[key] for key in cls.KEYS))
+
+    @property
+    def task(self) -> Task | None:
+        """The task that the learner or the metric implies, if either does."""
+        return self.learner.task or (self.metric.target.task if self.metric else None)
