@@ -57,7 +57,7 @@ class Valuation(Result):
 
     @classmethod
     def restore(cls, summary: dict[str, Any], columns: Columns) -> Self:
-        facts = {name: summary[name] for name in FACTS} | {"error": summary["error"] or 0.0}
+        facts = {name: summary[name] for name in FACTS}
         if summary["error"] is None:
             facts["error"] = np.inf
         about = {k: v for k, v in summary.items() if k not in (*FACTS, "format", "command", "rows")}
