@@ -28,8 +28,11 @@ def corrupt(
     flipped[wrong] = y[wrong] != data.pool.y[wrong]
     original = np.arange(n)
     original[copies] = rng.choice(real[: max(1, round(archetypes * len(real)))], len(copies))
+    copied = data.take(original)
     return replace(
         data,
+        cells=copied.cells,
+        pictures=copied.pictures,
         pool=Rows(data.pool.X, y)[original],
         flipped=flipped[original] if flip else None,
         copy_of=np.where(original == np.arange(n), -1, original) if duplicate else None,

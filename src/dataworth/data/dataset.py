@@ -1,12 +1,15 @@
 """A data set, checked once and held in the form that every learner takes."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from dataworth.arrays import Array, Bools, Ints
 from dataworth.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Task = Literal["classification", "regression"]
 Pair = tuple[Any, Any]
@@ -27,6 +30,14 @@ class Rows:
 
 
 @dataclass(frozen=True, eq=False)
+class Unlabelled:
+    """The user's rows that have no label. They are listed in results, and used for nothing."""
+
+    positions: Ints  # among all of the user's rows
+    ids: Array
+
+
+@dataclass(frozen=True, eq=False)
 class Dataset:
     """The pool is valued, the validation rows define the utility, and test rows steer nothing."""
 
@@ -39,7 +50,10 @@ class Dataset:
     groups: Array | None = None  # each pool row's source, by the user's own name for it
     flipped: Bools | None = None  # rows given a wrong label on purpose
     copy_of: Ints | None = None  # for a copy added on purpose, its original's position; else -1
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # how the input was read, for people
+    cells: "pd.DataFrame | None" = None  # each pool row's original cells, under a RangeIndex
+    pictures: Array | None = None  # each pool row's image file, where `pool.X` is not the image
+    unlabelled: Unlabelled | None = None
 
     @property
     def task(self) -> Task:
@@ -54,6 +68,43 @@ class Dataset:
     def labels(self) -> Array:
         """The pool's targets as the user spelt them."""
         return self.pool.y if self.classes is None else self.classes[self.pool.y]
+
+    @property
+    def positions(self) -> Ints:
+        """Where each pool row stands among the user's rows, unlabelled ones included."""
+        skipped = self.unlabelled.positions if self.unlabelled else np.empty(0, np.int64)
+        return np.delete(np.arange(len(self.pool) + len(skipped)), skipped)
+
+    def listed(self, column: Array, missing: Any = None) -> Array:
+        """A column of the pool, with `missing` (NaN among floats) where a row has no label."""
+        if self.unlabelled is None:
+            return column
+        floats = column.dtype.kind == "f" and missing is None
+        size = len(column) + len(self.unlabelled.ids)
+        whole = np.full(size, np.nan) if floats else np.empty(size, object)
+        whole[self.positions] = column
+        whole[self.unlabelled.positions] = np.nan if floats else missing
+        return whole
+
+    @property
+    def listed_ids(self) -> Array:
+        """The ids of all of the user's rows, in input order."""
+        if self.unlabelled is None:
+            return self.ids
+        return self.listed(self.ids, self.unlabelled.ids).astype(self.ids.dtype)
+
+    def take(self, rows: Ints) -> "Dataset":
+        """Only these rows of the pool, with all that is known about each."""
+        per_row = ("ids", "groups", "flipped", "pictures")
+        known = {key: getattr(self, key) for key in per_row if getattr(self, key) is not None}
+        kept: dict[str, Any] = {key: column[rows] for key, column in known.items()}
+        if self.cells is not None:
+            kept["cells"] = self.cells.iloc[rows].reset_index(drop=True)
+        if self.copy_of is not None:
+            moved = np.full(len(self.pool) + 1, -1)  # the last entry keeps -1 as it is
+            moved[rows] = np.arange(len(rows))
+            kept["copy_of"] = moved[self.copy_of[rows]]
+        return replace(self, pool=self.pool[rows], unlabelled=None, **kept)
 
     def with_groups(self, groups: Any) -> "Dataset":
         if groups is None:

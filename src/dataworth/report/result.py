@@ -22,6 +22,7 @@ class Result(ABC):
 
     table: ClassVar[str]  # the name of the main CSV file
     about: dict[str, Any]  # the data, learner, metric, seed and settings
+    dataset: Dataset | None = None  # what the rows come from, so that the page can show them
 
     @abstractmethod
     def columns(self) -> Columns:
