@@ -61,9 +61,9 @@ class Valuation(Result):
         if summary["error"] is None:
             facts["error"] = np.inf
         about = {k: v for k, v in summary.items() if k not in (*FACTS, "format", "command", "rows")}
-        own = [columns[name] for name in ("id", "label", "value", "stderr")]
+        ids, labels, values, stderr = list(columns.values())[:4]
         extra = dict(list(columns.items())[5:])
-        return cls(*own, **facts, about=about, extra=extra)
+        return cls(ids, labels, values, stderr, **facts, about=about, extra=extra)
 
     def finding(self) -> str:
         harmful = int((self.values + 1.96 * self.stderr < 0).sum())
