@@ -54,6 +54,7 @@ class Dataset:
     cells: "pd.DataFrame | None" = None  # each pool row's original cells, under a RangeIndex
     pictures: Array | None = None  # each pool row's image file, where `pool.X` is not the image
     unlabelled: Unlabelled | None = None
+    test_ids: Array | None = None  # where the test rows come from the user's own table or folder
 
     @property
     def task(self) -> Task:

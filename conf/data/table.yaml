@@ -1,0 +1,23 @@
+defaults:
+  - _corruption
+  - _self_
+
+name: table
+_target_: dataworth.data.table.table
+path: null  # CSV or TSV (compressed too), xlsx, Parquet, JSON records or LIBSVM
+target: null  # the column of labels: its name, or its position from 0 (-1 is the last)
+valid_path: null  # rows that define the utility; if null, folds of the file take turns
+test_path: null  # rows that only check the answer
+id: null  # the column that names each row; if null, its position from 0
+group: null  # the column that names each row's source, to value sources and not rows
+drop: []  # columns not to learn from
+kinds: null  # overrides, such as {zip:category}: number, category, date or text
+task: null  # classification or regression; inferred if null
+embed: null  # a pretrained model for text columns, such as sentence-transformers/all-MiniLM-L6-v2
+# The rest are found out if null.
+header: null  # false if the first row holds data
+sheet: null  # a workbook's sheet, by name
+separator: null  # comma, semicolon, tab, pipe or space
+encoding: null  # such as cp1250
+decimal: null  # point or comma
+day_first: null  # true if 01/02/2024 is in February

@@ -1,0 +1,1 @@
+"""Tables as people keep them: from a file to cells, and from cells to features and labels."""

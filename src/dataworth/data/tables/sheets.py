@@ -1,0 +1,66 @@
+"""Workbooks: which sheet holds the table, and its cells as text."""
+
+import io
+from collections.abc import Iterator
+from datetime import timedelta
+from itertools import islice
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+
+from dataworth.data.tables.layout import Line, Table, key, laid_out
+from dataworth.errors import InputError, first_line, unknown
+
+
+def from_workbook(
+    content: bytes, name: str, target: object, header: bool | None, sheet: str | int | None
+) -> Table:
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        titles = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+        if sheet is not None and str(sheet) not in titles:
+            raise unknown(f"sheet of {name}: data.sheet", sheet, titles)
+        sheets = [book.get_sheet_by_name(t) for t in (titles if sheet is None else [str(sheet)])]
+    except CalamineError as error:
+        raise InputError(
+            f"{name} cannot be read ({first_line(error)}): save it again, without a password."
+        ) from error
+    tables = [s for s in sheets if s.height > 1 and s.width > 1]
+    fitting = [s for s in tables if _names_target(s, target)] or tables
+    if not fitting:
+        raise InputError(f"{name} has no sheet with a table in it: check that it was saved.")
+    if len(fitting) > 1:
+        raise InputError(
+            f"{name} has a table on each of {', '.join(repr(s.name) for s in fitting)}: "
+            "choose one with data.sheet=NAME."
+        )
+    table = laid_out(_lines(fitting[0]), name, target, header, None)
+    if len(titles) > 1:
+        table.notes.insert(0, f"Read the sheet {fitting[0].name!r} of {name}.")
+    return table
+
+
+def _names_target(sheet: CalamineSheet, target: object) -> bool:
+    """Whether the target's name stands in a header, and not in a list of what columns mean."""
+    for _, row in islice(_lines(sheet), 50):
+        if key(target) in map(key, row) and sum(map(bool, row)) > 1:
+            return True
+    return False
+
+
+def _lines(sheet: CalamineSheet) -> Iterator[Line]:
+    rows = sheet.to_python(skip_empty_area=False)
+    # A cell merged downwards is stored once, and is meant for each of its rows.
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+        for row in rows[top + 1 : bottom + 1]:
+            row[left] = rows[top][left]
+    margin = sheet.start[1] if sheet.start else 0
+    for number, row in enumerate(rows, 1):
+        yield number, [_text(cell) for cell in row[margin:]]
+
+
+def _text(cell: object) -> str:
+    if isinstance(cell, timedelta):
+        cell = cell.total_seconds()
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e18:
+        cell = int(cell)
+    return str(cell).strip()
