@@ -6,7 +6,8 @@ from dataworth.data.dataset import Dataset
 from dataworth.data.given import DATA_KEYWORDS, given
 from dataworth.data.load import load
 from dataworth.errors import InputError
-from dataworth.games import Game
+from dataworth.games import FunctionGame, Game
+from dataworth.settings import Count, check
 from dataworth.training.problem import Problem
 from dataworth.training.recipe import Recipe
 
@@ -21,8 +22,15 @@ def game(X: Any, y: Any = None, **options: Any) -> Game:
 
     Call it with a boolean (B, n) array or a list of index arrays to get (B,) utilities.
 
+    X may be an array, a tensor, a sparse matrix, a DataFrame, texts or a torch Dataset. Tables and
+    texts are encoded and scaled, and y may then name a column. `game(function, n)` is the game of
+    your own function, which takes a sorted array of positions below n and returns a number.
+
     Keywords:
         valid: (X, y) to score on. Without it, each fold of the rows takes that role in turn.
+        test: (X, y) that only checks an answer.
+        groups: each row's source, or the column that names it.
+        id, drop, kinds, embed, decimal, day_first: for tables, as `data.id` and so on.
         learner: a name, a dict such as `{"name": "logreg", "C": 0.1}`, or your own model.
         metric: a name. The default is accuracy for classes and R² for numbers.
         task: "classification" or "regression", where the targets leave doubt.
@@ -43,6 +51,9 @@ def split_keywords(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, A
 
 def subject_of(X: Any, y: Any, setup: dict[str, Any]) -> Problem | Game:
     """What to work on: the caller's own game, or the problem that their data and keywords pose."""
+    if callable(X) and not isinstance(X, Game):
+        check("A function's number of players, n", y, Count)
+        X, y = FunctionGame(X, y), None
     if isinstance(X, Game):
         for key in (*(["y"] if y is not None else []), *setup.keys() - {"seed"}):
             raise InputError(f"A game already fixes its {key}: leave that out.")

@@ -13,7 +13,7 @@ ROLES = ("train", "valid", "test")
 KEYS = [f"{part}_{role}" for role in ROLES for part in "Xy"]
 
 
-def arrays(path: str | None, task: Task | None) -> Dataset:
+def arrays(path: str | None, group: str | None, task: Task | None) -> Dataset:
     if path is None:
         raise InputError("data=arrays needs a file: add data.path=FILE.npz.")
     file = Path(path).expanduser()
@@ -22,10 +22,13 @@ def arrays(path: str | None, task: Task | None) -> Dataset:
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
             # A misspelt X_valid would silently change what the values mean.
-            for key in stored.keys() - KEYS:
+            for key in stored.keys() - {*KEYS, group}:
                 if key.lower().startswith(("x_", "y_")):
                     raise unknown(f"array in {file.name}:", key, KEYS)
+            if group is not None and group not in stored:
+                raise unknown(f"array in {file.name}: data.group", group, stored.keys())
             found = {key: stored[key] for key in KEYS if key in stored}
+            groups = None if group is None else stored[group]
     except InputError:
         raise
     except (OSError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -40,4 +43,4 @@ def arrays(path: str | None, task: Task | None) -> Dataset:
     pairs = {role: (found[f"X_{role}"], found[f"y_{role}"]) for role in roles}
     return assemble(
         pairs["train"], pairs.get("valid"), pairs.get("test"), task=task, name=file.name
-    )
+    ).with_groups(groups)

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 Task = Literal["classification", "regression"]
 Pair = tuple[Any, Any]
 
+NO_GROUP = "(none)"  # the group of the rows that name none
+
 
 @dataclass(frozen=True, eq=False)
 class Rows:
@@ -110,9 +112,15 @@ class Dataset:
     def with_groups(self, groups: Any) -> "Dataset":
         if groups is None:
             return self
-        if np.shape(groups) != (len(self.pool),):
-            raise InputError(f"groups must name one source for each of the {len(self.pool)} rows.")
-        return replace(self, groups=np.asarray(groups))
+        names, rows = np.asarray(groups), len(self.listed_ids)
+        if names.shape != (rows,):
+            raise InputError(f"groups must name one source for each of the {rows} rows.")
+        if names.dtype.kind in "fO":
+            gaps = [name is None or str(name) in ("nan", "<NA>", "NaT") for name in names.tolist()]
+            if any(gaps) or len(set(map(type, names.tolist()))) > 1:
+                names = np.where(gaps, NO_GROUP, names.astype(str))
+            names = np.array(names.tolist())
+        return replace(self, groups=names[self.positions])
 
 
 def assemble(

@@ -28,7 +28,15 @@ def embed_images(images: Sequence[Array] | Array, model: str, size: int | None =
     Images are stretched to `size` pixels a side. The default is the size the model was trained at.
     """
     keys = [_digest(repr(image.shape).encode() + image.tobytes()) for image in images]
-    return _cached(images, keys, model, size, lambda: _image_network(model, size))
+    return _cached(images, keys, model, size, lambda: _image_network(model, size, np.asarray))
+
+
+def embed_files(
+    paths: Sequence[str], read: Callable[[str], Array], model: str, size: int | None
+) -> Array:
+    """The same for image files, of which `read` decodes only a batch at a time."""
+    keys = [_digest(Path(path).read_bytes()) for path in paths]
+    return _cached(paths, keys, model, size, lambda: _image_network(model, size, read))
 
 
 def embed_texts(texts: Sequence[str], model: str) -> Array:
@@ -37,7 +45,7 @@ def embed_texts(texts: Sequence[str], model: str) -> Array:
     return _cached(texts, keys, model, TOKENS, lambda: _text_network(model))
 
 
-def _image_network(name: str, size: int | None) -> Network:
+def _image_network(name: str, size: int | None, read: Callable[[Any], Array]) -> Network:
     with _loading(name, "an image model such as timm/resnet18.a1_in1k"):
         timm = import_module("timm")
         source = "local-dir:" if Path(name).is_dir() else "hf-hub:" if "/" in name else ""
@@ -52,8 +60,8 @@ def _image_network(name: str, size: int | None) -> Network:
         pixels = torch.tensor(np.atleast_3d(image)).permute(2, 0, 1).expand(3, -1, -1)[None] / 255
         return torch.nn.functional.interpolate(pixels, shape, mode="bilinear", antialias=True)
 
-    def forward(images: list[Array]) -> torch.Tensor:
-        batch = (torch.cat([prepared(image) for image in images]) - mean) / std
+    def forward(images: list[Any]) -> torch.Tensor:
+        batch = (torch.cat([prepared(read(image)) for image in images]) - mean) / std
         device = next(model.parameters()).device
         return model(batch.to(device, memory_format=torch.channels_last))
 

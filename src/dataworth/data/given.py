@@ -1,31 +1,128 @@
 """From what a Python caller passes to a data set."""
 
+import sys
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from dataworth.data.dataset import Dataset, Pair, Task, assemble
+from dataworth.data.sparse import dense
 from dataworth.errors import InputError
 from dataworth.settings import check
 
-DATA_KEYWORDS = ("valid", "test", "groups", "task")
+TABLE_KEYWORDS = ("id", "drop", "kinds", "embed", "decimal", "day_first")
+DATA_KEYWORDS = ("valid", "test", "groups", "task", *TABLE_KEYWORDS)
 
 
 def given(
     X: Any,
     y: Any,
     expected: Task | None,
-    valid: Pair | None = None,
-    test: Pair | None = None,
+    valid: Any = None,
+    test: Any = None,
     groups: Any = None,
     task: Task | None = None,
+    **about_table: Any,
 ) -> Dataset:
     """`expected` is the task that the learner or the metric implies."""
     check("task", task, Task | None)
     if isinstance(X, Dataset):
-        if y is not None or valid is not None or test is not None:
+        if y is not None or valid is not None or test is not None or about_table:
             raise InputError(
                 "A data set already holds its labels and held-out rows: give it alone."
             )
-        return X.with_groups(groups)
-    if y is None:
+        return X.with_groups(_plain(groups))
+    if y is None and not _is(X, "torch.utils.data", "Dataset"):
         raise InputError("The labels are missing: give X and y.")
-    return assemble((X, y), valid, test, task=task or expected).with_groups(groups)
+    roles = {"pool": X if y is None else (X, y), "validation": valid, "test": test}
+    pairs = {role: _pair(role, part, y) for role, part in roles.items() if part is not None}
+    X, task = pairs["pool"][0], task or expected
+    if _is_table(X):
+        from dataworth.data.tables.python import from_frames
+
+        if isinstance(groups, str | int):
+            return from_frames(pairs, task=task, group=groups, **about_table)
+        _check_order(X, groups, "groups")
+        for X_part, y_part in pairs.values():
+            _check_order(X_part, y_part, "y")
+        return from_frames(pairs, task=task, **about_table).with_groups(_plain(groups))
+    for keyword in about_table:
+        raise InputError(f"{keyword}= is for tables and texts: give a DataFrame, or leave it out.")
+    notes: list[str] = []
+    if any(_is(part, "scipy.sparse", "sparray", "spmatrix") for part, _ in pairs.values()):
+        features = dense([part for part, _ in pairs.values()], notes)
+        pairs = {role: (part, pairs[role][1]) for role, part in zip(pairs, features, strict=True)}
+    data = assemble(pairs["pool"], pairs.get("validation"), pairs.get("test"), task=task)
+    if _is(y, "pandas", "Series") and y.index.is_unique:
+        from dataworth.data.tables.frames import as_ids
+
+        data = replace(data, ids=as_ids(y.index))
+    return replace(data, notes=notes).with_groups(_plain(groups))
+
+
+def _pair(role: str, part: Any, pool_y: Any) -> Pair:
+    if _is(part, "torch.utils.data", "Dataset"):
+        part = _items(part)
+    elif isinstance(pool_y, str | int) and not isinstance(part, tuple | list):
+        part = (part, pool_y)  # a table that holds its own labels, as the pool does
+    if not isinstance(part, tuple | list) or len(part) != 2:
+        keyword = "valid" if role == "validation" else role
+        raise InputError(f"{keyword} must be a pair: give {keyword}=(X_{keyword}, y_{keyword}).")
+    return _plain(part[0]), _plain(part[1])
+
+
+def _items(dataset: Any) -> Pair:
+    """A torch Dataset of (input, target) items, read once."""
+    if _is(dataset, "torch.utils.data", "TensorDataset") and len(dataset.tensors) == 2:
+        return dataset.tensors[0], dataset.tensors[1]
+    streamed = _is(dataset, "torch.utils.data", "IterableDataset")
+    items = list(dataset) if streamed else [dataset[i] for i in range(len(dataset))]
+    if not items or not all(isinstance(item, tuple | list) and len(item) >= 2 for item in items):
+        raise InputError("A Dataset must have items, each a pair (input, target): wrap yours.")
+    inputs = [np.asarray(_plain(item[0])) for item in items]
+    if len({x.shape for x in inputs}) > 1:
+        raise InputError("A Dataset's inputs must all have one shape: add a transform to resize.")
+    return np.stack(inputs), np.array([_plain(item[1]) for item in items])
+
+
+def _plain(part: Any) -> Any:
+    """NumPy, SciPy or pandas, from whatever else holds numbers."""
+    if _is(part, "torch", "Tensor"):
+        part = part.detach().cpu()
+        part = part.float() if part.is_floating_point() and part.element_size() < 4 else part
+        if part.layout == sys.modules["torch"].strided or part.ndim != 2:
+            return part.to_dense().numpy()
+        from scipy.sparse import coo_array
+
+        part = part.to_sparse_coo().coalesce()
+        return coo_array((part.values().numpy(), tuple(part.indices().numpy())), tuple(part.shape))
+    if _is(part, "PIL.Image", "Image"):
+        pixels = np.asarray(part if part.mode == "L" else part.convert("RGB"), np.float32)
+        return np.atleast_3d(pixels).transpose(2, 0, 1) / 255
+    return part.to_pandas() if hasattr(part, "to_pandas") else part  # Polars and Arrow
+
+
+def _is_table(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return bool(X) and isinstance(X[0], str | dict)
+    if isinstance(X, np.ndarray):
+        return X.ndim == 1 and X.size > 0 and isinstance(X[0], str)
+    return _is(X, "pandas", "DataFrame", "Series")
+
+
+def _check_order(X: Any, other: Any, name: str) -> None:
+    """Rows pair up by position. The same index in another order means that one was shuffled."""
+    if all(_is(part, "pandas", "DataFrame", "Series") for part in (X, other)):
+        own, theirs = X.index, other.index
+        if len(own) == len(theirs) and not own.equals(theirs) and set(own) == set(theirs):
+            raise InputError(
+                f"X and {name} have the same index in different orders: give "
+                f"{name}.loc[X.index] to pair them by index, or {name}.to_numpy() by position."
+            )
+
+
+def _is(thing: object, module: str, *classes: str) -> bool:
+    """`isinstance`, without importing a library that the caller has not."""
+    loaded = sys.modules.get(module)
+    return loaded is not None and isinstance(thing, tuple(getattr(loaded, c) for c in classes))

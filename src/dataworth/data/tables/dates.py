@@ -70,7 +70,9 @@ def days(column: Column, habits: Habits) -> Floats:
 
 def _year_first(column: Column, words: pd.Series, habits: Habits) -> pd.Series:
     """`31/01/24 10:00` as `2024-1-31 10:00`."""
-    first, second, year, rest = (words.str.replace(PARTS, rf"\{i}", regex=True) for i in range(1, 5))
+    first, second, year, rest = (
+        words.str.replace(PARTS, rf"\{i}", regex=True) for i in range(1, 5)
+    )
     a, b = first.astype(int), second.astype(int)
     day_first = habits.day_first
     if (a > 12).any() != (b > 12).any():

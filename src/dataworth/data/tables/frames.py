@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dataworth.arrays import Array, Bools
-from dataworth.data.dataset import Dataset, Rows, Task, Unlabelled
+from dataworth.data.dataset import NO_GROUP, Dataset, Rows, Task, Unlabelled
 from dataworth.data.tables import encoders
 from dataworth.data.tables.column import Column
 from dataworth.data.tables.kinds import Kind, kind_of
@@ -48,7 +48,7 @@ class Plan:
     day_first: bool | None = None
 
 
-def encoded(tables: Mapping[str, Table], plan: Plan, ids: Array | None = None) -> Dataset:
+def encoded(tables: Mapping[str, Table], plan: Plan) -> Dataset:
     """`tables` has the role "pool", and may have "validation" and "test"."""
     pool, notes = tables["pool"], [note for table in tables.values() for note in table.notes]
     check_size(pool.name, *pool.cells.shape)
@@ -68,7 +68,7 @@ def encoded(tables: Mapping[str, Table], plan: Plan, ids: Array | None = None) -
     features = _features(columns, plan, habits, known, notes)
     dtype = np.float64 if labels.classes is None else np.int64
     rows = {r: Rows(features[r], labels.y[r][known[r]].astype(dtype)) for r in tables}
-    ids = _ids(columns, plan.id, "pool") if ids is None else ids
+    ids = _ids(columns, plan.id, "pool")
     kept, test = known["pool"], known.get("test")
     return Dataset(
         rows["pool"],
@@ -229,26 +229,14 @@ def _count_unlabelled(table: Table, role: str, known: Bools, notes: list[str]) -
 
 
 def _ids(columns: Columns, name: Name | None, role: str) -> Array:
+    """The id column, or else the index: for a file, that is each row's position."""
     place = None if name is None else columns.find("data.id", name)
     if place is None or columns.place(role, place) is None:
-        return np.arange(len(columns.tables[role].cells))
-    cells = columns.cells(role, place)
-    if role != "pool":
-        return as_ids(cells)
-    return unique_ids(cells, f"data.id={name}", "name another column")
-
-
-def as_ids(cells: Any) -> Array:
-    """Whole numbers as they are, and anything else as text."""
-    if cells.dtype.kind in "iu" and not cells.isna().any():
-        return np.array(cells.tolist())
-    return np.array(["" if pd.isna(cell) is True else str(cell) for cell in cells.tolist()], object)
-
-
-def unique_ids(cells: Any, what: str, fix: str) -> Array:
+        cells, what, fix = columns.tables[role].cells.index, "The index", "call reset_index()"
+    else:
+        cells, what, fix = columns.cells(role, place), f"data.id={name}", "leave data.id out"
     ids = as_ids(cells)
-    repeated = pd.Series(ids).duplicated().to_numpy()
-    if repeated.any():
+    if role == "pool" and (repeated := pd.Series(ids).duplicated().to_numpy()).any():
         again = ids[repeated.argmax()]
         first, second = np.flatnonzero(ids == again)[:2]
         raise InputError(
@@ -258,15 +246,19 @@ def unique_ids(cells: Any, what: str, fix: str) -> Array:
     return ids
 
 
+def as_ids(cells: pd.Index | pd.Series) -> Array:
+    """Numbers and plain times keep their type, and anything else is text."""
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "iufM":
+        return cells.to_numpy()
+    return np.array([c if isinstance(c, int) else str(c) for c in cells.tolist()], object)
+
+
 def _groups(columns: Columns, name: Name) -> Array:
-    return group_names(Column(str(name), columns.cells("pool", columns.find("data.group", name))))
-
-
-def group_names(column: Column) -> Array:
-    """Each row's group, under its commonest spelling. Rows that name none form one group."""
+    """Each row's group, under its commonest spelling."""
+    column = Column(str(name), columns.cells("pool", columns.find("data.group", name)))
     names = column.spelt(column.keys.to_numpy(object))
     if column.gap.any():
-        names = np.where(column.gap, "(none)", names.astype(str))
+        names = np.where(column.gap, NO_GROUP, names.astype(str))
     return np.array(names.tolist())[column.codes]
 
 

@@ -61,7 +61,7 @@ def laid_out(
         names = list(map(str, range(used)))
     check_size(name, 0, len(names))
     body = _without_footer(chain(head[start:], lines), rows[start:], name, notes)
-    cells = _frame(_fitted(body, names, name, target), names, name)
+    cells = _frame(_fitted(body, names, name, target, notes), names, name)
     return Table(name, cells, notes, separator)
 
 
@@ -141,23 +141,36 @@ def _without_footer(
 
 
 def _fitted(
-    lines: Iterator[Line], names: list[str], name: str, target: object
+    lines: Iterator[Line], names: list[str], name: str, target: object, notes: list[str]
 ) -> Iterator[list[str]]:
-    """Rows as long as the header. In any other, some cell may stand in the wrong column."""
+    """Rows as long as the header. Any other may have its cells in the wrong columns.
+
+    A few such rows lose their labels, and so are listed but not used. More mean a wrong reading.
+    """
     width, named, label = len(names), _extent(names), _place(names, target)
+    ragged: list[tuple[int, int]] = []
+    count = 0
     for number, row in lines:
         if len(row) != width:
             if row[0].startswith("#") and len(row) < named:
                 continue
-            # A row that ends before its label is listed as unlabelled, so its cells do no harm.
-            if _extent(row) > width or label < len(row) < named:
-                raise InputError(
-                    f"Line {number} of {name} has {len(row)} cells but the table has {named} "
-                    "columns: add the missing cell, or quote the cell that holds a separator."
-                )
+            fits, cells = len(row) >= named and _extent(row) <= width, len(row)
             row = (row + [""] * width)[:width]
+            if not fits:
+                ragged.append((number, cells))
+                row[label] = ""
         if row != names:  # files joined end to end repeat their header
+            count += 1
             yield row
+    if ragged:
+        cause = f"Line {ragged[0][0]} of {name} has {ragged[0][1]} cells, not {named}"
+        if len(ragged) > max(2, 0.01 * count):
+            raise InputError(
+                f"{cause}, and {len(ragged) - 1:,} more lines are uneven too: add the missing "
+                "cells, quote those that hold a separator, or set data.separator."
+            )
+        more = f" So do {len(ragged) - 1:,} more uneven lines." if len(ragged) > 1 else ""
+        notes.append(f"{cause}, so it counts as having no label.{more}")
 
 
 def _frame(rows: Iterator[list[str]], names: list[str], name: str) -> pd.DataFrame:

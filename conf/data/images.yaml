@@ -1,0 +1,11 @@
+defaults:
+  - _corruption
+  - _self_
+
+name: images
+_target_: dataworth.data.images.images
+path: null  # a folder with one folder of images for each class, or with train, val and test
+valid_path: null  # images that define the utility; if null, folds of the others take turns
+test_path: null  # images that only check the answer
+embed: null  # a pretrained model in place of raw pixels, such as timm/resnet18.a1_in1k
+size: null  # pixels a side; if null, the model's own, or 32 for raw pixels of large images

@@ -1,0 +1,180 @@
+"""`data=images`: a folder for each class."""
+
+import os
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dataworth.arrays import Array
+from dataworth.data.dataset import Dataset, Unlabelled, assemble
+from dataworth.data.embed import embed_files
+from dataworth.data.tables.limits import CELLS
+from dataworth.errors import InputError, first_line
+from dataworth.settings import Count
+
+SUFFIXES = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
+SUFFIXES |= {".avif", ".webp"}
+SPLITS = {
+    "path": ("train", "training"),
+    "valid_path": ("val", "valid", "validation"),
+    "test_path": ("test", "testing"),
+}
+SIDE = 32  # pixels a side, unless all images share one size of at most twice this
+DECODED = 448  # pixels a side that a large image is cut down to for a pretrained model
+
+
+def images(
+    path: str | None,
+    valid_path: str | None,
+    test_path: str | None,
+    size: Count | None,
+    embed: str | None,
+) -> Dataset:
+    if path is None:
+        raise InputError("data=images needs a folder of class folders: add data.path=FOLDER.")
+    notes: list[str] = []
+    roots = _roots({"path": path, "valid_path": valid_path, "test_path": test_path}, notes)
+    found = {role: _listing(root, notes) for role, root in roots.items()}
+    labelled = {role: np.array([len(f.parts) > 1 for f in files]) for role, files in found.items()}
+    ids = {role: np.array([f.as_posix() for f in files], object) for role, files in found.items()}
+    paths = {r: np.array([str(roots[r] / f) for f in ids[r][labelled[r]]]) for r in roots}
+    for role, known in labelled.items():
+        if not known.all():
+            fate = "listed without a value" if role == "path" else "left out"
+            notes.append(
+                f"Images outside any class folder of {roots[role].name}, which are {fate}: "
+                f"{(~known).sum():,}."
+            )
+    labels = _labels({r: [f.parts[0] for f in fs if len(f.parts) > 1] for r, fs in found.items()})
+    features = _embedded(paths, embed, size, notes) if embed else _pixels(paths, size, notes)
+    pairs = {role: (features[role], labels[role]) for role in roots}
+    data = assemble(
+        pairs["path"], pairs.get("valid_path"), pairs.get("test_path"), task="classification"
+    )
+    kept, names = labelled["path"], ids["path"]
+    return replace(
+        data,
+        name=Path(path).expanduser().resolve().name,
+        ids=names[kept],
+        pictures=paths["path"],
+        unlabelled=None if kept.all() else Unlabelled(np.flatnonzero(~kept), names[~kept]),
+        test_ids=ids["test_path"][labelled["test_path"]] if "test_path" in ids else None,
+        notes=[f"Classification of {kept.sum():,} images into {data.n_classes} classes.", *notes],
+    )
+
+
+def read_image(path: str, shape: tuple[int, int] | None = None, most: int = DECODED) -> Array:
+    """(H, W, 3) uint8 as a viewer shows it: stretched to `shape`, or shrunk to `most` a side."""
+    from PIL import Image, ImageOps
+
+    try:
+        with Image.open(path) as file:
+            file.draft(None, (most, most))  # a large JPEG decodes far faster at a lower scale
+            image = ImageOps.exif_transpose(file)
+        if image.mode.startswith(("I", "F")):  # more than 8 bits, which `convert` would clip
+            deep = np.asarray(image, np.float64)
+            image = Image.fromarray((deep.clip(0) * 255 / max(deep.max(), 1)).astype(np.uint8))
+        if image.has_transparency_data:
+            white = Image.new("RGBA", image.size, "white")
+            image = Image.alpha_composite(white, image.convert("RGBA"))
+        image = image.convert("RGB")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise InputError(
+            f"{path} is no readable image ({first_line(error)}): remove it."
+        ) from error
+    if shape:
+        return np.asarray(image.resize(shape[::-1], Image.Resampling.BILINEAR))
+    image.thumbnail((most, most))
+    return np.asarray(image)
+
+
+def _roots(given: dict[str, str | None], notes: list[str]) -> dict[str, Path]:
+    """Each role's folder. One that holds `train` beside `val` or `test` gives all of those."""
+    roots = {role: Path(path).expanduser().absolute() for role, path in given.items() if path}
+    for role, root in roots.items():
+        if not root.is_dir():
+            raise InputError(f"data.{role}={given[role]} is not a folder: unpack or respell it.")
+    inner = {f.name.lower(): f for f in roots["path"].iterdir() if f.is_dir() and _shown(f.name)}
+    splits = {role: inner[n] for role, names in SPLITS.items() for n in names if n in inner}
+    # A class may be called "train" too, but then it holds images and not folders.
+    if "path" in splits and any(f.is_dir() and _shown(f.name) for f in splits["path"].iterdir()):
+        # Test images often come without classes.
+        usable = {r: f for r, f in splits.items() if any(g.is_dir() for g in f.iterdir())}
+        roots = usable | roots | {"path": splits["path"]}
+        notes.append(", ".join(f"data.{r} is {f.name}" for r, f in roots.items()) + ".")
+    return roots
+
+
+def _listing(root: Path, notes: list[str]) -> list[Path]:
+    """The image files under `root`, relative to it, in the same order on every system."""
+    files = []
+    for folder, inner, names in os.walk(root, followlinks=True):
+        # A link back to a folder above would list every image again and again.
+        above = {p.resolve() for p in (Path(folder), *Path(folder).parents)}
+        inner[:] = [n for n in inner if _shown(n) and Path(folder, n).resolve() not in above]
+        files += [Path(folder, name).relative_to(root) for name in names if _shown(name)]
+    pictures = sorted((f for f in files if f.suffix.lower() in SUFFIXES), key=lambda f: f.parts)
+    if not any(len(file.parts) > 1 for file in pictures):
+        raise InputError(f"{root} has no class folders with images: use one folder for each class.")
+    if others := sorted(set(files) - set(pictures)):
+        notes.append(f"Skipped files that are no images, such as {others[0]}: {len(others):,}.")
+    return pictures
+
+
+def _shown(name: str) -> bool:
+    return not name.startswith((".", "__MACOSX"))
+
+
+def _labels(folders: dict[str, list[str]]) -> dict[str, Array]:
+    """Folders whose names differ only in case or spaces are one class."""
+    from dataworth.data.tables.layout import key
+
+    spelling: dict[str, str] = {}
+    for name, _ in Counter(folders["path"]).most_common():
+        spelling.setdefault(key(name), name)
+    if len(spelling) < 2:
+        raise InputError(f"data.path has only the class {folders['path'][0]!r}: give at least two.")
+    for role, names in folders.items():
+        for name in sorted(set(names)):
+            if key(name) not in spelling:
+                raise InputError(
+                    f"data.{role} has the class {name!r}, which data.path lacks: name them alike."
+                )
+    return {role: np.array([spelling[key(n)] for n in names]) for role, names in folders.items()}
+
+
+def _embedded(
+    paths: dict[str, Array], model: str, size: int | None, notes: list[str]
+) -> dict[str, Array]:
+    notes.append(f"Features come from {model}.")
+    return {r: embed_files(files.tolist(), read_image, model, size) for r, files in paths.items()}
+
+
+def _pixels(paths: dict[str, Array], size: int | None, notes: list[str]) -> dict[str, Array]:
+    """(n, channels, H, W) from 0 to 1, with one channel if all of the pool is grey."""
+    sample = paths["path"][:: 1 + len(paths["path"]) // 50]
+    sizes = {read_image(path).shape[:2] for path in sample}
+    own = sizes.pop() if len(sizes) == 1 and max(next(iter(sizes))) <= 2 * SIDE else (SIDE, SIDE)
+    height, width = (size, size) if size else own
+    if (most := max(map(len, paths.values()))) * height * width * 3 > CELLS:
+        raise InputError(
+            f"{most:,} images of {width} by {height} pixels are past the limit of {CELLS:,} "
+            "numbers: lower data.size, or use data.embed."
+        )
+    detail = 2 * max(height, width)
+    pixels = {
+        role: np.stack([read_image(path, (height, width), detail) for path in files])
+        for role, files in paths.items()
+    }
+    grey = (pixels["path"] == pixels["path"][..., :1]).all()
+    notes.append(
+        f"Features are {width} by {height} {'grey' if grey else 'colour'} pixels. For photographs, "
+        "data.embed=timm/resnet18.a1_in1k gives far better ones."
+    )
+    planes = {r: p.mean(3, np.float32)[..., None] if grey else p for r, p in pixels.items()}
+    return {
+        role: np.ascontiguousarray(plane.transpose(0, 3, 1, 2), np.float32) / 255
+        for role, plane in planes.items()
+    }

@@ -1,0 +1,68 @@
+"""A Python caller's frames and texts, as tables."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dataworth.data.dataset import Dataset, Pair
+from dataworth.data.tables.frames import Plan, encoded
+from dataworth.data.tables.layout import Table, key
+from dataworth.errors import InputError
+from dataworth.settings import check_all
+
+SUFFIXES = {"pool": "", "validation": "_valid", "test": "_test"}
+
+
+def from_frames(pairs: Mapping[str, Pair], **about: Any) -> Dataset:
+    """Each y is the labels, or the name of the column that holds them."""
+    check_all("", about, Plan)
+    X, y = pairs["pool"]
+    pool = _frame(X)
+    if pool.shape[1] == 1 and about.get("kinds") is None and not isinstance(X, pd.DataFrame):
+        about["kinds"] = {0: "text"} if isinstance(next(iter(X), None), str) else None
+    target = y if isinstance(y, str | int) else _free_name(getattr(y, "name", None), pool, y)
+    tables = {}
+    for role, (X, y) in pairs.items():
+        frame, end = _frame(X), SUFFIXES[role]
+        if isinstance(X, np.ndarray) and frame.shape[1] == pool.shape[1]:
+            frame = frame.set_axis(pool.columns, axis=1)
+        if not isinstance(y, str | int):
+            frame = frame.copy(deep=False)
+            frame[target] = _labels(y, len(frame), end)
+        if not len(frame):
+            raise InputError(f"X{end} has no rows: give some.")
+        tables[role] = Table(f"X{end}", frame)
+    return replace(encoded(tables, Plan(target, **about)), name="table")
+
+
+def _frame(X: Any) -> pd.DataFrame:
+    try:
+        frame = pd.DataFrame(X)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A {type(X).__name__} is no table: give DataFrames alike.") from error
+    return frame.set_axis(frame.columns.to_flat_index(), axis=1)
+
+
+def _labels(y: Any, rows: int, end: str) -> Any:
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        y = y.iloc[:, 0]
+    if np.shape(y) not in ((rows,), (rows, 1)):
+        raise InputError(
+            f"X{end} has {rows} rows and y{end} has shape {np.shape(y)}: give one label a row."
+        )
+    return pd.Series(np.ravel(y) if np.ndim(y) == 2 else y).array
+
+
+def _free_name(name: object, pool: pd.DataFrame, y: Any) -> str:
+    """A name for the labels that no column has."""
+    if name is not None and list(pool.columns).count(name) == 1 and pool[name].equals(y):
+        raise InputError(
+            f"X holds the labels too, in its column {name!r}: drop it, or give y={name!r}."
+        )
+    free, taken = str("label" if name is None else name), set(map(key, pool.columns))
+    while key(free) in taken:
+        free += "'"
+    return free
