@@ -7,15 +7,17 @@ from dataworth.errors import DataworthError, FitError, InputError
 
 if TYPE_CHECKING:
     from dataworth.api.game import dataset, game
+    from dataworth.api.load import load
     from dataworth.api.value import value
 
 __version__ = "0.1.0"
-__all__ = ["DataworthError", "FitError", "InputError", "dataset", "game", "value"]
+__all__ = ["DataworthError", "FitError", "InputError", "dataset", "game", "load", "value"]
 
 # torch takes seconds to import, so each function's module is loaded on first use.
 _HOMES = {
     "dataset": "game",
     "game": "game",
+    "load": "load",
     "value": "value",
     "select": "select",
     "diagnose": "diagnose",

@@ -1,20 +1,23 @@
 """What every command's result offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from dataworth.arrays import Array
+import numpy as np
+
 from dataworth.data.dataset import Dataset
-from dataworth.report.files import write_summary, write_table
+from dataworth.errors import unknown
+from dataworth.report.files import types_of, write_summary, write_table, write_text
+from dataworth.report.page import notebook, page
+from dataworth.report.plots import Drawing as Drawing
+from dataworth.report.plots import panel, png
+from dataworth.report.rows import Columns as Columns
+from dataworth.report.rows import sheet
 
 if TYPE_CHECKING:
     import pandas as pd
-    from matplotlib.axes import Axes
-
-Columns = dict[str, Array]
-Drawing = Callable[["Axes"], None]
+    from matplotlib.figure import Figure
 
 
 class Result(ABC):
@@ -58,8 +61,41 @@ class Result(ABC):
 
         return pd.DataFrame(self.columns())
 
+    def plot(self, name: str | None = None) -> "Figure":
+        """A figure of every drawing, or of the one called `name`."""
+        drawings = self.drawings()
+        if name is not None and name not in drawings:
+            raise unknown("plot", name, drawings)
+        return panel(drawings if name is None else {name: drawings[name]})
+
+    def pictures(self) -> dict[str, bytes]:
+        """Each drawing as a PNG. They hold none of the user's cells or images."""
+        drawings, done = self.drawings(), vars(self).setdefault("_pictures", {})
+        done |= {name: png(drawing) for name, drawing in drawings.items() if name not in done}
+        return {name: done[name] for name in drawings}
+
+    def shown_rows(self, most: int = 1000) -> Columns:
+        """The rows at both ends beside the user's own cells, which are private."""
+        shown = sheet(self.columns(), self.dataset, most)
+        own = len(shown.names) - shown.own
+        names = [*shown.names[:own], *(f"cell {name}" for name in shown.names[own:])]
+        cells = zip(*shown.rows, strict=True)
+        return {name: np.array(column, object) for name, column in zip(names, cells, strict=False)}
+
     def save(self, folder: str | Path, data: Dataset | None = None) -> None:
-        """Write the main table and `summary.json`. `data` is what the rows come from."""
-        Path(folder).mkdir(parents=True, exist_ok=True)
-        write_table(Path(folder, self.table), self.columns())
-        write_summary(Path(folder), self.summary())
+        """Write the main table, `summary.json` and `report.html`, for `dataworth.load` to read.
+
+        `data` is what the rows come from, if the result does not hold it.
+        """
+        folder, columns = Path(folder).expanduser(), self.columns()
+        self.dataset = data or self.dataset
+        vars(self).pop("_pictures", None)  # the result may have changed since they were drawn
+        folder.mkdir(parents=True, exist_ok=True)
+        write_table(folder / self.table, columns)
+        rows = len(next(iter(columns.values()), ()))
+        stored = {"result": type(self).__name__, "rows": rows, "columns": types_of(columns)}
+        write_summary(folder, self.summary() | {"stored": stored})
+        write_text(folder / "report.html", page(self, self.dataset))
+
+    def _repr_html_(self) -> str:
+        return notebook(self)

@@ -1,0 +1,117 @@
+"""`report.html`, one file that opens offline, and the shorter display for a notebook."""
+
+import base64
+import functools
+import hashlib
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dataworth import catalog
+from dataworth.data.dataset import Dataset
+from dataworth.report.rows import Columns, copies, plain, sheet
+from dataworth.report.thumbnails import data_address
+
+if TYPE_CHECKING:
+    import jinja2
+
+    from dataworth.report.result import Result
+
+TEMPLATES = Path(__file__).with_name("templates")
+TITLES = {
+    "value": "What each row is worth",
+    "select": "Which rows to keep",
+    "diagnose": "Can the scores be trusted?",
+    "train": "How the model does",
+}
+DETAIL_ROWS = 200
+
+
+def page(result: "Result", data: Dataset | None) -> str:
+    summary = result.summary()
+    shown, read = sheet(result.columns(), data), data.notes if data else []
+    script = (TEMPLATES / "table.js").read_text(encoding="utf-8")
+    return _template("report.html").render(
+        **_common(result),
+        title=TITLES.get(summary["command"], summary["command"]),
+        source=data.name if data else result.about.get("data"),
+        notes=[note for note in summary.get("notes") or [] if note not in read],
+        read=read,
+        sheet=shown,
+        table=result.table,
+        copies=_copies(data) if data and summary["command"] != "train" else None,
+        facts=_facts(result),
+        command=_command(summary["command"], result.about.get("overrides")),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
+
+
+def notebook(result: "Result") -> str:
+    shown = sheet(result.columns(), result.dataset, most=10)
+    return _template("notebook.html").render(**_common(result), sheet=shown)
+
+
+def _common(result: "Result") -> dict[str, Any]:
+    return {
+        "finding": result.finding(),
+        "details": {title: _small(columns) for title, columns in result.details().items()},
+        "plots": {name: data_address(png, "png") for name, png in result.pictures().items()},
+    }
+
+
+def _small(columns: Columns) -> dict[str, Any]:
+    rows = zip(*(list(column[:DETAIL_ROWS]) for column in columns.values()), strict=True)
+    total = len(next(iter(columns.values()), ()))
+    return {"names": list(columns), "rows": [list(map(plain, row)) for row in rows], "total": total}
+
+
+def _copies(data: Dataset) -> dict[str, Any] | None:
+    if (found := copies(data)) is None:
+        return None
+    sentence, columns = found
+    pictures = columns.pop("picture").tolist() if "picture" in columns else []
+    return _small(columns) | {"sentence": sentence, "pictures": pictures}
+
+
+def _facts(result: "Result") -> dict[str, Any]:
+    summary = result.summary()
+    chosen = {key: summary[key] for key in ("method", "selector", "rows") if key in summary}
+    facts: dict[str, Any] = result.about | chosen | result.metrics()
+    return {k: plain(v) for k, v in facts.items() if not isinstance(v, Mapping | list | tuple)}
+
+
+def _command(name: str, overrides: list[str] | None) -> str | None:
+    """The same settings, in a new folder. Each word is quoted, so a path is never a command."""
+    if overrides is None:
+        return None
+    installed = catalog.CONF.parent == Path(catalog.__file__).resolve().parent
+    words = [
+        re.sub(r"^([\w.]*path)='([^'\\$]*)'$", r"\1=\2", word)  # the launcher quotes paths itself
+        for word in overrides
+        if not word.lstrip("+").startswith(("hydra.", "resume="))
+    ]
+    return shlex.join([*([f"dataworth-{name}"] if installed else ["python", f"{name}.py"]), *words])
+
+
+@functools.cache
+def _template(name: str) -> "jinja2.Template":
+    import jinja2
+
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    environment.filters["shown"] = _shown
+    return environment.get_template(name)
+
+
+def _shown(cell: Any) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.4g}" if abs(cell) < 1000 else f"{cell:.0f}"
+    return "" if cell is None else str(cell)

@@ -1,0 +1,65 @@
+"""A result's drawings, as one figure or as a picture each."""
+
+import io
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+Drawing = Callable[["Axes"], None]
+
+SIZE = (5.6, 3.5)  # inches
+# Okabe and Ito's colours, which people who are colour-blind can tell apart.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555"]
+STYLE: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": "#8A8F98",
+    "axes.grid": True,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 11,
+    "axes.titleweight": "bold",
+    "font.size": 9.5,
+    "grid.color": "#ECEEF1",
+    "legend.frameon": False,
+    "text.parse_math": False,  # a label such as "$5 to $10" is text
+}
+
+
+def png(drawing: Drawing) -> bytes:
+    from matplotlib.figure import Figure
+
+    with _styled():
+        figure, file = Figure(SIZE, dpi=140, layout="constrained"), io.BytesIO()
+        drawing(figure.add_subplot())
+        figure.savefig(file, format="png", metadata={"Software": None})
+    return file.getvalue()
+
+
+def panel(drawings: Mapping[str, Drawing]) -> "Figure":
+    """A pyplot figure, so that a notebook or `plt.show()` shows it."""
+    import matplotlib.pyplot as plt
+
+    across = max(1, min(len(drawings), 2))
+    down = max(1, -(-len(drawings) // across))
+    with _styled():
+        figure = plt.figure(figsize=(SIZE[0] * across, SIZE[1] * down), layout="constrained")
+        for place, drawing in enumerate(drawings.values(), 1):
+            drawing(figure.add_subplot(down, across, place))
+    return figure
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    import matplotlib
+    from cycler import cycler
+
+    colours: dict[Any, Any] = {"axes.prop_cycle": cycler(color=COLOURS)}
+    with matplotlib.rc_context(STYLE | colours), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        yield

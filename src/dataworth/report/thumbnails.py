@@ -1,0 +1,58 @@
+"""Small pictures of rows that are images, as addresses that hold their own bytes."""
+
+import base64
+import io
+
+import numpy as np
+
+from dataworth.arrays import Array, Ints
+from dataworth.data.dataset import Dataset
+from dataworth.data.images import read_image
+from dataworth.errors import InputError
+
+SIDE = 96  # pixels, at most
+
+
+def has_pictures(data: Dataset) -> bool:
+    return data.pictures is not None or _as_images(data.pool.X[:1]) is not None
+
+
+def thumbnails(data: Dataset, rows: Ints) -> list[str]:
+    if data.pictures is not None:
+        return [_of_file(path) for path in data.pictures[rows]]
+    images = _as_images(data.pool.X[rows])
+    if images is None or not len(rows):
+        return []
+    low, high = min(images.min(), 0), images.max()
+    return [_address(((i - low) * (255 / (high - low or 1))).astype(np.uint8)) for i in images]
+
+
+def data_address(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _as_images(X: Array) -> Array | None:
+    """(n, H, W) or (n, H, W, 3), if the rows are shaped like images."""
+    if X.ndim == 4 and X.shape[1] in (1, 3):
+        X = X.transpose(0, 2, 3, 1)
+    if X.ndim == 4 and X.shape[3] == 1:
+        X = X[..., 0]
+    shaped = X.ndim == 3 or (X.ndim == 4 and X.shape[3] == 3)
+    return X if shaped and min(X.shape[1:3]) >= 8 else None
+
+
+def _of_file(path: str) -> str:
+    try:
+        return _address(read_image(path, most=SIDE))
+    except InputError:  # removed since it was read, which must not cost the page
+        return ""
+
+
+def _address(pixels: Array) -> str:
+    from PIL import Image
+
+    image, file = Image.fromarray(pixels), io.BytesIO()
+    image.thumbnail((SIDE, SIDE))
+    kind = "png" if image.width * image.height * len(image.getbands()) <= 3200 else "jpeg"
+    image.save(file, kind, **({"quality": 80} if kind == "jpeg" else {}))
+    return data_address(file.getvalue(), kind)
