@@ -3,10 +3,12 @@ defaults:
   - data: mnist35
   - learner: auto
   - metric: auto
+  - trainer: auto
   - logger: wandb
   - _self_
 
 seed: 0  # changes sampling and training, never which rows are used
+repeats: 1  # initialisations that each utility is averaged over
 device: auto  # auto, cpu, cuda or cuda:N
 
 hydra:

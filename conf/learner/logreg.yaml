@@ -1,3 +1,7 @@
+defaults:
+  - _linear
+  - _self_
+
 name: logreg
 _target_: dataworth.learners.linear.Logistic
 C: 1.0  # inverse strength of the penalty

@@ -31,6 +31,7 @@ class Choice:
     name: str
     target: Any
     options: dict[str, Any]
+    foreign: bool = False  # the target is the user's own
 
     def __call__(self, *args: Any, **more: Any) -> Any:
         return self.target(*args, **self.options, **more)
@@ -65,9 +66,9 @@ def choose(group: str, spec: Spec, **overrides: Any) -> Choice:
     name = given.pop("name", None)
     base = defaults(group, name) if name in names(group) or "_target_" not in given else {}
     path = given.pop("_target_", base.get("_target_"))
-    if path != base.get("_target_"):  # the user's own target has only the options they gave
-        name = name if not base and name else path.rpartition(".")[2]
-        options = {key: value for key, value in given.items() if base.get(key, ...) != value}
+    if foreign := path != base.get("_target_"):  # it gets only the options that the user gave
+        name = name if name and not base else path.rpartition(".")[2]
+        options = {k: _built(f"{group}.{k}", v) for k, v in given.items() if base.get(k, ...) != v}
     else:
         options = {key: value for key, value in base.items() if key not in ("name", "_target_")}
         for key in given.keys() - options.keys():
@@ -76,7 +77,23 @@ def choose(group: str, spec: Spec, **overrides: Any) -> Choice:
     target = resolve(f"{group}._target_", path)
     if options and path.startswith("dataworth."):
         check_all(f"{group}.", options, target)
-    return Choice(name, target, options)
+    return Choice(name, target, options, foreign)
+
+
+def _built(setting: str, value: Any) -> Any:
+    """An option with each nested `_target_` called, as in the steps of a pipeline."""
+    if isinstance(value, list):
+        return [_built(setting, item) for item in value]
+    if not isinstance(value, Mapping):
+        return value
+    options = {key: _built(f"{setting}.{key}", item) for key, item in value.items()}
+    if "_target_" not in options:
+        return options
+    target = resolve(f"{setting}._target_", options.pop("_target_"))
+    try:
+        return target(*options.pop("_args_", ()), **options)
+    except Exception as error:
+        raise InputError(f"{setting} could not be built ({first_line(error)}).") from error
 
 
 def resolve(setting: str, path: str) -> Any:

@@ -22,6 +22,8 @@ Task = Callable[[DictConfig], None]
 
 def launch(command: str, task: Task) -> None:
     sys.argv[1:] = _tidied(sys.argv[1:])
+    if os.getcwd() not in sys.path:  # where a user's own `_target_` is, when we are installed
+        sys.path.append(os.getcwd())
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and the wording is ours
 
     @functools.wraps(task)

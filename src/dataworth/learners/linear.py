@@ -1,14 +1,57 @@
 """Linear learners. Each minimises `weight` * (sum of its losses) + |w|^2 / 2."""
 
-from dataclasses import dataclass
-from typing import ClassVar
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
 
 from dataworth.data.dataset import Task
+from dataworth.learners.network import Network, Shape
 from dataworth.settings import Positive
 
 
-@dataclass(frozen=True)
-class Logistic:
+@dataclass(frozen=True, kw_only=True)
+class LinearModel(Network):
+    """`optimizer=exact` finds the minimum. The others take minibatch steps toward it."""
+
+    optimizer: Literal["exact", "adamw", "sgd"]  # type: ignore[assignment]
+
+    @property
+    def weight(self) -> float:
+        raise NotImplementedError
+
+    def model(self, shape: Shape) -> nn.Module:
+        layer = nn.Linear(math.prod(shape.features), shape.outputs)
+        nn.init.zeros_(layer.weight)
+        nn.init.constant_(layer.bias, shape.target_moments[0])
+        return nn.Sequential(nn.Flatten(), layer)
+
+    def penalty(self, parameters: Mapping[str, Tensor], held: Tensor, shape: Shape) -> Tensor:
+        norm = parameters["1.weight"].square().sum((-1, -2))
+        if not shape.classes:  # `losses` are squared errors in units of the target's spread
+            return norm / (self.weight * shape.target_moments[1] ** 2)
+        if shape.classes == 2:
+            return (norm + parameters["1.bias"].square().sum(-1)) / (2 * self.weight)
+        # On two classes scikit-learn fits one logit, which is a softmax with twice the penalty.
+        return norm * (1 + (held.sum(-1) == 2)) / (2 * self.weight)
+
+    def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+        if self.optimizer != "exact":
+            return super().optimiser(parameters)
+        return torch.optim.LBFGS(
+            parameters,
+            max_iter=200,
+            tolerance_grad=1e-9,
+            tolerance_change=1e-18,
+            line_search_fn="strong_wolfe",
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Logistic(LinearModel):
     """Logistic regression, as scikit-learn fits it.
 
     Two classes: liblinear's objective, which penalises the intercept. More: multinomial, with a
@@ -16,32 +59,32 @@ class Logistic:
     """
 
     C: Positive
-    task: ClassVar[Task] = "classification"
+    task: ClassVar[Task | None] = "classification"
 
     @property
     def weight(self) -> float:
         return self.C
 
 
-@dataclass(frozen=True)
-class Ridge:
+@dataclass(frozen=True, kw_only=True)
+class Ridge(LinearModel):
     """Least squares with the penalty alpha |w|^2 and a free intercept."""
 
     alpha: Positive
-    task: ClassVar[Task] = "regression"
+    task: ClassVar[Task | None] = "regression"
 
     @property
     def weight(self) -> float:
         return 1 / self.alpha
 
 
-@dataclass(frozen=True)
-class Linear:
+@dataclass(frozen=True, kw_only=True)
+class Linear(LinearModel):
     """The default: logistic regression for classes, ridge for numbers."""
 
     C: Positive
     alpha: Positive
-    task: ClassVar[None] = None
 
-    def for_task(self, task: Task) -> Logistic | Ridge:
-        return Logistic(self.C) if task == "classification" else Ridge(self.alpha)
+    def for_task(self, task: Task) -> LinearModel:
+        kind = Logistic if task == "classification" else Ridge
+        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})

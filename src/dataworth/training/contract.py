@@ -1,7 +1,7 @@
 """What a game asks of a subset trainer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -10,22 +10,30 @@ from torch import Tensor
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.games import Subsets
+from dataworth.training.estimator_fits import LEAST_PROBABILITY
 from dataworth.training.threads import side_by_side
 
 # Trains a chunk of subsets and yields their outputs in order, in tiles of shape (b, K, m).
 Predictor = Callable[[Subsets], Iterator[Tensor]]
+# Turns those tiles into utilities, given the chunk's positions in its batch.
+Scoring = Callable[[Ints, Iterable[Tensor]], Floats]
 
 
 class SubsetTrainer(ABC):
     """Trains one learner on subsets of one pool. It never sees an empty or one-class subset."""
+
+    share = 1.0  # of its usual size that a chunk may have, which falls when memory runs out
 
     def __init__(self, pool: Rows, classes: int, device: torch.device) -> None:
         self.pool, self.classes, self.device = pool, classes, device
         self.width = classes if classes > 2 else 1  # K, the outputs for each row
 
     @abstractmethod
-    def predictor(self, X: Array) -> Predictor:
-        """Prepare the rows `X` once, for every model that will be scored on them."""
+    def predictor(self, X: Array, needs: str = "scores") -> Predictor:
+        """Prepare the rows `X` once, for every model that will be scored on them.
+
+        A metric `needs` labels, scores or probabilities. Logits serve for all three.
+        """
 
     @abstractmethod
     def cost(self, sizes: Array, scored: int) -> Floats:
@@ -35,10 +43,48 @@ class SubsetTrainer(ABC):
     def chunks(self, sizes: Ints) -> list[Ints]:
         """Which subsets to train together, by position."""
 
-    def run(self, work: Callable[[Ints], Floats], chunks: Sequence[Ints]) -> list[Floats]:
+    def chunks_of(self, subsets: Subsets, places: Ints) -> list[Ints]:
+        """`chunks` of the subsets at `places`, for a trainer that looks at more than sizes."""
+        return self.chunks(subsets.sizes[places])
+
+    @property
+    def parallel(self) -> bool:
+        """Whether chunks may run in threads, side by side."""
+        return True
+
+    def reseeded(self, seed: int) -> "SubsetTrainer":
+        """The trainer with other randomness, or itself if it has none."""
+        return self
+
+    def run(
+        self, predict: Predictor, score: Scoring, subsets: Subsets, chunks: Sequence[Ints]
+    ) -> list[Floats]:
+        def work(chunk: Ints) -> Floats:
+            try:
+                with torch.inference_mode():
+                    return score(chunk, predict(subsets.take(chunk)))
+            except (torch.OutOfMemoryError, MemoryError):
+                if self.share < 1e-4:
+                    raise
+            # Out here the failed attempt's tensors are free again.
+            self.share /= 2
+            return np.concatenate(
+                [work(half) for half in np.array_split(chunk, min(2, len(chunk)))]
+            )
+
         if self.device.type == "cpu":
-            return side_by_side(work, chunks)
-        return [work(chunk) for chunk in chunks]
+            return side_by_side(work, chunks) if self.parallel else list(map(work, chunks))
+        # TF32 would let a utility depend on the chunk's shape in its third digit.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+            return list(map(work, chunks))
+
+
+def logits_of(probabilities: Tensor) -> Tensor:
+    """Outputs from (B, K, m) probabilities, where K = 1 holds the second of two classes'."""
+    logs = probabilities.clamp(min=LEAST_PROBABILITY).log_()
+    if probabilities.shape[1] > 1:
+        return logs
+    return logs.sub_((1 - probabilities).clamp_(min=LEAST_PROBABILITY).log_())
 
 
 def chunk_by_size(

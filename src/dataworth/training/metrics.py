@@ -36,10 +36,13 @@ class Targets:
 class Metric:
     score: Callable[[Tensor, Targets], Tensor]
     task: Task
+    needs: str  # labels, scores or probabilities
 
 
-def _metric(task: Task) -> Callable[[Callable[[Tensor, Targets], Tensor]], Metric]:
-    return lambda score: Metric(score, task)
+def _metric(
+    task: Task, needs: str = "labels"
+) -> Callable[[Callable[[Tensor, Targets], Tensor]], Metric]:
+    return lambda score: Metric(score, task, needs)
 
 
 def _tallies(outputs: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
@@ -80,7 +83,7 @@ def f1(outputs: Tensor, targets: Targets) -> Tensor:
     return scores[:, 1].nan_to_num() if targets.classes == 2 else scores.nanmean(1)
 
 
-@_metric("classification")
+@_metric("classification", "scores")
 def auroc(outputs: Tensor, targets: Targets) -> Tensor:
     """One class against the rest, averaged over classes. A tie counts half."""
     binary = outputs.shape[1] == 1
@@ -101,7 +104,7 @@ def _area(positives: Tensor, negatives: Tensor) -> Tensor:
     return 1 - (below + not_above).double() / (2 * positives.shape[1] * negatives.shape[1])
 
 
-@_metric("classification")
+@_metric("classification", "probabilities")
 def log_loss(outputs: Tensor, targets: Targets) -> Tensor:
     if outputs.shape[1] > 1:
         truth = targets.y.expand(len(outputs), 1, -1)
@@ -112,7 +115,7 @@ def log_loss(outputs: Tensor, targets: Targets) -> Tensor:
     return -(against.clamp_(min=0).mean(1) + tail.mean(1))
 
 
-@_metric("classification")
+@_metric("classification", "probabilities")
 def brier(outputs: Tensor, targets: Targets) -> Tensor:
     """Of the second class if there are two, else summed over the classes."""
     if outputs.shape[1] == 1:

@@ -15,7 +15,6 @@ from dataworth.games import Game, Mean
 from dataworth.learners.linear import Linear
 from dataworth.training import metrics
 from dataworth.training.contract import SubsetTrainer
-from dataworth.training.convex.trainer import ConvexTrainer
 from dataworth.training.recipe import Recipe
 from dataworth.training.retraining import Retraining
 
@@ -89,7 +88,8 @@ class Problem:
         return other
 
     def _trainer(self, pool: Rows) -> SubsetTrainer:
-        return ConvexTrainer(self.learner, pool, self.data.n_classes, self.recipe.device)
+        recipe = self.recipe
+        return recipe.trainer(self.learner, pool, self.data.n_classes, recipe.device, recipe.seed)
 
     def _scored_on(self, trainer: SubsetTrainer, rows: Rows) -> Game:
         if self.metric.target in (metrics.auroc, metrics.r2) and (rows.y == rows.y[0]).all():
@@ -97,4 +97,8 @@ class Problem:
                 f"metric={self.metric.name} is undefined on held-out rows that all have one "
                 "target: give more varied rows, or use another metric."
             )
-        return Retraining(trainer, rows, self.metric.target)
+        seeds = np.random.SeedSequence(self.recipe.seed).generate_state(self.recipe.repeats - 1)
+        others = [trainer.reseeded(seed) for seed in seeds.tolist()]
+        return Retraining(
+            trainer, rows, self.metric.target, [t for t in others if t is not trainer]
+        )

@@ -6,17 +6,27 @@ from typing import Any
 from dataworth import catalog
 from dataworth.data.dataset import Task
 from dataworth.errors import unknown
-from dataworth.settings import Natural, check
+from dataworth.learners.own import learner_of
+from dataworth.settings import Count, Natural, check
 from dataworth.training.devices import pick_device
 
 
 class Recipe:
-    KEYS = ("learner", "metric", "device", "seed")
+    KEYS = ("learner", "metric", "trainer", "device", "repeats", "seed")
 
-    def __init__(self, learner: Any, metric: catalog.Spec, device: str, seed: int) -> None:
+    def __init__(
+        self,
+        learner: Any,
+        metric: catalog.Spec,
+        trainer: catalog.Spec,
+        device: str,
+        repeats: int,
+        seed: int,
+    ) -> None:
         check("seed", seed, Natural)
-        choice = catalog.choose("learner", learner)
-        self.learner, self.learner_name = choice(), choice.name
+        check("repeats", repeats, Count)
+        self.learner, self.learner_name = learner_of(learner)
+        self.trainer, self.repeats = catalog.choose("trainer", trainer), repeats
         self.metric = (
             None if catalog.name_of(metric) == "auto" else catalog.choose("metric", metric)
         )

@@ -1,6 +1,8 @@
 """The game of a learner: retrain on each subset, and score the model on held-out rows."""
 
+from collections.abc import Iterable, Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -8,6 +10,7 @@ from torch import Tensor
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Rows
+from dataworth.errors import DataworthError, FitError, first_line
 from dataworth.games import Game, Subsets
 from dataworth.training.contract import Predictor, SubsetTrainer
 from dataworth.training.metrics import Metric, Targets
@@ -23,18 +26,29 @@ class Retraining(Game):
     it is never predicted, a one-class subset predicts its class, and every metric is finite.
     """
 
-    def __init__(self, trainer: SubsetTrainer, scored: Rows, metric: Metric) -> None:
+    def __init__(
+        self,
+        trainer: SubsetTrainer,
+        scored: Rows,
+        metric: Metric,
+        others: Sequence[SubsetTrainer] = (),
+    ) -> None:
+        """Utility is the mean over `trainer` and `others`, which differ only in their seeds."""
+        self.trainers = [trainer, *others]
         self.trainer, self.scored, self.metric = trainer, scored, metric
         self.n, self.classes = len(trainer.pool), trainer.classes
         self.labels = trainer.pool.y if self.classes else None
         self.targets = Targets(torch.tensor(scored.y, device=trainer.device), self.classes)
 
     @cached_property
-    def predict(self) -> Predictor:
-        return self.trainer.predictor(self.scored.X)
+    def predictors(self) -> list[Predictor]:
+        return [trainer.predictor(self.scored.X, self.metric.needs) for trainer in self.trainers]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "predictors"}
 
     def cost(self, sizes: Array) -> Floats:
-        return self.trainer.cost(np.asarray(sizes), len(self.scored))
+        return len(self.trainers) * self.trainer.cost(np.asarray(sizes), len(self.scored))
 
     def evaluate(self, subsets: Subsets) -> Array:
         counts = subsets.sizes[:, None]
@@ -45,24 +59,29 @@ class Retraining(Game):
         if not trained.all():
             utilities[~trained] = self._untrained(counts[~trained])
         if trained.any():
-            predict, places = self.predict, np.flatnonzero(trained)
-            chunks = [places[chunk] for chunk in self.trainer.chunks(subsets.sizes[places])]
+            places = np.flatnonzero(trained)
+            chunks = [places[chunk] for chunk in self.trainer.chunks_of(subsets, places)]
             cost = self.cost(np.arange(subsets.sizes.max() + 1))[subsets.sizes]
             chunks.sort(key=lambda chunk: -cost[chunk].sum())  # so that workers finish together
-
-            @torch.inference_mode()
-            def work(chunk: Ints) -> Floats:
-                scores, done = [], 0
-                for outputs in predict(subsets.take(chunk)):
-                    held = counts[chunk[done : done + len(outputs)]]
-                    scores.append(
-                        self.metric.score(self._with_lacking(outputs, held), self.targets)
-                    )
-                    done += len(outputs)
-                return torch.cat(scores).cpu().numpy()
-
-            utilities[np.concatenate(chunks)] = np.concatenate(self.trainer.run(work, chunks))
+            utilities[np.concatenate(chunks)] = self._trained(subsets, chunks, counts)
         return utilities
+
+    def _trained(self, subsets: Subsets, chunks: list[Ints], counts: Ints) -> Floats:
+        def score(chunk: Ints, tiles: Iterable[Tensor]) -> Floats:
+            scores, done = [], 0
+            for outputs in tiles:
+                held = counts[chunk[done : done + len(outputs)]]
+                scores.append(self.metric.score(self._with_lacking(outputs, held), self.targets))
+                done += len(outputs)
+            return torch.cat(scores).cpu().numpy()
+
+        try:
+            runs = zip(self.trainers, self.predictors, strict=True)
+            return np.mean([np.concatenate(t.run(p, score, subsets, chunks)) for t, p in runs], 0)
+        except DataworthError:
+            raise
+        except Exception as error:
+            raise FitError(f"The learner failed on a subset with {first_line(error)}") from error
 
     def _with_lacking(self, outputs: Tensor, counts: Ints) -> Tensor:
         """Give the classes that a subset lacks their fixed probability."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dataworth.errors import InputError
-from dataworth.games import Counted, Game
+from dataworth.games import Counted, Game, Mean
 from dataworth.settings import Count, NonNegative, Positive, check_all
 
 DEFAULT_FITS = 2**20
@@ -72,13 +72,28 @@ class Allowance:
         return replace(self, fits=fits, work=self.work / parts, parts=parts)
 
 
+def expected(game: Game, budget: Budget) -> tuple[float, float]:
+    """The most fits and modelled core-seconds that sampling on `game` takes under `budget`.
+
+    A run that reaches its precision takes less. Wall-clock caps are left to the caller.
+    """
+    part = game.parts[0][0] if isinstance(game, Mean) else game
+    allowance, sizes = budget.allowance(part), np.arange(1, max(part.n, 2))
+    cost = part.cost(sizes)
+    law = 1 / (sizes * np.sqrt(cost * (1 - sizes / (part.n + 1))))  # sizes as Shapley draws them
+    each = float(law @ cost / law.sum())
+    subsets = 2.0 ** min(part.n, 60) * (len(game.parts) if isinstance(game, Mean) else 1)
+    fits = min(allowance.fits, allowance.work / each, subsets)
+    return fits, fits * each
+
+
 class Metered(Counted):
     """The game that a scorer gets. It knows how much of the allowance is left."""
 
     def __init__(self, inner: Game, allowance: Allowance) -> None:
         super().__init__(inner)
         self.allowance = allowance
-        self.needed = math.inf  # the work still expected before the precision is reached
+        self.needed = math.inf  # the work still expected before the precision or the deadline
 
     @property
     def spent(self) -> float:

@@ -58,7 +58,7 @@ def run(scorer: Scorer, game: Game, budget: Budget, seed: int, watch: Watcher | 
             break
         last = seconds
         for meter in meters:
-            meter.needed = meter.work * (1 / near - 1) if near else np.inf
+            meter.needed = meter.work * (1 / max(near, late, 1e-9) - 1)
     assert estimate is not None  # every scorer ends on an estimate
     precise = estimate.settled and estimate.error <= budget.target > 0
     status: Status = "exact" if estimate.exact else "precision" if precise else "budget"

@@ -17,11 +17,12 @@ class Basis:
 
     rotation: Tensor  # (d, r), or (d + 1, r) where the intercept is a penalised feature
     centre: Tensor | None  # (d,) where the intercept is free
+    unit: float  # the value of a free intercept's feature, which changes no fit
 
     def __call__(self, X: Tensor) -> Tensor:
         if self.centre is None:
             return torch.addmm(self.rotation[-1], X, self.rotation[:-1])
-        return torch.cat([(X - self.centre) @ self.rotation, X.new_ones(len(X), 1)], 1)
+        return torch.cat([(X - self.centre) @ self.rotation, X.new_full((len(X), 1), self.unit)], 1)
 
     def raw(self, theta: Tensor) -> tuple[Tensor, Tensor]:
         """The weights and intercepts, on raw features, of coefficients (..., r)."""
@@ -29,13 +30,13 @@ class Basis:
             w = theta @ self.rotation.T
             return w[..., :-1], w[..., -1]
         w = theta[..., :-1] @ self.rotation.T
-        return w, theta[..., -1] - w @ self.centre
+        return w, theta[..., -1] * self.unit - w @ self.centre
 
     def turned(self, rotation: Tensor) -> "Basis":
-        return Basis(self.rotation @ rotation, self.centre)
+        return Basis(self.rotation @ rotation, self.centre, self.unit)
 
 
-def span_of(X: Tensor, free_intercept: bool, stiff: bool) -> Basis:
+def span_of(X: Tensor, free_intercept: bool, stiff: bool, unit: float) -> Basis:
     """The principal axes of the (n, d) float64 pool, without those on which it is zero."""
     centre = X.mean(0) if free_intercept else None
     n, d = len(X), X.shape[1] + (not free_intercept)
@@ -48,12 +49,12 @@ def span_of(X: Tensor, free_intercept: bool, stiff: bool) -> Basis:
         used = A.any(0) | (len(rows) < n)
         span, A = torch.eye(d, dtype=X.dtype, device=X.device)[:, used], A[:, used]
     if not A.shape[1]:  # every feature is constant
-        return Basis(X.new_zeros(d, 1), centre)
+        return Basis(X.new_zeros(d, 1), centre, unit)
     spread, axes = torch.linalg.eigh(A.T @ A)
     # Next to a huge feature, a real axis can look like rounding. A sample may miss an axis too.
     if not stiff and len(rows) == n:
         axes = axes[:, spread >= 1e-13 * spread[-1]]
-    return Basis(span @ axes, centre)
+    return Basis(span @ axes, centre, unit)
 
 
 def weighted_axes(X: Tensor, D: Tensor) -> tuple[Tensor, Tensor]:

@@ -37,6 +37,13 @@ class Costs:
         scoring = self.outputs * scored * (through + 1)
         return 1e-9 * (self._table(sizes).min(0) + scoring + 30 * sizes + 500)
 
+    def extension(self, shared: int, count: int) -> float:
+        """Seconds for `count` fits that each add one row to the same `shared` rows."""
+        K, q = self.outputs, min(shared, self.r)
+        step = K * (0.1 * q * (shared + q) + 7 * (shared + q))
+        prepare = 5e6 + K * (q**3 + 150 * q * q) + 0.2 * shared * q * self.r
+        return 1e-9 * (prepare + count * ((3 if self.quadratic else 8) * step + 0.1 * q * self.r))
+
     def cells(self, way: Way, sizes: Array) -> Array:
         """Numbers that an iteration touches for one model, in float32's worth of bytes."""
         r, K = self.r, self.outputs

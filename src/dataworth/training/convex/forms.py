@@ -68,8 +68,11 @@ class Primal(Form):
             return self.margins(self.start[:1]).repeat(len(self.start), 1, 1)
         return self.margins(self.start)
 
+    def loss_gradient(self, G: Tensor) -> Tensor:
+        return G @ self.X
+
     def descent(self, theta: Tensor, G: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        g = (G @ self.X).add_(theta if self.penalty is None else theta * self.penalty)
+        g = self.loss_gradient(G).add_(theta if self.penalty is None else theta * self.penalty)
         if self.rotation is None:
             z = g * self.scale
         else:
@@ -112,6 +115,11 @@ class Kernel(Form):
         s = Q.shape[2]
         d_b = d[..., s:].contiguous()
         return dot(d[..., :s], Q - times(d_b, self.explicit)) + dot(d_b, d_b * self.penalty)
+
+    def weights(self, theta: Tensor) -> tuple[Tensor, Tensor]:
+        """Each model as alpha on whole rows, and what the explicit axes need on top of that."""
+        alpha, b = theta[..., : self.W.shape[2]], theta[..., self.W.shape[2] :]
+        return alpha, b - self._against_explicit(alpha)
 
     def _against_explicit(self, G: Tensor) -> Tensor:
         if G.shape[1] > 1:

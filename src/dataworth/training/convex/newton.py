@@ -9,7 +9,9 @@ from dataworth.training.convex.forms import Primal
 from dataworth.training.convex.losses import Loss, Squared, dot
 
 ITERATIONS = 200
-DECREMENT = 1e-9  # the squared Newton decrement below which one last step ends a fit
+DECREMENT = (
+    1e-8  # the squared Newton decrement, over the objective, at which a last step ends a fit
+)
 
 
 def newton(form: Primal, loss: Loss) -> tuple[Tensor, Tensor]:
@@ -39,11 +41,14 @@ def _iterate(form: Primal, loss: Loss) -> tuple[Tensor, Tensor]:
         theta = solution[models]
         M = form.without_lacking(form.margins(theta))
         P = loss.mean(M)
-        g = (form.W * P - form.WY) @ form.X + theta * penalty
+        G = form.W * P - form.WY
+        g = G @ form.X + theta * penalty
         d = _solve(_hessian(form, loss, P, penalty), g.flatten(1)).view_as(g)
         decrement = dot(g, d).view(-1)
-        solution[models] = theta - d * _step(form, loss, theta, M, d, penalty)
-        done = decrement.abs() <= DECREMENT
+        # Huge features can bring the whole objective near zero, so closeness is relative to it.
+        size = (G.abs().sum((1, 2)) + dot(theta, theta * penalty).view(-1)).clamp(1e-12, 1)
+        done = decrement.abs() <= DECREMENT * size
+        solution[models] = theta - d * _step(form, loss, theta, M, d, penalty, done)
         converged[models] = done
         keep = (~done & decrement.isfinite()).nonzero()[:, 0]
         if not len(keep):
@@ -56,21 +61,23 @@ def _iterate(form: Primal, loss: Loss) -> tuple[Tensor, Tensor]:
 def _hessian(form: Primal, loss: Loss, P: Tensor, penalty: Tensor) -> Tensor:
     """(B, K r, K r)"""
     X, outputs, r = form.X, P.shape[1], len(penalty)
-    if outputs == 1:
+    if (held := form.held) is None:
         return (X.mT * (form.W * loss.variance(P))) @ X + penalty.diag()
     Z = ((form.W.sqrt() * P)[:, :, None] * X.mT[:, None]).flatten(1, 2)  # (B, K r, s)
     H = -(Z @ Z.mT)
     blocks = H.view(-1, outputs, r, outputs, r)
-    # The free intercepts can all shift together at no cost. A little curvature pins them.
-    ridge = penalty.clamp(min=1e-8).diag()
     for k in range(outputs):
-        blocks[:, k, :, k] += (X.mT * (form.W * P[:, k, None])) @ X + ridge
+        own = (X.mT * (form.W * P[:, k, None])) @ X
+        blocks[:, k, :, k] += own + penalty.diag()
+    # The free intercepts can all shift together at no cost. Curvature along that shift pins them.
+    blocks[:, :, -1, :, -1] += blocks[:, :, -1, :, -1].amax((1, 2), keepdim=True) * held * held.mT
+    blocks[:, :, -1, :, -1] += torch.diag_embed(1 - held[..., 0])
     return H
 
 
 def _solve(H: Tensor, g: Tensor) -> Tensor:
     """H^-1 g. Scaling to a unit diagonal, plus rounding's worth, keeps Cholesky from failing."""
-    scale = H.diagonal(dim1=1, dim2=2).rsqrt()
+    scale = H.diagonal(dim1=1, dim2=2).clamp(min=1e-300).rsqrt()
     H = H * scale[:, :, None] * scale[:, None]
     H.diagonal(dim1=1, dim2=2).add_(1e-13)
     factor, _ = torch.linalg.cholesky_ex(H)
@@ -78,7 +85,7 @@ def _solve(H: Tensor, g: Tensor) -> Tensor:
 
 
 def _step(
-    form: Primal, loss: Loss, theta: Tensor, M: Tensor, d: Tensor, penalty: Tensor
+    form: Primal, loss: Loss, theta: Tensor, M: Tensor, d: Tensor, penalty: Tensor, done: Tensor
 ) -> Tensor | float:
     """Halve each step until it no longer passes the minimum along its line by much."""
     if isinstance(loss, Squared):
@@ -90,9 +97,9 @@ def _step(
         return dot(residual, Q) + dot((theta - t * d) * penalty, d)
 
     t = torch.ones_like(theta[:, :1, :1])
-    allowed = -0.1 * slope(0 * t).abs() - DECREMENT
+    allowed = -0.1 * slope(0 * t).abs()
     for _ in range(40):
-        passed = slope(t) < allowed
+        passed = (slope(t) < allowed) & ~done[:, None, None]
         if not passed.any():
             break
         t = torch.where(passed, t / 2, t)

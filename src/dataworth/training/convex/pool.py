@@ -44,7 +44,8 @@ class Pool:
         y = torch.tensor(rows.y, device=device)
         Y = one_hot(y, classes).T if classes > 2 else ((y - self.shift) / self.unit)[None]
         self.Y = Y.to(self.dtype).contiguous()  # (K, n)
-        self.basis = span_of(raw, free, self.stiff)
+        # Preconditioners assume a curvature of at least 1, so a free intercept is scaled to suit.
+        self.basis = span_of(raw, free, self.stiff, 3 / weight**0.5)
         self._orient(raw)
         self.penalty = (
             (torch.arange(self.r, device=device) < self.r - 1).to(self.X) if free else None
@@ -94,32 +95,40 @@ class Pool:
         return self.X[:, :edge].contiguous(), self.X[:, edge:].contiguous()
 
     @cached_property
+    def explicit_axes(self) -> Tensor:
+        """(r, q)"""
+        q = self.split[1].shape[1]
+        return torch.cat([self.X.new_zeros(self.r - q, q), self.X.new_ones(q).diag()])
+
+    @cached_property
     def gram(self) -> Tensor:
         return self.split[0] @ self.split[0].T
 
-    def tolerance(self, subsets: Subsets) -> Tensor:
+    def tolerance(self, subsets: Subsets, kernel: bool = False) -> Tensor:
         """(B, 1, 1) preconditioned gradient norms that leave margins right to about 0.001.
 
         Subsets near the whole pool differ little from each other, so they are solved more
         tightly. Large features turn a small gradient into a large margin, so they are too.
         """
         missing = np.clip(np.abs(1 - subsets.sizes / self.n) * 4, 0.01, 1)
-        base = 5e-3 * self.slack if self.classes else 1e-3
+        # An average subset's Hessian flatters a few rows, which leave most axes flat.
+        few = 1 if kernel else np.clip(subsets.sizes / 50, 0.1, 1)
+        base = {0: 2e-4, 2: 5e-3}.get(self.classes, 2e-3) * self.slack * min(self.weight, 1) ** 0.5
         scale = max(self.reach / 4, 1) * max(self.reach / STIFF, 1)
-        return self._column(base / scale * np.sqrt(missing))
+        return self._column(base / scale * np.sqrt(missing) * few)
 
     def masked(self, subsets: Subsets) -> Primal:
         counts = torch.as_tensor(subsets.matrix.toarray(), device=self.device)
         return self._primal(subsets, self.X, *self._targets(counts.to(self.dtype), self.Y))
 
     def gathered(self, subsets: Subsets, dtype: torch.dtype | None = None) -> Primal:
-        rows, real = self._padded(subsets)
+        rows, real = self.padded(subsets)
         X = self._gather(self.X, rows).to(dtype or self.dtype)
-        return self._primal(subsets, X, *self._targets(real.to(X), self._labels(rows)))
+        return self._primal(subsets, X, *self.targets(rows, real.to(X)))
 
     def kernel(self, subsets: Subsets) -> tuple[Kernel, Tensor]:
         """The form, and the (B, s) rows that its parameters weigh."""
-        rows, real = self._padded(subsets)
+        rows, real = self.padded(subsets)
         if self.n <= GRAM_ROWS:
             blocks = rows.split(1 + 2**17 // rows.shape[1] ** 2)  # indices that stay in the cache
             cells = (block[:, :, None] * self.n + block[:, None] for block in blocks)
@@ -127,7 +136,9 @@ class Pool:
         else:
             X = self._gather(self.split[0], rows)
             gram = X @ X.mT
-        W, WY, held = self._targets(real.to(self.dtype), self._labels(rows))
+        # Rounding can make a singular Gram matrix indefinite, which would pass for convergence.
+        gram.diagonal(dim1=1, dim2=2).mul_(1 + 16 * torch.finfo(self.dtype).eps)
+        W, WY, held = self.targets(rows, real)
         explicit = self._gather(self.split[1], rows).mT.contiguous()
         q = explicit.shape[1]
         penalty = W.new_ones(q) if self.penalty is None else self.penalty[-q:]
@@ -159,12 +170,14 @@ class Pool:
         pair = 1 - 0.5 * (held.sum(1, keepdim=True) == 2)
         return W.mul_(pair), WY.mul_(pair), held
 
-    def _padded(self, subsets: Subsets) -> tuple[Tensor, Tensor]:
+    def padded(self, subsets: Subsets) -> tuple[Tensor, Tensor]:
         rows, real = subsets.padded()
-        return torch.as_tensor(rows, device=self.device), torch.as_tensor(real, device=self.device)
+        weights = torch.as_tensor(real, dtype=self.dtype, device=self.device)
+        return torch.as_tensor(rows, device=self.device), weights
 
-    def _labels(self, rows: Tensor) -> Tensor:
-        return self._gather(self.Y.T, rows).mT.contiguous()
+    def targets(self, rows: Tensor, real: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
+        """A form's W, WY and `held` for padded rows."""
+        return self._targets(real, self._gather(self.Y.T, rows).mT.contiguous())
 
     def _column(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, dtype=self.dtype, device=self.device)[:, None, None]

@@ -11,11 +11,13 @@ from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.errors import FitError
 from dataworth.games import Subsets
-from dataworth.learners.linear import Logistic, Ridge
+from dataworth.learners.linear import LinearModel
 from dataworth.training.contract import Predictor, SubsetTrainer, chunk_by_size
 from dataworth.training.convex.conjugate import conjugate_gradients
 from dataworth.training.convex.costs import Costs, Way
-from dataworth.training.convex.forms import weighted_sum
+from dataworth.training.convex.extension import Extension
+from dataworth.training.convex.forms import Form
+from dataworth.training.convex.models import Models
 from dataworth.training.convex.newton import newton
 from dataworth.training.convex.pool import Pool
 
@@ -29,7 +31,7 @@ class ConvexTrainer(SubsetTrainer):
     """Solves each subset the cheapest way for its size, and hard cases by Newton's method."""
 
     def __init__(
-        self, learner: Logistic | Ridge, pool: Rows, classes: int, device: torch.device
+        self, learner: LinearModel, pool: Rows, classes: int, device: torch.device
     ) -> None:
         super().__init__(pool, classes, device)
         self.prepared = Pool(pool, classes, learner.weight, device)
@@ -48,9 +50,23 @@ class ConvexTrainer(SubsetTrainer):
             for chunk in self._chunks(way, sizes[places])
         ]
 
+    def chunks_of(self, subsets: Subsets, places: Ints) -> list[Ints]:
+        if not self._extends(subsets.shared, subsets.sizes[places]):
+            return self.chunks(subsets.sizes[places])
+        cells = 3 * self.width * (subsets.shared + min(subsets.shared, self.prepared.r))
+        count = np.ceil(len(places) * cells / (2 * CACHE * self.room * self.share))
+        return np.array_split(np.arange(len(places)), int(min(count, np.ceil(len(places) / 256))))
+
+    def _extends(self, shared: int, sizes: Ints) -> bool:
+        """Whether the subsets are a base and one row each, and enough to repay preparing it."""
+        if self.prepared.stiff or not shared or (sizes != shared + 1).any():
+            return False
+        each = self.costs.seconds(sizes[:1], 0)[0]
+        return self.costs.extension(shared, len(sizes)) < each * len(sizes)
+
     def _chunks(self, way: Way, sizes: Ints) -> list[Ints]:
         cells = partial(self.costs.cells, way)
-        capacity = CACHE * self.room
+        capacity = CACHE * self.room * self.share
         if way == Way.KERNEL:  # many small operations: the Python around them outweighs the cache
             capacity *= 8
         if way == Way.MASKED:  # a matrix product needs this many models to reach its speed
@@ -62,57 +78,64 @@ class ConvexTrainer(SubsetTrainer):
         pool = self.prepared
         theta = pool.X.new_empty(len(subsets), self.width, pool.r, dtype=torch.float64)
         for chunk in self.chunks(subsets.sizes):
-            theta[chunk] = self._primal(*self._fit(subsets.take(chunk))).double()
+            theta[chunk] = self._fit(subsets.take(chunk)).coefficients(pool.X).double()
         w, b = pool.basis.raw(theta * pool.unit)
         return w.cpu().numpy(), b.cpu().numpy() + pool.shift
 
-    def predictor(self, X: Array) -> Predictor:
+    def predictor(self, X: Array, needs: str = "scores") -> Predictor:
         pool = self.prepared
         raw = torch.tensor(X.reshape(len(X), -1), dtype=torch.float64, device=self.device)
         features = pool.basis(raw).to(pool.dtype).T.contiguous()  # (r, m)
-        cross = cache(lambda: pool.split[0] @ features[: pool.split[0].shape[1]])  # (n, m)
+        cross = cache(lambda: pool.X @ features)
         tile = max(64 // self.width, CACHE * self.room // 4 // (self.width * len(X)), 1)
 
         def predict(subsets: Subsets) -> Iterator[Tensor]:
-            theta, rows = self._fit(subsets)
-            # A few rows' products with the scored rows add up faster than r coefficients do.
-            if rows is not None and (rows.shape[1] > 0.4 * pool.r or pool.n * len(X) > 2**24):
-                theta, rows = self._primal(theta, rows), None
-            for start in range(0, len(theta), tile):
-                part = theta[start : start + tile]
-                if rows is None:
-                    outputs = part @ features
-                else:
-                    s, q = rows.shape[1], part.shape[2] - rows.shape[1]
-                    outputs = weighted_sum(cross(), rows[start : start + tile], part[..., :s])
-                    outputs.flatten(0, 1).addmm_(part[..., s:].flatten(0, 1), features[-q:])
+            for outputs in self._fit(subsets).outputs(pool.X, features, cross, tile):
                 yield outputs if self.classes else outputs.double().mul_(pool.unit).add_(pool.shift)
 
         return predict
 
-    def _fit(self, subsets: Subsets) -> tuple[Tensor, Tensor | None]:
-        """Parameters of one chunk, and the rows that they weigh if they are in kernel form."""
+    def _fit(self, subsets: Subsets) -> Models:
+        """The models of one chunk."""
         pool, way = self.prepared, self.costs.ways(subsets.sizes[:1])[0]
-        if way == Way.NEWTON:
-            return self._newton(subsets), None
-        form, rows = (
-            pool.kernel(subsets)
-            if way == Way.KERNEL
-            else (pool.masked(subsets) if way == Way.MASKED else pool.gathered(subsets), None)
-        )
-        tolerance = pool.tolerance(subsets)
-        theta, converged = conjugate_gradients(form, pool.loss, tolerance, 80, bounded=False)
-        if not converged.all() and self.classes:
-            again = (~converged).nonzero()[:, 0]
-            theta[again], converged[again] = conjugate_gradients(
-                form.take(again), pool.loss, tolerance[again], 400, bounded=True
-            )
+        tolerance = pool.tolerance(subsets, way == Way.KERNEL)
+        if self._extends(subsets.shared, subsets.sizes):
+            # What counts here is the small difference that one row makes.
+            extension = Extension(pool, subsets)
+            theta, converged = self._solve(extension.form, tolerance / 3)
+            alpha, on_axes, axes = extension.weights(theta)
+            models = Models(on_axes, axes, alpha, extension.rows[:, None])
+        elif way == Way.NEWTON:
+            return Models(self._newton(subsets))
+        elif way == Way.KERNEL:
+            kernel, rows = pool.kernel(subsets)
+            theta, converged = self._solve(kernel, tolerance)
+            alpha, on_axes = kernel.weights(theta)
+            models = Models(on_axes, pool.explicit_axes, alpha, rows)
+        else:
+            form = pool.masked(subsets) if way == Way.MASKED else pool.gathered(subsets)
+            theta, converged = self._solve(form, tolerance)
+            models = Models(theta)
         if converged.all():
-            return theta, rows
-        theta, hard = self._primal(theta, rows), (~converged).nonzero()[:, 0].cpu().numpy()
+            return models
+        theta, hard = (
+            models.coefficients(pool.X).clone(),
+            (~converged).nonzero()[:, 0].cpu().numpy(),
+        )
         for chunk in self._chunks(Way.NEWTON, subsets.sizes[hard]):
             theta[hard[chunk]] = self._newton(subsets.take(hard[chunk]))
-        return theta, None
+        return Models(theta)
+
+    @torch.inference_mode()
+    def _solve(self, form: Form, tolerance: Tensor) -> tuple[Tensor, Tensor]:
+        """Nearly all fits converge on unbounded steps. The rest start again on bounded ones."""
+        loss = self.prepared.loss
+        theta, converged = conjugate_gradients(form, loss, tolerance, 80, bounded=False)
+        if self.classes and len(again := (~converged).nonzero()[:, 0]):
+            theta[again], converged[again] = conjugate_gradients(
+                form.take(again), loss, tolerance[again], 400, bounded=True
+            )
+        return theta, converged
 
     def _newton(self, subsets: Subsets) -> Tensor:
         pool, size = self.prepared, subsets.sizes.max()
@@ -124,9 +147,3 @@ class ConvexTrainer(SubsetTrainer):
             f"The linear model did not converge on a subset of up to {size} rows: standardise "
             "the features, or regularise more (a smaller learner.C, a larger learner.alpha)."
         )
-
-    def _primal(self, theta: Tensor, rows: Tensor | None) -> Tensor:
-        if rows is None:
-            return theta
-        alpha, b = theta[..., : rows.shape[1]], theta[..., rows.shape[1] :]
-        return torch.cat([weighted_sum(self.prepared.split[0], rows, alpha), b], 2)

@@ -1,0 +1,5 @@
+name: boosting
+_target_: dataworth.learners.estimators.boosting
+n_estimators: 100
+learning_rate: 0.1
+max_depth: 3

@@ -1,0 +1,3 @@
+name: knn
+_target_: dataworth.learners.knn.Knn
+neighbors: 5

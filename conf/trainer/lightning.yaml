@@ -1,0 +1,2 @@
+name: lightning
+_target_: dataworth.training.trainers.lightning

@@ -1,0 +1,2 @@
+name: vmap
+_target_: dataworth.training.trainers.vmap

@@ -1,0 +1,60 @@
+"""The small CNN of the selection paper's Appendix G.3."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from dataworth.errors import InputError
+from dataworth.learners.network import Affine, Network, Shape, head
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cnn(Network):
+    """Two 3x3 convolutions (32 and 64 channels), a hidden layer of 64, and standardised pixels.
+
+    The paper leaves padding and pooling open. Here each convolution has padding 1 and its own
+    2x2 pool, so a 28x28 image flattens to 3,136 numbers.
+    """
+
+    def model(self, shape: Shape) -> nn.Module:
+        channels, height, width = Images()(torch.empty(1, *_checked(shape.features))).shape[1:]
+        mean, spread = shape.feature_moments
+        # ReLU commutes with a maximum, and after the pool it has a quarter of the work.
+        return nn.Sequential(
+            Affine(-mean / spread, 1 / spread),
+            Images(),
+            *(nn.Conv2d(channels, 32, 3, padding=1), MaxPool(), nn.ReLU()),
+            *(nn.Conv2d(32, 64, 3, padding=1), MaxPool(), nn.ReLU()),
+            nn.Flatten(),
+            *(nn.Linear(64 * (height // 4) * (width // 4), 64), nn.ReLU()),
+            *head(64, shape),
+        )
+
+
+class Images(nn.Module):
+    """(rows, channels, height, width), from grey images or ones with their channels last."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim == 3:
+            return x[:, None]
+        return x.permute(0, 3, 1, 2) if x.shape[3] <= 4 < x.shape[1] else x
+
+
+class MaxPool(nn.Module):
+    """2x2. With no gradient to route, plain maxima are faster: they keep no indices."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if torch.is_grad_enabled():
+            return nn.functional.max_pool2d(x, 2)
+        x = torch.maximum(x[..., :-1:2, :], x[..., 1::2, :])
+        return torch.maximum(x[..., :-1:2], x[..., 1::2])
+
+
+def _checked(features: tuple[int, ...]) -> tuple[int, ...]:
+    if len(features) not in (2, 3) or sorted(features)[-2] < 4:
+        raise InputError(
+            f"learner=cnn needs images of at least 4x4, but a row has shape {features}: "
+            "give (rows, channels, height, width), or use learner=mlp."
+        )
+    return features

@@ -1,0 +1,136 @@
+"""What a torch learner states: its model, its loss and its optimiser."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from dataworth.data.dataset import Rows, Task
+from dataworth.learners.dropout import with_seeded_dropout
+from dataworth.settings import Count, Fraction, NonNegative, Positive
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a model is built for. The moments are the pool's, so all subsets share them."""
+
+    features: tuple[int, ...]
+    classes: int  # 0 for regression
+    feature_moments: tuple[float, float]  # mean and standard deviation
+    target_moments: tuple[float, float]
+
+    @classmethod
+    def of(cls, pool: Rows, classes: int) -> "Shape":
+        X = pool.X[:: 1 + len(pool) // 10_000]
+        targets = (0.0, 1.0) if classes else (float(pool.y.mean()), float(pool.y.std()) or 1.0)
+        return cls(pool.X.shape[1:], classes, (float(X.mean()), float(X.std()) or 1.0), targets)
+
+    @property
+    def outputs(self) -> int:
+        return self.classes if self.classes > 2 else 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network(ABC):
+    optimizer: Literal["adamw", "sgd"]
+    lr: Positive
+    weight_decay: NonNegative
+    momentum: Fraction
+    epochs: Count
+    batch_size: Count
+    task: ClassVar[Task | None] = None
+
+    @abstractmethod
+    def model(self, shape: Shape) -> nn.Module:
+        """Maps (rows, *features) to (rows, outputs)."""
+
+    def initial(self, shape: Shape, seed: int) -> nn.Module:
+        with seeded(seed):
+            return with_seeded_dropout(self.model(shape), seed, self.batch_size)
+
+    def losses(self, outputs: Tensor, y: Tensor, shape: Shape) -> Tensor:
+        """(..., rows) losses of (..., rows, K) outputs."""
+        if not shape.classes:
+            return ((outputs[..., 0] - y) / shape.target_moments[1]).square()
+        if outputs.shape[-1] == 1:
+            return binary_cross_entropy_with_logits(
+                outputs[..., 0], y.to(outputs), reduction="none"
+            )
+        return -outputs.log_softmax(-1).gather(-1, y[..., None])[..., 0]
+
+    def penalty(
+        self, parameters: Mapping[str, Tensor], held: Tensor, shape: Shape
+    ) -> Tensor | None:
+        """What is added to the sum of a subset's losses. `held` marks the classes that it has."""
+        return None
+
+    def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+        """Both act on each number alone, so one optimiser can serve a stack of models."""
+        if self.optimizer == "sgd":
+            return torch.optim.SGD(
+                parameters, self.lr, self.momentum, weight_decay=self.weight_decay
+            )
+        return torch.optim.AdamW(parameters, self.lr, weight_decay=self.weight_decay, fused=True)
+
+    def objective(
+        self,
+        outputs: Tensor,
+        y: Tensor,
+        share: Tensor,
+        held: Tensor,
+        size: Tensor,
+        parameters: Mapping[str, Tensor],
+        shape: Shape,
+    ) -> Tensor:
+        """The loss of one minibatch, for one model or (with a leading axis) a stack of them.
+
+        `share` is 1 / rows for each real row and 0 for padding. A class that the subset lacks is
+        left out of the softmax.
+        """
+        if shape.classes > 2:
+            outputs = outputs.masked_fill(~held[..., None, :], -1e30)
+        loss = (self.losses(outputs, y, shape) * share).sum(-1)
+        penalty = self.penalty(parameters, held, shape)
+        return loss if penalty is None else loss + penalty / size
+
+
+class Affine(nn.Module):
+    """A fixed x * scale + shift, which standardises inputs or restores a target's units."""
+
+    scale: Tensor
+    shift: Tensor
+
+    def __init__(self, shift: float, scale: float) -> None:
+        super().__init__()
+        self.register_buffer("shift", torch.tensor(shift))
+        self.register_buffer("scale", torch.tensor(scale))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.scale + self.shift
+
+
+def head(width: int, shape: Shape) -> list[nn.Module]:
+    """The last layers: logits, or a number in the target's own units."""
+    last: list[nn.Module] = [nn.Linear(width, shape.outputs)]
+    return last if shape.classes else [*last, Affine(*shape.target_moments)]
+
+
+def as_outputs(outputs: Tensor) -> Tensor:
+    """Any model's result as (rows, K), where two classes have one logit."""
+    outputs = outputs.reshape(len(outputs), -1)
+    return outputs[:, 1:] - outputs[:, :1] if outputs.shape[1] == 2 else outputs
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's global generators for a while, and leave the caller's state as it was."""
+    with torch.random.fork_rng(
+        [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    ):
+        torch.manual_seed(seed)
+        yield

@@ -1,0 +1,43 @@
+"""A chunk of fitted linear models, in whichever form is cheapest to predict from."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from dataworth.training.convex.forms import weighted_sum
+
+
+@dataclass(frozen=True)
+class Models:
+    """w = theta @ axes' + the `alpha`-weighted sum of the pool's `rows`."""
+
+    theta: Tensor  # (B, K, q)
+    axes: Tensor | None = None  # (r, q), or None for the pool's own coordinates
+    alpha: Tensor | None = None  # (B, K, s)
+    rows: Tensor | None = None  # (B, s)
+
+    def coefficients(self, X: Tensor) -> Tensor:
+        """(B, K, r), given the (n, r) pool."""
+        w = self.theta if self.axes is None else self.theta @ self.axes.T
+        if self.alpha is None or self.rows is None:
+            return w
+        return weighted_sum(X, self.rows, self.alpha).add_(w)
+
+    def outputs(
+        self, X: Tensor, scored: Tensor, cross: Callable[[], Tensor], tile: int
+    ) -> Iterator[Tensor]:
+        """Tiles of margins on the (r, m) `scored` rows. `cross` gives the (n, m) X @ scored."""
+        (r, m), q = scored.shape, self.theta.shape[2]
+        # A few rows' products with the scored rows add up faster than r coefficients do.
+        if self.rows is None or q + 2.5 * self.rows.shape[1] > r or len(X) * m > 2**24:
+            yield from (part @ scored for part in self.coefficients(X).split(tile))
+            return
+        assert self.axes is not None and self.alpha is not None
+        on_axes = self.axes.T @ scored
+        for theta, alpha, rows in zip(
+            *(t.split(tile) for t in (self.theta, self.alpha, self.rows)), strict=True
+        ):
+            margins = weighted_sum(cross(), rows, alpha)
+            margins.flatten(0, 1).addmm_(theta.flatten(0, 1), on_axes)
+            yield margins

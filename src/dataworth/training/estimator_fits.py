@@ -1,0 +1,51 @@
+"""What a worker process does for a scikit-learn learner. It must not import torch."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dataworth.arrays import Array, Floats
+from dataworth.data.dataset import Rows
+from dataworth.errors import FitError
+from dataworth.games import Subsets
+from dataworth.learners.estimators import seeded_copy
+
+LEAST_PROBABILITY = 1e-6  # keeps the log-loss of a vote of zero finite
+
+
+@dataclass(frozen=True)
+class EstimatorFits:
+    estimator: Any
+    seed: int
+    pool: Rows
+    classes: int
+    scored: Array
+    method: str  # predict, predict_proba or decision_function
+
+    def __call__(self, subsets: Subsets) -> Floats:
+        """(B, K, m) outputs."""
+        return np.stack([self._outputs(self.pool[np.sort(rows)]) for rows in subsets])
+
+    def _outputs(self, rows: Rows) -> Floats:
+        # Some libraries insist on labels 0..K-1, which a subset that lacks a class would break.
+        held, y = np.unique(rows.y, return_inverse=True) if self.classes else (None, rows.y)
+        model = seeded_copy(self.estimator, self.seed)
+        model.fit(rows.X, y)
+        said = np.asarray(getattr(model, self.method)(self.scored), np.float64)
+        if not np.isfinite(said).all():
+            raise FitError(
+                "The learner predicted NaN or infinity: check its options and the features."
+            )
+        if held is None:
+            return said.reshape(1, len(self.scored))
+        if self.method == "decision_function":
+            scores = said if said.ndim == 2 else np.stack([0 * said, said], 1)
+        else:
+            shares = said if said.ndim == 2 else np.eye(len(held))[said.astype(int)]
+            scores = np.log(np.maximum(shares, LEAST_PROBABILITY))
+        if self.classes == 2:
+            return (scores[:, 1] - scores[:, 0])[None]
+        outputs = np.full((self.classes, len(self.scored)), np.log(LEAST_PROBABILITY))
+        outputs[held] = scores.T
+        return outputs

@@ -1,0 +1,79 @@
+"""Any scikit-learn estimator, spread over the cores."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from joblib import Parallel, delayed
+from torch import Tensor
+
+from dataworth.arrays import Array, Floats, Ints
+from dataworth.data.dataset import Rows
+from dataworth.errors import InputError
+from dataworth.games import Subsets
+from dataworth.learners.estimators import modelled_cost
+from dataworth.training.contract import Predictor, Scoring, SubsetTrainer
+from dataworth.training.estimator_fits import EstimatorFits
+
+CHUNK = 0.15  # modelled seconds in one task: enough to repay sending it
+WORTH_PROCESSES = 2.0  # modelled seconds of fits that repay starting the workers
+
+
+@dataclass(frozen=True)
+class _Predictor:
+    fits: EstimatorFits
+
+    def __call__(self, subsets: Subsets) -> Iterator[Tensor]:
+        yield torch.from_numpy(self.fits(subsets))
+
+
+class EstimatorTrainer(SubsetTrainer):
+    def __init__(self, estimator: Any, pool: Rows, classes: int, seed: int) -> None:
+        super().__init__(pool, classes, torch.device("cpu"))
+        self.estimator, self.seed = estimator, seed
+        self.flat = Rows(pool.X.reshape(len(pool), -1), pool.y)
+        self.done = 0.0
+
+    def reseeded(self, seed: int) -> "EstimatorTrainer":
+        other = copy(self)
+        other.seed = seed
+        return other
+
+    def cost(self, sizes: Array, scored: int) -> Floats:
+        return modelled_cost(self.estimator, sizes, scored, self.flat.X.shape[1], self.width)
+
+    def chunks(self, sizes: Ints) -> list[Ints]:
+        tasks = np.cumsum(self.cost(sizes, 1000)) // CHUNK
+        return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(tasks)) + 1)
+
+    def predictor(self, X: Array, needs: str = "scores") -> Predictor:
+        methods = {
+            "labels": ["predict"],
+            "scores": ["predict_proba", "decision_function", "predict"],
+            "probabilities": ["predict_proba"],
+        }[needs if self.classes else "labels"]
+        method = next((name for name in methods if hasattr(self.estimator, name)), None)
+        if method is None:
+            raise InputError(
+                f"{type(self.estimator).__name__} has no {methods[0]}, which this metric needs: "
+                "use another metric or learner."
+            )
+        scored = X.reshape(len(X), -1)
+        return _Predictor(
+            EstimatorFits(self.estimator, self.seed, self.flat, self.classes, scored, method)
+        )
+
+    def run(
+        self, predict: Predictor, score: Scoring, subsets: Subsets, chunks: Sequence[Ints]
+    ) -> list[Floats]:
+        assert isinstance(predict, _Predictor)
+        self.done += CHUNK * len(chunks)
+        workers = torch.get_num_threads() if self.done > WORTH_PROCESSES else 1
+        tasks = (delayed(predict.fits)(subsets.take(chunk)) for chunk in chunks)
+        results = Parallel(workers, return_as="generator", batch_size=1)(tasks)
+        return [
+            score(chunk, [torch.from_numpy(r)]) for chunk, r in zip(chunks, results, strict=True)
+        ]

@@ -1,0 +1,134 @@
+"""Nearest-neighbour votes for many subsets at once. Distances are worked out only once."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
+
+from dataworth.arrays import Array, Floats, Ints
+from dataworth.data.dataset import Rows
+from dataworth.games import Subsets
+from dataworth.learners.knn import Knn
+from dataworth.training.contract import Predictor, SubsetTrainer, chunk_by_size, logits_of
+
+DEPTH = 1024  # nearest pool rows kept for each scored row
+TABLE = 2**25  # the most pairs of a pool row and a scored row whose ranks are kept
+ROW_BITS = 15  # a table entry is a rank and then a row, in one int32
+
+
+class NeighbourTrainer(SubsetTrainer):
+    """Large subsets are found along each scored row's nearest pool rows. Small ones are sifted."""
+
+    def __init__(self, learner: Knn, pool: Rows, classes: int, device: torch.device) -> None:
+        super().__init__(pool, classes, device)
+        self.k, self.n = learner.neighbors, len(pool)
+        self.X = torch.tensor(pool.X.reshape(self.n, -1), dtype=torch.float64, device=device)
+        self.origin = self.X.median(0).values  # distances lose fewer digits near the origin
+        self.X -= self.origin
+        y = torch.tensor(pool.y, device=device)
+        self.votes = one_hot(y, classes)[:, -self.width :].float() if classes else y[:, None]
+
+    def _depth(self, sizes: Array) -> Array:
+        """How far down the pool's ranks a subset of this size is expected to need."""
+        return (self.k + 4 * self.k**0.5 + 6) * self.n / np.maximum(sizes, 1)
+
+    def _sweeps(self, sizes: Array) -> Array:
+        depth = self._depth(sizes)
+        return (depth < DEPTH) & (depth * (2 + self.width) < 2 * self.k * sizes)
+
+    def cost(self, sizes: Array, scored: int) -> Floats:
+        tabled = self.n * scored <= TABLE and self.n <= 2**ROW_BITS
+        sift = sizes * (0.4 * self.k if tabled else self.k + 10 + 0.1 * self.X.shape[1])
+        sweep = self._depth(sizes) * 0.25 * (2 + self.width)
+        each = np.where(self._sweeps(sizes), sweep, sift + self.k * (4 + self.width))
+        return 1e-9 * scored * (each + 10 * self.width) + 2e-6
+
+    def chunks(self, sizes: Ints) -> list[Ints]:
+        models = (128 if self.device.type == "cpu" else 8192) * self.share / self.width**0.5
+        kinds = [np.flatnonzero(self._sweeps(sizes) == sweeps) for sweeps in (True, False)]
+        return [
+            kind[c] for kind in kinds for c in chunk_by_size(sizes[kind], np.ones_like, models, 0)
+        ]
+
+    def predictor(self, X: Array, needs: str = "scores") -> Predictor:
+        scored = torch.tensor(X.reshape(len(X), -1), dtype=torch.float64, device=self.device)
+        search = Search(self, scored - self.origin)
+
+        def predict(subsets: Subsets) -> Iterator[Tensor]:
+            swept = self._sweeps(subsets.sizes[:1])[0]
+            totals = search.sweep(subsets) if swept else search.sift(subsets)  # (B, K, m)
+            voters = torch.as_tensor(np.minimum(subsets.sizes, self.k), device=self.device)
+            means = totals / voters[:, None, None]
+            yield logits_of(means) if self.classes else means
+
+        return predict
+
+
+class Search:
+    """The pool's order of nearness for each of m scored rows."""
+
+    def __init__(self, trainer: NeighbourTrainer, scored: Tensor) -> None:
+        self.own, self.scored, self.norms = trainer, scored, scored.square().sum(1)
+        self.tabled = trainer.n * len(scored) <= TABLE and trainer.n <= 2**ROW_BITS
+        everyone = torch.arange(trainer.n, device=scored.device)
+        depth = trainer.n if self.tabled else min(trainer.n, DEPTH)
+        parts = torch.arange(len(scored), device=scored.device).split(max(1, 2**22 // trainer.n))
+        keys = (self._keys(everyone, part).T.contiguous() for part in parts)
+        nearest = [key.topk(depth, largest=False).indices.int() for key in keys]
+        self.order = torch.cat(nearest).T.contiguous()  # (depth, m)
+
+    def _keys(self, rows: Tensor, part: Tensor | slice) -> Tensor:
+        """(rows, scored) int64 that sort by distance (rounded, to keep ties), then by row."""
+        X = self.own.X[rows]
+        squared = torch.addmm(self.norms[part], X, self.scored[part].T, alpha=-2)
+        squared += X.square().sum(1, keepdim=True)
+        squared.masked_fill_(squared < 1e-13 * self.norms[part], 0)
+        return squared.float().view(torch.int32).long() << 32 | rows[:, None]
+
+    @cached_property
+    def table(self) -> Tensor:
+        ranks = torch.arange(self.own.n, dtype=torch.int32, device=self.order.device)[:, None]
+        return torch.empty_like(self.order).scatter_(
+            0, self.order.long(), ranks << ROW_BITS | self.order
+        )
+
+    def sift(self, subsets: Subsets) -> Tensor:
+        """Pass each row of each subset through a sorted list of the k nearest so far."""
+        own, (table, real) = self.own, subsets.padded()
+        rows = torch.as_tensor(table, device=own.device)
+        kind, mask = (torch.int32, 2**ROW_BITS - 1) if self.tabled else (torch.int64, 2**32 - 1)
+        size = (min(own.k, table.shape[1]), len(subsets), len(self.scored))
+        best = torch.full(size, torch.iinfo(kind).max, dtype=kind, device=own.device)
+        # Chunks come in falling size, so the subsets that reach a column are the first few.
+        for column, count in enumerate(real.sum(0).tolist()):
+            new = rows[:count, column]
+            keys = self.table.index_select(0, new) if self.tabled else self._keys(new, slice(None))
+            for place in best[: column + 1, :count]:
+                farther = torch.maximum(place, keys)
+                torch.minimum(place, keys, out=place)
+                keys = farther
+        totals = own.votes.new_zeros(*size[1:], own.width)
+        for place, count in zip(best, real.sum(0).tolist(), strict=False):
+            voters = (place[:count] & mask).flatten()
+            totals[:count] += own.votes.index_select(0, voters).view(count, -1, own.width)
+        return totals.mT.contiguous()
+
+    def sweep(self, subsets: Subsets) -> Tensor:
+        """Walk down the ranks until every subset has given each scored row k neighbours."""
+        own = self.own
+        counts = torch.as_tensor(subsets.matrix.T.toarray(order="C"), device=own.device)  # (n, B)
+        wanted = counts.new_full((len(self.scored), len(subsets)), own.k)
+        totals = own.votes.new_zeros(len(self.scored), own.width, len(subsets))
+        for rank, rows in enumerate(self.order):
+            taken = counts.index_select(0, rows).clamp_(max=wanted)
+            wanted -= taken
+            totals.addcmul_(own.votes.index_select(0, rows)[..., None], taken[:, None])
+            if rank % 4 == 3 and not wanted.amax():
+                break
+        totals = totals.permute(2, 1, 0).contiguous()
+        if len(short := wanted.amax(0).nonzero()[:, 0].cpu().numpy()):
+            totals[short] = self.sift(subsets.take(short))
+        return totals

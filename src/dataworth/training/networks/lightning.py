@@ -1,0 +1,175 @@
+"""Trains one subset at a time with a real Lightning `Trainer`."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dataworth.arrays import Array, Floats, Ints
+from dataworth.data.dataset import Rows
+from dataworth.errors import FitError
+from dataworth.games import Subsets
+from dataworth.learners.dropout import dropouts
+from dataworth.learners.linear import LinearModel
+from dataworth.learners.network import Network, seeded
+from dataworth.learners.own import trains_itself
+from dataworth.training.networks.base import NetworkTrainer, State, diverged
+
+NO_EXTRAS = {
+    "logger": False,
+    "enable_checkpointing": False,
+    "enable_progress_bar": False,
+    "enable_model_summary": False,
+    "num_sanity_val_steps": 0,
+    "limit_val_batches": 0,
+}
+ROUNDS = 10  # of L-BFGS for a linear model, each of up to 200 iterations
+
+
+@dataclass
+class Minibatches:
+    """A subset's minibatches in the current epoch, so that a resumed fit gets the same ones."""
+
+    trainer: "LightningTrainer"
+    subset: Subsets
+    epoch: Callable[[], int]
+
+    def __len__(self) -> int:
+        return len(self.trainer.minibatches(len(self.subset.rows)))
+
+    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+        own = self.trainer
+        torch.manual_seed(int(own.keys(self.subset)[0]) + self.epoch())
+        rows = torch.as_tensor(
+            own.shuffled(*self.subset.padded(), self.epoch())[0], device=own.device
+        )
+        for span in own.minibatches(len(rows)):
+            yield own.X[rows[span]], own.y[rows[span]]
+
+
+class LightningTrainer(NetworkTrainer):
+    def __init__(
+        self, learner: Network, pool: Rows, classes: int, device: torch.device, seed: int
+    ) -> None:
+        self.exact = isinstance(learner, LinearModel) and learner.optimizer == "exact"
+        if self.exact:
+            self.dtype = torch.float64
+            learner = replace(learner, batch_size=2**62, epochs=ROUNDS)
+        super().__init__(learner, pool, classes, device, seed)
+
+    @property
+    def parallel(self) -> bool:
+        return False
+
+    def cost(self, sizes: Array, scored: int) -> Floats:
+        passes, steps = (100, 100) if self.exact else (self.learner.epochs, self.steps(sizes))
+        return 0.03 + 2.5e-3 * steps + self.work(passes * sizes, 3) + self.work(scored, 1)
+
+    def chunks(self, sizes: Ints) -> list[Ints]:
+        return list(np.arange(len(sizes))[:, None])
+
+    def module(self, subset: Subsets, measured: bool) -> Any:
+        """The user's own Lightning module, untouched, or ours around the learner's model."""
+        from dataworth.learners.lightning import Fit
+
+        model = deepcopy(self.initial).train()
+        if trains_itself(model):
+            return model
+        for layer in dropouts(model).values():
+            layer.key.fill_(self.keys(subset)[0])
+        return Fit(
+            self.learner, model, self.shape, self.held(subset)[0], len(subset.rows), measured
+        )
+
+    def train(
+        self, module: Any, subset: Subsets, fit: dict[str, Any] | None = None, **extras: Any
+    ) -> Any:
+        """Fit `module` on the subset, and give the `Trainer`. `extras` are that Trainer's."""
+        package = lightning_of(module)
+        last = [torch.zeros(())]
+
+        class Guard(package.Callback):  # type: ignore[misc, name-defined]
+            def on_before_backward(self, _: Any, __: Any, loss: Tensor) -> None:
+                last[0] = loss.detach()
+
+            def on_train_batch_end(self, *_: Any) -> None:
+                if not last[0].isfinite().all():
+                    raise diverged()
+
+        with quietly(), seeded(self.seed):
+            extras["callbacks"] = [Guard(), *extras.get("callbacks", [])]
+            trainer = package.Trainer(
+                **NO_EXTRAS | self.placement | extras, max_epochs=self.learner.epochs
+            )
+            trainer.fit(
+                module, Minibatches(self, subset, lambda: trainer.current_epoch), **fit or {}
+            )
+        module.to(self.device)  # Lightning leaves it on the CPU
+        if self.exact:
+            self._require_minimum(module, subset)
+        return trainer
+
+    @property
+    def placement(self) -> dict[str, Any]:
+        return {
+            "accelerator": self.device.type,
+            "devices": 1 if self.device.type == "cpu" else [self.device.index or 0],
+            "precision": "64-true" if self.exact else "32-true",
+        }
+
+    def fit(self, subsets: Subsets) -> State:
+        subsets = self.trainable(subsets)
+        module = self.module(subsets, measured=False)
+        self.train(module, subsets)
+        model = module if trains_itself(self.initial) else module.model
+        tensors = [*model.named_parameters(), *model.named_buffers()]
+        return {name: tensor.detach()[None] for name, tensor in tensors}
+
+    def _require_minimum(self, module: Any, subset: Subsets) -> None:
+        """L-BFGS stops silently, so the gradient is checked against the features' own scale."""
+        rows = torch.as_tensor(subset.rows, device=self.device)
+        module.measured, X = False, self.X[rows]
+        module.zero_grad()
+        module.training_step((X, self.y[rows])).backward()
+        layer, unit = module.model[1], self.shape.target_moments[1]
+        scale = X.flatten(1).square().mean(0).sqrt().clamp(min=1)
+        if unit * max((layer.weight.grad / scale).abs().max(), layer.bias.grad.abs().max()) > 1e-4:
+            raise FitError("L-BFGS did not converge: standardise the features.")
+
+
+def lightning_of(module: object) -> Any:
+    """The one of Lightning's two packages that a module comes from. They do not mix."""
+    base = next(kind for kind in type(module).__mro__ if kind.__name__ == "LightningModule")
+    return import_module(base.__module__.partition(".core")[0])
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without Lightning's banners and tips, which it would print for every subset."""
+    loggers = [
+        logging.getLogger(name)
+        for name in (
+            "pytorch_lightning",
+            "lightning_fabric",
+            "lightning.pytorch",
+            "lightning.fabric",
+        )
+    ]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module=r"(pytorch_)?lightning|torchmetrics")
+        try:
+            for logger in loggers:
+                logger.setLevel(logging.ERROR)
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
