@@ -1,9 +1,11 @@
 defaults:
   - _shared
-  - method: shapley
+  - method: auto
   - _self_
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
+
+curves: auto  # removal and addition curves on the test rows: true, false, or auto if they cost little
 
 budget:
   fits: null  # cap on fits; with no cap given, one follows from the learner's modelled cost

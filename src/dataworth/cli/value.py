@@ -1,12 +1,15 @@
 """`python value.py`: what each row is worth."""
 
 import math
+import sys
+from typing import Literal
 
 from omegaconf import DictConfig
 
 from dataworth import catalog
 from dataworth.cli.job import started
 from dataworth.cli.launch import launch
+from dataworth.settings import check
 
 
 def main() -> None:
@@ -19,9 +22,10 @@ def task(composed: DictConfig) -> None:
 
     with started(composed) as job:
         method = catalog.choose("method", job.config["method"])
-        budget = Budget(**job.config["budget"])
+        budget, curves = Budget(**job.config["budget"]), job.config["curves"]
+        check("curves", curves, bool | Literal["auto"])
 
-        from dataworth.jobs.value import value_problem
+        from dataworth.jobs.value import Plan, value_problem
         from dataworth.report.progress import progress_bar
         from dataworth.valuation.run import Progress
 
@@ -33,6 +37,6 @@ def task(composed: DictConfig) -> None:
                 if math.isfinite(now.error):
                     tracker.log({"fits": now.fits, "convergence/error": now.error})
 
-            result = value_problem(problem, method, budget, watch)
+            result = value_problem(problem, method, budget, watch, curves)
         job.finish(result)
         tracker.histogram("values/histogram", result.values)

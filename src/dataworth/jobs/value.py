@@ -1,32 +1,150 @@
 """A valuation from start to end."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
 import numpy as np
 
+from dataworth import catalog
 from dataworth.catalog import Choice
-from dataworth.games import Game
+from dataworth.errors import InputError
+from dataworth.games import Game, Grouped
+from dataworth.games.wrappers import Wrapper
+from dataworth.jobs.rows import check_test_rows, evaluate, interpolate, list_groups, list_rows
 from dataworth.report.valuation import Valuation
 from dataworth.training.problem import Problem
-from dataworth.valuation.budget import Budget
+from dataworth.valuation import auto
+from dataworth.valuation.budget import Budget, Metered
+from dataworth.valuation.estimate import Estimates
+from dataworth.valuation.posed import Findings, Posed
 from dataworth.valuation.run import Watcher, run
+from dataworth.valuation.scope import check_scope, scope_of
+
+FEW_SOURCES = 10  # up to which the orders of arrival are summed in full, and not sampled
+
+
+@dataclass
+class Plan:
+    """The scorer that will run, the game that it gets, and what there is to say about them."""
+
+    method: Choice
+    game: Game
+    notes: list[str] = field(default_factory=list)
 
 
 def value_game(
     game: Game, method: Choice, budget: Budget, seed: int, watch: Watcher | None
 ) -> Valuation:
-    outcome = run(method, game, budget, seed, watch)
+    method = catalog.choose("method", "shapley") if method.name == "auto" else method
+    check_scope(method, None, game.n, game.n)
+    if method.name == "distributional" and method.options["fraction"] < 1:
+        raise _no_features("a game does not show")
+    played = Wrapper(game) if scope_of(method).reads == "whole" else game
+    result, _ = _scored(Plan(method, played), budget, seed, watch)
+    result.facts.pop("valued", None)
+    result.ids = getattr(game, "names", result.ids)
+    return result
+
+
+def value_problem(
+    problem: Problem,
+    method: Choice,
+    budget: Budget,
+    watch: Watcher | None,
+    curves: bool | str = False,
+    announce: Callable[[Plan], None] | None = None,
+) -> Valuation:
+    check_test_rows(problem.data, curves)
+    data, plan = problem.data, _plan(problem, method, budget)
+    if announce:
+        announce(plan)
+    result, work = _scored(plan, budget, problem.recipe.seed, watch)
+    result.about |= {
+        "data": data.name,
+        "task": data.task,
+        "learner": problem.learner_name,
+        "metric": problem.metric.name,
+    }
+    result.notes = data.notes + result.notes
+    if data.valid is None and plan.method.name not in ("oob", "mislabel", "random"):
+        result.notes.append("No validation rows were given, so each fold took that role in turn.")
+    valued = result.facts.pop("valued", None)
+    if data.groups is not None:
+        list_groups(result, data, scope_of(plan.method))
+    elif valued is not None:
+        interpolate(result, data, valued, plan.method.options["fraction"] < 1, problem.recipe.seed)
+    evaluate(result, problem, curves, work)
+    if data.groups is None:
+        list_rows(result, data)
+    return result
+
+
+def _plan(problem: Problem, method: Choice, budget: Budget) -> Plan:
+    data, notes = problem.data, []
+    players = len(data.pool if data.groups is None else np.unique(data.groups))
+
+    def game() -> Game:
+        return problem.game if data.groups is None else Grouped(problem.game, data.groups)
+
+    if method.name == "auto":
+        fits = auto.affordable_fits(game(), budget) if players <= auto.HOPELESS else None
+        name, why = auto.decide(players, fits, "rows" if data.groups is None else "sources")
+        method, notes = catalog.choose("method", name), [why]
+    check_scope(method, problem, players, len(data.pool))
+    reads = scope_of(method).reads
+    if reads == "rows" or (method.name == "random" and data.groups is None):
+        return Plan(method, Posed(problem), notes)
+    if data.groups is not None:
+        if method.name == "distributional" and method.options["fraction"] < 1:
+            raise _no_features("sources do not have")
+        few = players <= FEW_SOURCES and 2**players <= (budget.fits or np.inf)
+        if few and method.name in ("permutation", "tmc"):
+            method = Choice(method.name, catalog.choose("method", "shapley").target, {})
+            notes.append(f"With {players} sources, every order of them is counted in full.")
+    return Plan(method, Wrapper(game()) if reads == "whole" else game(), notes)
+
+
+def _no_features(why: str) -> InputError:
+    return InputError(
+        f"method.fraction interpolates from features, which {why}: "
+        "leave it out, or name those to value with method.rows."
+    )
+
+
+def _scored(
+    plan: Plan, budget: Budget, seed: int, watch: Watcher | None
+) -> tuple[Valuation, float]:
+    """A value for each player, and the modelled work that it took."""
+    meters: list[Metered] = []
+    latest: dict[Metered, Findings] = {}
+
+    def scorer(meter: Metered, rng: np.random.Generator) -> Estimates:
+        meters.append(meter)
+        for estimate in plan.method(meter, rng):
+            if isinstance(estimate, Findings):
+                latest[meter] = estimate
+            yield estimate
+
+    outcome = run(scorer, plan.game, budget, seed, watch)
     estimate, last = outcome.estimate, outcome.curve[-1]
+    found = list(latest.values())
+    # Facts of one fold among several are not the run's.
+    facts, columns = (found[0].facts, found[0].columns) if len(found) == 1 else ({}, {})
+    values, stderr = np.full((2, plan.game.n), np.nan)
+    valued = facts.get("valued", slice(None))
+    values[valued], stderr[valued] = estimate.values, estimate.stderr
+    notes = [*plan.notes, *([estimate.note] if estimate.note else [])]
+    if not estimate.values.any():
+        notes.append("Every value is zero: no subset that was tried changed the metric.")
     # A curve needs few points, however long the run.
     points = [point for point in outcome.curve if np.isfinite(point.error)]
     points = list({point.fits: point for point in points[::-1][:: 1 + len(points) // 200]}.values())
-    notes = [estimate.note] if estimate.note else []
-    if not estimate.values.any():
-        notes.append("Every value is zero: no subset that was tried changed the metric.")
-    return Valuation(
-        ids=getattr(game, "names", np.arange(game.n)),
-        labels=np.full(game.n, ""),
-        values=estimate.values,
-        stderr=estimate.stderr,
-        method=method.name,
+    result = Valuation(
+        ids=np.arange(plan.game.n),
+        labels=np.full(plan.game.n, ""),
+        values=values,
+        stderr=stderr,
+        method=plan.method.name,
         status=outcome.status,
         error=estimate.error,
         precision=budget.target,
@@ -36,26 +154,8 @@ def value_game(
             {"fits": p.fits, "seconds": p.seconds, "error": p.error} for p in points[::-1]
         ],
         about={"seed": seed},
+        extra=dict(columns),
         notes=notes,
+        facts=dict(facts),
     )
-
-
-def value_problem(
-    problem: Problem, method: Choice, budget: Budget, watch: Watcher | None
-) -> Valuation:
-    data = problem.data
-    result = value_game(problem.game, method, budget, problem.recipe.seed, watch)
-    result.ids, result.labels = data.ids, data.labels
-    result.about |= {
-        "data": data.name,
-        "task": data.task,
-        "learner": problem.learner_name,
-        "metric": problem.metric.name,
-    }
-    if data.flipped is not None:
-        result.extra["flipped"] = data.flipped
-    if data.copy_of is not None:
-        result.extra["copy_of"] = np.where(data.copy_of < 0, np.array(None), data.ids[data.copy_of])
-    if data.valid is None:
-        result.notes.append("No validation rows were given, so each fold took that role in turn.")
-    return result
+    return result, sum(meter.work for meter in meters)

@@ -1,17 +1,32 @@
 """The result of `dataworth.value`."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from dataworth.arrays import Array, Floats
+from dataworth.data.dataset import Dataset
+from dataworth.evaluation.curves import gaps
+from dataworth.evaluation.detection import chance_below_zero
 from dataworth.report.result import Columns, Drawing, Result
+from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
+from dataworth.valuation.valuer import FILE, Valuer
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-FACTS = ("method", "status", "error", "precision", "fits", "seconds", "notes", "convergence")
+FACTS = (
+    "method",
+    "status",
+    "error",
+    "precision",
+    "fits",
+    "seconds",
+    "notes",
+    "convergence",
+    "facts",
+    "evaluation",
+)
 SHOWN = 5  # rows at each end of the terminal summary
 
 
@@ -39,6 +54,18 @@ class Valuation(Result):
     about: dict[str, Any] = field(default_factory=dict)  # the data, learner, metric and seed
     extra: dict[str, Array] = field(default_factory=dict)  # further columns
     notes: list[str] = field(default_factory=list)
+    facts: dict[str, Any] = field(default_factory=dict)  # what the method found besides values
+    evaluation: dict[str, Any] = field(default_factory=dict)  # `curves`, `flipped` and `copies`
+    valuer: Valuer | None = None  # prices new rows; `distributional` makes one
+
+    @property
+    def p_negative(self) -> Floats:
+        """The confidence that each value is below zero, given its standard error."""
+        return self.extra.get("p_wrong", chance_below_zero(self.values, self.stderr))
+
+    @property
+    def unit(self) -> str:
+        return "sources" if self.about.get("grouped") else "rows"
 
     @property
     def ranks(self) -> Array:
@@ -49,7 +76,7 @@ class Valuation(Result):
 
     def columns(self) -> dict[str, Array]:
         own = {"id": self.ids, "label": self.labels, "value": self.values, "stderr": self.stderr}
-        return own | {"rank": self.ranks} | self.extra
+        return own | {"rank": self.ranks, "p_negative": self.p_negative} | self.extra
 
     def summary(self) -> dict[str, Any]:
         own = {name: getattr(self, name) for name in FACTS}
@@ -61,26 +88,77 @@ class Valuation(Result):
         if summary["error"] is None:
             facts["error"] = np.inf
         about = {k: v for k, v in summary.items() if k not in (*FACTS, "format", "command", "rows")}
-        ids, labels, values, stderr = list(columns.values())[:4]
-        extra = dict(list(columns.items())[5:])
+        ids, labels, values, stderr = (columns[name] for name in ("id", "label", "value", "stderr"))
+        extra = dict(list(columns.items())[6:])
         return cls(ids, labels, values, stderr, **facts, about=about, extra=extra)
 
+    def save(self, folder: str | Path, data: Dataset | None = None) -> None:
+        super().save(folder, data)
+        if self.valuer is not None:
+            self.valuer.source["data"] = self.about.get("config", {}).get("data")
+            self.valuer.save(Path(folder, FILE))
+
     def finding(self) -> str:
-        harmful = int((self.values + 1.96 * self.stderr < 0).sum())
-        return f"{harmful:,} of {len(self.ids):,} rows are worth less than nothing. {self.ending()}"
+        total = f"{np.isfinite(self.values).sum():,} {self.unit}"
+        if "review" in self.facts:
+            return (
+                f"About {self.facts['expected_wrong']:,.0f} of {total} look mislabelled. "
+                f"Review the {self.facts['review']:,} with the lowest values."
+            )
+        if self.method in ("oob", "random"):  # their zero means nothing
+            return f"{total} are ranked by {self.method}. {self.ending()}"
+        harmful = int((self.p_negative >= 0.975).sum())
+        return f"{harmful:,} of {total} are worth less than nothing. {self.ending()}"
+
+    def checks(self) -> list[str]:
+        """What the evaluation found, a sentence for each kind."""
+        lines = []
+        if found := self.evaluation.get("curves"):
+            at = min(range(len(found["share"])), key=lambda k: abs(found["share"][k] - 0.2)) or -1
+            best, worst, random = (line[at] for line in found["removal"].values())
+            lines.append(
+                f"Test {self.about['metric']} is {found['removal']['random'][0]:.3f}. Without "
+                f"{found['share'][at]:.0%} of the {self.unit} it is {worst:.3f} (the worst), "
+                f"{best:.3f} (the best) or {random:.3f} (at random)."
+            )
+        for kind, what in (("flipped", "flipped labels"), ("copies", "copies")):
+            if found := self.evaluation.get(kind):
+                lines.append(
+                    f"Low values find the {what} with AUROC {found['auroc']:.3f} "
+                    f"and F1 {found['f1']:.3f}."
+                )
+        return lines
 
     def drawings(self) -> dict[str, Drawing]:
-        return {"values": self._draw_values}
+        drawings: dict[str, Drawing] = {}
+        if self.unit == "sources" and len(self.ids) <= 30:
+            drawings["values"] = partial(draw_sources, self.ids, self.values, self.stderr)
+        else:
+            drawings["values"] = partial(
+                draw_values, self.values, self.extra.get("flipped"), self.unit
+            )
+        if found := self.evaluation.get("curves"):
+            for kind in ("removal", "addition"):
+                drawings[kind] = partial(draw_curves, found, kind, self.about["metric"], self.unit)
+        return drawings
 
-    def _draw_values(self, axes: "Axes") -> None:
-        axes.hist(self.values[np.isfinite(self.values)], bins=50)
-        axes.set(title="Distribution of values", xlabel="value", ylabel="rows")
+    def details(self) -> dict[str, Columns]:
+        lines = self.checks()
+        return {"Checks": {"on what the method never saw": np.array(lines)}} if lines else {}
 
     def metrics(self) -> dict[str, float | str]:
-        return {name: getattr(self, name) for name in ("status", "error", "fits", "seconds")}
+        found = {name: getattr(self, name) for name in ("status", "error", "fits", "seconds")}
+        for kind, figures in self.evaluation.items():
+            own = {f"{kind}/{name}": figure for name, figure in figures.items()}
+            found |= gaps(figures) if kind == "curves" else own
+        return found | {k: v for k, v in self.facts.items() if isinstance(v, int | float)}
 
     def ending(self) -> str:
         """Why the run ended, in a sentence."""
+        if "review" in self.facts:
+            return self.finding()
+        if self.method == "valuer":
+            return "The values are predictions, and stderr is their typical held-out error."
         if self.status == "exact":
             return "The values are exact: there is no sampling error."
         if self.status == "precision":
@@ -98,10 +176,12 @@ class Valuation(Result):
     def __str__(self) -> str:
         order = np.argsort(-self.values, kind="stable")[: np.isfinite(self.values).sum()]
         best, worst = order[:SHOWN], order[SHOWN:][::-1][:SHOWN]
+        fits = f", {self.fits:,} fits" if self.fits else ""
         lines = [
-            f"{self.method}: {len(self.ids):,} rows, {self.fits:,} fits in {self.seconds:.1f} s.",
+            f"{self.method}: {len(self.ids):,} {self.unit}{fits} in {self.seconds:.1f} s.",
             self.ending(),
             *self.notes,
+            *self.checks(),
         ]
         for title, rows in (("Most valuable", best), ("Least valuable", worst)):
             if len(rows):

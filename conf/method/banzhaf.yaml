@@ -1,0 +1,2 @@
+name: banzhaf
+_target_: dataworth.valuation.banzhaf.banzhaf

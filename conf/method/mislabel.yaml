@@ -1,0 +1,2 @@
+name: mislabel
+_target_: dataworth.valuation.mislabel.scorer.mislabel

@@ -1,0 +1,100 @@
+"""From a scorer's values to the user's rows or sources, and the checks on them."""
+
+import hashlib
+from typing import Literal
+
+import numpy as np
+
+from dataworth.arrays import Ints
+from dataworth.data.dataset import Dataset
+from dataworth.errors import InputError
+from dataworth.evaluation.curves import PLANS, affordable_plan, curves
+from dataworth.evaluation.detection import detection
+from dataworth.games import Grouped, Restricted
+from dataworth.games.wrappers import factorize
+from dataworth.report.valuation import Valuation
+from dataworth.training.problem import Problem
+from dataworth.valuation.scope import Scope
+from dataworth.valuation.valuer import Valuer
+
+Curves = bool | Literal["auto"]
+# Modelled core-seconds for the curves: a share of the run's, and what the coarsest may take.
+SHARE, LEAST_WORK, MOST_WORK = 0.01, 0.5, 10.0
+
+
+def list_rows(result: Valuation, data: Dataset) -> None:
+    """A line for each of the user's rows, unlabelled ones too, under their own ids."""
+    if data.flipped is not None:
+        result.extra["flipped"] = data.flipped
+    if data.copy_of is not None:
+        result.extra["copy_of"] = np.where(data.copy_of < 0, np.array(None), data.ids[data.copy_of])
+    result.dataset, result.ids, result.labels = data, data.listed_ids, data.listed(data.labels, "")
+    result.values, result.stderr = data.listed(result.values), data.listed(result.stderr)
+    result.extra = {name: data.listed(column) for name, column in result.extra.items()}
+
+
+def list_groups(result: Valuation, data: Dataset, scope: Scope) -> None:
+    """A line for each source. A scorer that knows only rows has its values pooled."""
+    names, source = factorize(np.asarray(data.groups))
+    sizes = np.bincount(source)
+    if scope.reads == "rows":
+        over = 1 if scope.additive else sizes
+        result.values = np.bincount(source, result.values) / over
+        # Rows of one run share their samples, so their errors are added as if they moved together.
+        result.stderr = np.bincount(source, result.stderr) / over
+        wrong = result.extra.get("p_wrong")
+        result.extra = {} if wrong is None else {"share_wrong": np.bincount(source, wrong) / sizes}
+        result.facts.pop("review", None)
+        result.notes.append(
+            f"A source has the {'sum' if scope.additive else 'mean'} of its rows' values."
+        )
+    result.ids, result.labels = names, np.full(len(names), "")
+    result.extra["rows"] = sizes
+    result.about["grouped"] = True
+
+
+def interpolate(result: Valuation, data: Dataset, valued: Ints, fill: bool, seed: int) -> None:
+    """Fit the valuer. With `fill`, it prices the rows that retraining did not."""
+    valuer = result.valuer = Valuer.fit(data, valued, result.values[valued], seed)
+    valuer.source["pool"] = fingerprint(data)
+    result.facts["held_out_r2"] = valuer.r2
+    rest = np.isnan(result.values)
+    if fill and rest.any():
+        result.values[rest], result.stderr[rest] = valuer.predict(data.pool[rest])
+        result.extra["interpolated"] = rest
+    filled = f"{rest.sum():,} rows are interpolated. " if fill else ""
+    result.notes.append(f"{filled}The valuer of new rows has a held-out R² of {valuer.r2:.2f}.")
+
+
+def fingerprint(data: Dataset) -> str:
+    """Of the encoded pool. If it is the same later, new rows are encoded as the valuer expects."""
+    return hashlib.sha256(np.ascontiguousarray(data.pool.X).data).hexdigest()
+
+
+def evaluate(result: Valuation, problem: Problem, wanted: bool | str, work: float) -> None:
+    """Judge the values by what the scorer never saw: the corruption, and the test rows."""
+    data = problem.data
+    copies = None if data.copy_of is None else data.copy_of >= 0
+    for kind, bad in (("flipped", data.flipped), ("copies", copies)):
+        if data.groups is None and bad is not None and (found := detection(result.values, bad)):
+            result.evaluation[kind] = found
+    valued = np.flatnonzero(np.isfinite(result.values))
+    if not wanted or len(valued) < 2 or (game := problem.test_game) is None:
+        return
+    game = game if data.groups is None else Grouped(game, data.groups)
+    if len(valued) < game.n:
+        game = Restricted(game, valued, np.flatnonzero(~np.isfinite(result.values)))
+    plan = PLANS[0] if wanted is True else affordable_plan(game, max(SHARE * work, LEAST_WORK))
+    if plan is None and affordable_plan(game, max(10 * SHARE * work, MOST_WORK)):
+        plan = PLANS[-1]
+    if plan is None:
+        result.notes.append("The removal curves would be slow here: give curves=true to get them.")
+    else:
+        result.evaluation["curves"] = curves(
+            game, result.values[valued], *plan, problem.recipe.seed
+        )
+
+
+def check_test_rows(data: Dataset, wanted: bool | str) -> None:
+    if wanted is True and data.test is None:
+        raise InputError("curves=true needs test rows: give data.test_path, or test=(X, y).")

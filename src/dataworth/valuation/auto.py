@@ -1,0 +1,43 @@
+"""`method=auto`: Shapley where the budget gives a useful ranking, otherwise a scorer that scales."""
+
+import math
+
+import numpy as np
+
+from dataworth.games import Game, Mean
+from dataworth.valuation.budget import Budget, Metered
+from dataworth.valuation.estimate import Estimates
+from dataworth.valuation.shapley import shapley
+
+SCALES = "knn_shapley"
+FITS_PER_ROW = 30  # with fewer, two seeds of sampled Shapley agree below about 0.7 (Spearman)
+HOPELESS = 50_000  # rows past which no trainer is even prepared, to ask for its cost
+
+
+def auto(game: Metered, rng: np.random.Generator) -> Estimates:
+    """A bare game shows no rows, so there is nothing else to fall back on."""
+    return shapley(game, rng)
+
+
+def affordable_fits(game: Game, budget: Budget) -> float:
+    """The fits that `shapley` can make within the budget, by the game's modelled cost."""
+    part = game.parts[0][0] if isinstance(game, Mean) else game
+    allowance, sizes = budget.allowance(part), np.arange(1, max(part.n, 2))
+    cost = part.cost(sizes)
+    # Its law of sizes, where utility varies as a mean of s draws does.
+    law = 1 / np.sqrt(sizes * np.maximum(part.n - sizes, 1) * sizes * cost)
+    work = min(allowance.work, budget.seconds or math.inf)
+    return min(allowance.fits, work * law.sum() / float(law @ cost))
+
+
+def decide(players: int, fits: float | None, what: str) -> tuple[str, str]:
+    """The method's name, and a sentence that says why. `fits` is None past `HOPELESS`."""
+    needed = min(FITS_PER_ROW * players, 2 ** min(players, 40))
+    if fits is not None and fits >= needed:
+        why = f"the budget allows enough fits to rank {players:,} {what}"
+        return "shapley", f"method=auto chose shapley: {why}."
+    allowed = "" if fits is None else f", and the budget allows about {float(f'{fits:.2g}'):,.0f}"
+    return SCALES, (
+        f"method=auto chose {SCALES}, which values rows for a nearest-neighbour model with no "
+        f"retraining: shapley needs {needed:,} fits to rank {players:,} {what}{allowed}."
+    )

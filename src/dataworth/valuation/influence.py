@@ -1,0 +1,122 @@
+"""Influence functions (Koh and Liang): leave-one-out to first order, from one fit.
+
+A row's value is how much the validation loss would rise without it: the product of the two
+gradients through the inverse Hessian. That is exact for the linear learners. A network is taken
+as a linear model on its last hidden layer, which scales to any number of rows and weights.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+from scipy.sparse.linalg import LinearOperator, cg
+from scipy.special import expit, softmax
+
+from dataworth.arrays import Array, Floats
+from dataworth.errors import FitError
+from dataworth.games import Mean, Subsets
+from dataworth.games.wrappers import innermost
+from dataworth.settings import Positive
+from dataworth.training.convex.trainer import ConvexTrainer
+from dataworth.training.problem import Problem
+from dataworth.training.retraining import Retraining
+from dataworth.valuation.budget import Metered
+from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.posed import problem_of
+
+BLOCK = 2**14  # rows squared at a time
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A linear layer on some rows: its inputs (n, d), outputs (n, K) and targets (n,)."""
+
+    inputs: Array
+    outputs: Floats
+    y: Array
+
+
+def influence(game: Metered, rng: np.random.Generator, damping: Positive) -> Estimates:
+    problem, values = problem_of(game), np.zeros(game.n)
+    whole = innermost(problem.game)
+    parts = whole.parts if isinstance(whole, Mean) else [(whole, np.arange(game.n))]
+    game.commit(len(parts), np.inf)
+    for part, players in parts:
+        retraining = innermost(part)
+        assert isinstance(retraining, Retraining)
+        values[players] += _of_part(problem, retraining, damping) / len(parts)
+        game.fits += 1
+        yield None
+    loss = "log-loss" if problem.data.n_classes else "squared error, over its variance,"
+    note = f"A value is the rise in validation {loss} without the row, to first order."
+    yield Estimate(values, np.zeros(game.n), exact=True, note=note)
+
+
+def _of_part(problem: Problem, game: Retraining, damping: float) -> Floats:
+    trainer, classes = game.trainer, game.classes
+    both = (trainer.pool, game.scored)
+    if classes and len(np.unique(trainer.pool.y)) < 2:  # a fold that holds all of a tiny class
+        return np.zeros(game.n)
+    assert isinstance(trainer, ConvexTrainer)
+    (w,), (b,) = trainer.coefficients(Subsets.from_table(np.arange(game.n)[None], game.n))
+    inputs = [rows.X.reshape(len(rows), -1) for rows in both]
+    seen, scored = (Layer(X, X @ w.T + b, rows.y) for X, rows in zip(inputs, both, strict=True))
+    values = layer_influence(seen, scored, classes, 1 / problem.learner.weight, classes != 2)
+    return values if classes else 2 * values / (game.scored.y.var() or 1.0)
+
+
+def layer_influence(
+    seen: Layer, scored: Layer, classes: int, penalty: float, free_intercept: bool
+) -> Floats:
+    """(n,) values, where the layer minimises the sum of its losses + penalty |w|^2 / 2."""
+    X, Z = seen.inputs.astype(np.float64), scored.inputs.astype(np.float64)
+    if free_intercept:  # a shift changes nothing but the conditioning
+        Z -= X.mean(0)
+        X -= X.mean(0)
+    if X.shape[1] > len(X):  # the rows' gradients lie in their span
+        span = np.linalg.qr(X.T)[0]
+        X, Z = X @ span, Z @ span
+    X, Z = (np.column_stack([rows, np.ones(len(rows))]) for rows in (X, Z))
+    ridge = np.append(np.full(X.shape[1] - 1, penalty), 1e-9 if free_intercept else penalty)
+    held = np.isin(np.arange(classes), seen.y) if classes > 2 else np.ones(1, bool)
+    P, residuals = _means(seen, classes, held)
+    gradient = Z.T @ _means(scored, classes, held)[1] / len(Z)  # (d + 1, K)
+    return np.einsum("nk,nk->n", residuals, X @ _solve(X, P, ridge, gradient, classes))
+
+
+def _means(layer: Layer, classes: int, held: Array) -> tuple[Floats, Floats]:
+    """(n, K) predicted means, and the loss's gradient in the outputs."""
+    if classes <= 2:
+        means = expit(layer.outputs) if classes else layer.outputs
+        return means, means - layer.y[:, None]
+    # A class with no training rows has a fixed probability, which no row moves.
+    means = softmax(layer.outputs[:, held], axis=1)
+    return means, (means - np.eye(classes)[layer.y][:, held]) * held[layer.y, None]
+
+
+def _solve(X: Floats, P: Floats, ridge: Floats, gradient: Floats, classes: int) -> Floats:
+    """H^-1 gradient. Each output's own block of H is factored: all of H, if there is one."""
+    curvature = P * (1 - P) if classes else np.ones_like(P)
+    blocks = [slice(start, start + BLOCK) for start in range(0, len(X), BLOCK)]
+    factors = [
+        cho_factor(sum((X[b].T * own[b]) @ X[b] for b in blocks) + np.diag(ridge))
+        for own in curvature.T
+    ]
+
+    def by_blocks(flat: Floats) -> Floats:
+        columns = zip(factors, flat.reshape(gradient.shape).T, strict=True)
+        return np.column_stack([cho_solve(factor, column) for factor, column in columns]).ravel()
+
+    def hessian(flat: Floats) -> Floats:
+        v = flat.reshape(gradient.shape)
+        moved = X @ v
+        moved -= (P * moved).sum(1, keepdims=True)
+        return (X.T @ (P * moved) + ridge[:, None] * v).ravel()
+
+    if classes <= 2:
+        return by_blocks(gradient).reshape(gradient.shape)
+    H, M = (LinearOperator((gradient.size,) * 2, f, dtype=float) for f in (hessian, by_blocks))
+    solution, unfinished = cg(H, gradient.ravel(), rtol=1e-7, maxiter=2000, M=M)
+    if unfinished:
+        raise FitError("The Hessian could not be inverted: standardise the features.")
+    return solution.reshape(gradient.shape)

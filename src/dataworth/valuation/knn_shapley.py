@@ -1,0 +1,119 @@
+"""KNN-Shapley (Jia et al.): exact Shapley values of a nearest-neighbour model, with no fits.
+
+A validation row scores the share of its K nearest rows that have its label. For numbers it scores
+R² of their mean, where a missing neighbour says the validation rows' mean.
+"""
+
+import numpy as np
+import torch
+
+from dataworth.arrays import Array, Bools, Floats, Ints
+from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.splits import folds
+from dataworth.settings import Count
+from dataworth.training.threads import side_by_side
+from dataworth.valuation import knn_formulas
+from dataworth.valuation.budget import Metered
+from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.posed import problem_of
+
+CHUNK = 16  # queries for one matrix product, at least
+SLAB = 2**16  # pairs that are ranked at a time, within the cache
+# Pairs past which the default budget samples the validation rows, for classes and for numbers.
+MOST_PAIRS = {"classification": 2e9, "regression": 1e9}
+
+
+def knn_shapley(game: Metered, rng: np.random.Generator, neighbors: Count) -> Estimates:
+    data = problem_of(game).data
+    scored = data.valid or data.pool
+    fold = np.zeros(len(scored), np.int64) if data.valid else folds(data)
+    # Each fold counts alike, as in the mean of the folds' games.
+    share = 1 / (np.bincount(fold)[fold] * (fold.max() + 1))
+    ranker, m = Ranker(data, fold, neighbors), len(scored)
+    cost = game.n * (25e-9 + 5e-11 * data.pool.X[0].size)
+    limit = m if game.allowance.budget.seconds else max(1000, MOST_PAIRS[data.task] // game.n)
+    order = rng.permutation(m)[: int(limit)]
+    game.commit(np.inf, len(order) * cost)
+    step, (total, squares) = max(4 * CHUNK, int(game.allowance.step / cost)), np.zeros((2, game.n))
+    for start in range(0, len(order), step):
+        queries = order[start : start + step]
+        chunk = max(CHUNK, 8 * SLAB // game.n)
+        chunks = [
+            same[first : first + chunk]
+            for same in (np.sort(queries[fold[queries] == k]) for k in np.unique(fold[queries]))
+            for first in range(0, len(same), chunk)
+        ]
+        for which, sums in zip(chunks, side_by_side(ranker.sums, chunks), strict=True):
+            total += share[which[0]] * sums[0]
+            squares += share[which[0]] ** 2 * sums[1]
+        game.work += len(queries) * cost
+        if (done := start + len(queries)) == m:
+            yield Estimate.known(total)
+            return
+        # The queries so far are a sample, without replacement, of the validation rows.
+        variance = np.maximum(squares - total**2 / done, 0) / (done - 1) * m * (m - done) / done
+        note = f"Scored on {done:,} of the {m:,} validation rows: give budget.seconds for more."
+        asked = game.allowance.budget.precision is not None
+        yield Estimate(total * m / done, np.sqrt(variance), settled=asked, note=note)
+
+
+class Ranker:
+    """Orders the pool by distance from each query, and adds up the values that follow."""
+
+    def __init__(self, data: Dataset, fold: Ints, neighbors: int) -> None:
+        self.pool, self.scored, self.fold = data.pool, data.valid or data.pool, fold
+        self.rotates, self.regression = data.valid is None, not data.n_classes
+        self.neighbors, n = neighbors, len(data.pool)
+        self.centre = data.pool.X.reshape(n, -1).mean(0, dtype=np.float64)
+        self.X = self._centred(data.pool)
+        self.norms = torch.einsum("nd,nd->n", self.X, self.X)
+        self.bits = max(n.bit_length(), 14)
+        self.y = data.pool.y if self.regression else data.pool.y.astype(np.int32)
+
+    def sums(self, queries: Ints) -> Floats:
+        """(2, n) sums of the values and of their squares, over queries of one fold."""
+        n, scored, own = len(self.pool), self.scored[queries], self.fold == self.fold[queries[0]]
+        held_out = np.flatnonzero(own & self.rotates)
+        distances = self._distances(scored)
+        distances[:, held_out] = np.inf
+        sums, slab = np.zeros((2, n)), max(1, SLAB // n)
+        for start in range(0, len(queries), slab):
+            which = slice(start, start + slab)
+            rows, tied = self._ranked(distances[which], n - len(held_out))
+            values = self._values(self.y.take(rows), scored.y[which], tied, own).ravel()
+            sums[0] += np.bincount(rows.ravel(), values, n)
+            sums[1] += np.bincount(rows.ravel(), np.square(values, out=values), n)
+        return sums
+
+    def _values(self, y: Array, targets: Array, tied: Bools, own: Bools) -> Floats:
+        if not self.regression:
+            matches = (y == targets[:, None].astype(y.dtype)).astype(np.float64)
+            return knn_formulas.additive(matches, tied, self.neighbors)
+        mean, unit = self.scored.y[own].mean(), self.scored.y[own].std() or 1.0
+        y, targets = (y - mean) / unit, (targets - mean) / unit
+        return knn_formulas.squared_error(y, targets, tied, self.neighbors)
+
+    def _centred(self, rows: Rows) -> torch.Tensor:
+        return torch.from_numpy(rows.X.reshape(len(rows), -1) - self.centre)
+
+    def _distances(self, queries: Rows) -> Floats:
+        """Squared, plus a constant for each query that keeps rounding in the last few bits."""
+        Q = self._centred(queries)
+        distances = torch.addmm(self.norms, Q, self.X.T, alpha=-2)
+        return distances.add_(Q.square().sum(1, keepdim=True) * (1 + 1 / 64)).numpy()
+
+    def _ranked(self, distances: Floats, count: int) -> tuple[Ints, Bools]:
+        """The nearest `count` rows in order, and which are as near as the one before.
+
+        Positive floats order as their bits do. With the row's number in place of the last bits, a
+        plain sort of integers does the work of `argsort` several times faster, and distances that
+        differ by rounding alone come out as ties.
+        """
+        keys, low = distances.view(np.int64), (1 << self.bits) - 1
+        keys &= ~low
+        keys |= np.arange(keys.shape[1])
+        keys.sort(axis=1)
+        rows, levels = keys[:, :count] & low, keys[:, :count] >> self.bits
+        tied = np.zeros(rows.shape, bool)
+        np.less_equal(np.diff(levels, axis=1), 1, out=tied[:, 1:])
+        return rows, tied

@@ -1,0 +1,93 @@
+"""`method=mislabel`. A row's value is the log-odds that its label is right."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import expit
+
+from dataworth.arrays import Array, Ints
+from dataworth.data.splits import distinct_rows
+from dataworth.errors import InputError
+from dataworth.valuation.budget import Metered
+from dataworth.valuation.estimate import Estimates
+from dataworth.valuation.mislabel import stack
+from dataworth.valuation.posed import Findings, problem_of
+
+FEWEST = 10
+MOST_CELLS = 50_000_000  # rows times classes
+STEPS = 25  # witnesses, at most
+
+
+def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
+    """It uses no learner and needs no validation rows. Any that are given are learnt from too."""
+    data = problem_of(game).data
+    known = [data.pool] + ([data.valid] if data.valid else [])
+    X = np.concatenate([rows.X.reshape(len(rows), -1) for rows in known])
+    y = np.concatenate([rows.y for rows in known])
+    if len(y) < FEWEST or len(y) * data.n_classes > MOST_CELLS:
+        raise InputError(
+            f"method=mislabel takes {FEWEST} to {MOST_CELLS // data.n_classes:,} rows of "
+            f"{data.n_classes} classes, not {len(y):,}: use knn_shapley."
+        )
+    kept, place = _without_copies(X, y)
+    X, y, place = _varying(X[kept]), y[kept], place[: game.n]
+    game.commit(np.inf, STEPS)
+    chances = []
+    for opinion in _opinions(X, y, rng):
+        chances.append(opinion.astype(np.float32))
+        game.work += 1
+        yield None
+    own = np.unique(place)
+    rate = stack.noise_rate(np.mean(chances, axis=0)[own], y[own])
+    # A forest's near-zero share rules a class out, which only its logarithm shows.
+    logits = stack.stacked(chances + [np.log(votes + 0.05) for votes in chances[:2]], y, rate, rng)
+    values, other = stack.odds_right(logits[place], y[place], rate)
+    wrong = expit(-values)
+    count = stack.rows_to_review(wrong)
+    review = np.argsort(np.argsort(values, kind="stable")) < count
+    likely = np.asarray(data.classes)[np.where(review | (values < 0), other, y[place])]
+    game.work = STEPS
+    yield Findings(
+        values,
+        np.zeros(game.n),
+        exact=True,
+        note="A value is the log-odds that the label is right.",
+        columns={"p_wrong": wrong, "suggested_label": likely, "review": review},
+        facts={"review": count, "expected_wrong": float(wrong.sum())},
+    )
+
+
+def _opinions(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
+    """(n, classes) predictions of each row by models that did not see it. Forests come first."""
+    from dataworth.valuation.mislabel import smooth, trees
+
+    yield trees.forest(X, y, rng, 200, extra=True, leaf=2)[0]
+    yield trees.forest(X, y, rng, 100, extra=False, leaf=4)[0]
+    # Shallow trees spend few splits on wrong labels, so they rate the features better.
+    importance = trees.forest(X, y, rng, 50, extra=True, leaf=max(1, min(len(y) // 60, 50)))[1]
+    for view in smooth.views(X, importance):
+        yield smooth.logistic(view, y, rng)
+        yield from smooth.kernel_ridges(view, y, rng)
+
+
+def _without_copies(X: Array, y: Ints) -> tuple[Ints, Ints]:
+    """The rows to learn from, and each row's place among them.
+
+    Copies of a wrong label would vouch for each other, so one stands for all. But where rows with
+    equal features often disagree, they are separate observations, and their numbers are evidence.
+    """
+    first, kind = distinct_rows(X)
+    _, kept, place = np.unique(kind * (y.max() + 1) + y, return_index=True, return_inverse=True)
+    repeated = np.count_nonzero(np.bincount(kind) > 1)
+    if len(first) < 50 or len(kept) - len(first) > 0.05 * repeated:
+        return np.arange(len(y)), np.arange(len(y))
+    return kept, place
+
+
+def _varying(X: Array) -> Array:
+    """The features that vary, within [0, 1]: trees take smaller differences than 1e-7 for none."""
+    low, extent = X.min(0), np.ptp(X, axis=0)
+    if not extent.any():
+        raise InputError("Every row has the same features: give columns that vary.")
+    used = extent > 0
+    return np.ascontiguousarray((X[:, used] - low[used]) / extent[used], np.float32)

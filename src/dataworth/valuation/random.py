@@ -1,0 +1,11 @@
+"""Values that mean nothing: the baseline that every scorer must beat."""
+
+import numpy as np
+
+from dataworth.valuation.budget import Metered
+from dataworth.valuation.estimate import Estimate, Estimates
+
+
+def random(game: Metered, rng: np.random.Generator) -> Estimates:
+    note = "These values are random numbers from 0 to 1, for use as a baseline."
+    yield Estimate(rng.random(game.n), np.zeros(game.n), exact=True, note=note)

@@ -1,0 +1,107 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import norm
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, roc_auc_score
+
+import dataworth
+from dataworth import InputError
+from dataworth.evaluation.curves import affordable_plan
+from dataworth.evaluation.detection import chance_below_zero, detection
+from dataworth.games import FunctionGame
+
+GAME_BASED = "auto shapley permutation tmc loo banzhaf beta datamodel distributional".split()
+
+
+@pytest.fixture
+def sources(blobs):
+    X, y, valid = blobs(n=120)
+    groups = np.repeat([30, 10, 40, 20], 30)
+    return X, np.where(groups == 40, 1 - y, y), valid, groups
+
+
+@pytest.mark.parametrize("folds", [False, True])
+@pytest.mark.parametrize("method", GAME_BASED)
+def test_few_sources_are_valued_exactly_under_their_names(sources, method, folds):
+    X, y, valid, groups = sources
+    setup = {"valid": None if folds else valid, "metric": "brier"}
+    result = dataworth.value(X, y, groups=groups, method=method, **setup)
+    game, members = dataworth.game(X, y, **setup), np.arange(120).reshape(4, 30)
+    by_hand = FunctionGame(lambda chosen: game([members[chosen].ravel()])[0], 4)
+    assert result.ids.tolist() == [30, 10, 40, 20]
+    assert result.status == "exact"
+    assert result.values.argmin() == 2
+    if method in ("permutation", "banzhaf") and not folds:
+        truth = dataworth.value(by_hand, method=method.replace("permutation", "shapley")).values
+        assert result.values == pytest.approx(truth, abs=1e-3)
+
+
+@pytest.mark.parametrize(("method", "over"), [("knn_shapley", 1), ("influence", 1), ("oob", 30)])
+def test_row_scorers_pool_a_sources_rows(sources, method, over):
+    X, y, valid, groups = sources
+    rows, pooled = (
+        dataworth.value(X, y, valid=valid, groups=g, method=method, fits=200)
+        for g in (None, groups)
+    )
+    assert pooled.values == pytest.approx(rows.values.reshape(4, 30).sum(1) / over)
+
+
+def test_curves_retrain_in_value_order_and_score_on_test_rows(blobs):
+    X, y, (Xh, yh) = blobs(n=100, valid=400)
+    y[:15] = 1 - y[:15]
+    setup = {"valid": (Xh[:200], yh[:200]), "method": "influence"}
+    result = dataworth.value(X, y, test=(Xh[200:], yh[200:]), **setup)
+    found, order = result.evaluation["curves"], np.argsort(-result.values)
+
+    def accuracy(rows):
+        return (
+            LogisticRegression(solver="liblinear").fit(X[rows], y[rows]).score(Xh[200:], yh[200:])
+        )
+
+    at = found["share"].index(0.2)
+    assert found["removal"]["best first"][at] == pytest.approx(accuracy(order[20:]), abs=0.006)
+    assert found["removal"]["worst first"][at] == pytest.approx(accuracy(order[:80]), abs=0.006)
+    assert found["addition"]["best first"][at] == pytest.approx(accuracy(order[:20]), abs=0.006)
+    assert result.metrics()["removal/best_first"] < 0
+    assert (result.values == dataworth.value(X, y, **setup).values).all()  # test rows steer nothing
+    with pytest.raises(InputError, match="needs test rows"):
+        dataworth.value(X, y, curves=True, **setup)
+
+
+def test_curves_get_coarser_as_fits_get_dearer():
+    game = FunctionGame(len, 100)  # 0.0002 s a fit
+    assert [affordable_plan(game, work) for work in (1, 0.004, 0.001)] == [(10, 5), (3, 1), None]
+
+
+@given(st.integers(0, 999))
+def test_detection_matches_scikit_learn(seed):
+    rng = np.random.default_rng(seed)
+    bad = np.arange(40) < 9
+    values = rng.normal(size=40) - bad
+    found = detection(values, bad)
+    assert found["f1"] == pytest.approx(f1_score(bad, values <= np.sort(values)[8]))
+    assert found["f1_below_zero"] == pytest.approx(f1_score(bad, values < 0))
+    assert detection(values.round(), bad)["auroc"] == pytest.approx(
+        roc_auc_score(bad, -values.round())
+    )
+    assert detection(0 * values, bad)["f1"] == pytest.approx(9 / 40)  # ties favour no row
+
+
+def test_chance_below_zero():
+    found = chance_below_zero(np.array([1, -1, -1, 0, np.nan]), np.array([2, 1, 0, 0, 0]))
+    assert found == pytest.approx([norm.cdf(-0.5), norm.cdf(1), 1, 0, np.nan], nan_ok=True)
+
+
+def test_the_command_reports_its_checks(cli, capsys):
+    folder = cli("value", "data=digits", "data.n=200", "data.flip=0.1", "method=knn_shapley")
+    table = pd.read_csv(folder / "values.csv")
+    found = json.loads((folder / "summary.json").read_text())["evaluation"]
+    assert found["flipped"]["auroc"] == pytest.approx(roc_auc_score(table.flipped, -table.value))
+    assert (table.p_negative == (table.value < 0)).all()
+    assert set(found["curves"]) == {"share", "removal", "addition"}
+    assert "find the flipped labels" in capsys.readouterr().out
