@@ -77,9 +77,10 @@ def test_a_sample_of_the_validation_rows_has_true_standard_errors(blobs, monkeyp
     X, y, valid = blobs(n=300, valid=3000)
     exact = dataworth.value(X, y, valid=valid, method="knn_shapley").values
     monkeypatch.setitem(knn_shapley.MOST_PAIRS, "classification", 0)
-    result = dataworth.value(X, y, valid=valid, method="knn_shapley")
+    runs = [dataworth.value(X, y, valid=valid, method="knn_shapley", seed=s) for s in range(20)]
+    result = runs[0]
     assert result.status != "exact"
     assert "1,000 of the 3,000" in result.notes[0]
-    assert np.square(result.values - exact).mean() == pytest.approx(
+    assert np.mean([(run.values - exact) ** 2 for run in runs]) == pytest.approx(
         np.mean(result.stderr**2), rel=0.3
     )

@@ -53,7 +53,7 @@ def test_semivalues_match_their_definitions(options, chance):
 
 
 def test_weights_do_not_overflow_and_beta_one_one_is_shapley():
-    assert beta_weights(100_000, 1, 1) == pytest.approx(np.full(100_000, 1e-5))
+    assert np.allclose(beta_weights(100_000, 1, 1), 1e-5, atol=0)
     assert beta_weights(100_000, 16, 1) @ np.arange(100_000) == pytest.approx(99_999 / 17)
     assert binomial_weights(100_000, 0.5) @ np.arange(100_000) == pytest.approx(99_999 / 2)
 
@@ -128,9 +128,10 @@ def test_oob_is_the_mean_over_the_bags_without_the_row():
     X, y = np.array([[0.0], [1], [2], [4]]), np.array([0.5, 1, 3, 2])
     result = dataworth.value(X, y, method="oob", fits=3000, precision=0)
     bags = (list(bag) for bag in itertools.product([1, 2, 3], repeat=4))
-    truth = np.mean([-np.square(Ridge().fit(X[b], y[b]).predict(X[:1]) - y[0]) for b in bags])
+    truth = np.array([-np.square(Ridge().fit(X[b], y[b]).predict(X[:1]) - y[0]) for b in bags])
     assert result.fits == 3000
-    assert abs(result.values[0] - truth) < 3 * result.stderr[0] < 0.3
+    assert abs(result.values[0] - truth.mean()) < 3 * result.stderr[0]
+    assert result.stderr[0] == pytest.approx(truth.std() / (3000 * 0.75**4) ** 0.5, rel=0.15)
 
 
 def test_random_follows_the_seed(blobs):

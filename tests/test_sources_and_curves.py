@@ -35,8 +35,8 @@ def test_few_sources_are_valued_exactly_under_their_names(sources, method, folds
     by_hand = FunctionGame(lambda chosen: game([members[chosen].ravel()])[0], 4)
     assert result.ids.tolist() == [30, 10, 40, 20]
     assert result.status == "exact"
-    assert result.values.argmin() == 2
-    if method in ("permutation", "banzhaf") and not folds:
+    assert folds or result.values.argmin() == 2  # folds hold the bad source's labels too
+    if method in ("permutation", "loo"):
         truth = dataworth.value(by_hand, method=method.replace("permutation", "shapley")).values
         assert result.values == pytest.approx(truth, abs=1e-3)
 

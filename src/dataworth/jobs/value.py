@@ -1,7 +1,7 @@
 """A valuation from start to end."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -123,6 +123,12 @@ def _scored(
         for estimate in plan.method(meter, rng):
             if isinstance(estimate, Findings):
                 latest[meter] = estimate
+                # Precision is judged on the rows that are valued, so they stand in for the rest.
+                if (valued := estimate.facts.get("valued")) is not None:
+                    stand_ins = np.resize(valued, meter.n)
+                    stand_ins[valued] = valued
+                    values, stderr = estimate.values[stand_ins], estimate.stderr[stand_ins]
+                    estimate = replace(estimate, values=values, stderr=stderr)
             yield estimate
 
     outcome = run(scorer, plan.game, budget, seed, watch)
@@ -132,7 +138,7 @@ def _scored(
     facts, columns = (found[0].facts, found[0].columns) if len(found) == 1 else ({}, {})
     values, stderr = np.full((2, plan.game.n), np.nan)
     valued = facts.get("valued", slice(None))
-    values[valued], stderr[valued] = estimate.values, estimate.stderr
+    values[valued], stderr[valued] = estimate.values[valued], estimate.stderr[valued]
     notes = [*plan.notes, *([estimate.note] if estimate.note else [])]
     if not estimate.values.any():
         notes.append("Every value is zero: no subset that was tried changed the metric.")

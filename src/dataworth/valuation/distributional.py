@@ -58,7 +58,7 @@ def distributional(
     epsilon: Positive | None,
     delta: Chance,
 ) -> Estimates:
-    """Yields the values of the rows in `facts["valued"]` only."""
+    """Only the rows in `facts["valued"]` get a value."""
     drawn_from = _players("pool", pool, game.n, rng)
     valued = _share_of(np.unique(_players("rows", rows, game.n, rng)), fraction, game.labels, rng)
     horizon = horizon or min(USUAL_HORIZON, len(drawn_from))
@@ -85,8 +85,14 @@ def distributional(
     for part, size in itertools.product(parts, range(horizon if listed else 1)):
         known[part.places] += (yield from _listed(game, part, size)) / horizon
     facts = {"valued": valued, "horizon": horizon}
+
+    def placed(sums: Floats) -> Floats:
+        means = np.full(game.n, np.nan)
+        means[valued] = sums / plays
+        return means
+
     if listed:
-        yield Findings(known / plays, np.zeros(len(valued)), exact=True, facts=facts)
+        yield Findings(placed(known), placed(0 * known), exact=True, facts=facts)
         return
     (total, squares), done = np.zeros((2, len(valued))), 0
     for count in _batches(game, law, per_round, parts[0].game, rounds):
@@ -98,8 +104,8 @@ def distributional(
             squares[part.places] += np.square(terms[::2] - terms[1::2]).sum(0)
         done += count
         yield Findings(
-            (known + total / done) / plays,
-            np.sqrt(squares) / done / plays,
+            placed(known + total / done),
+            placed(np.sqrt(squares) / done),
             settled=done >= (rounds or SETTLED / len(parts)),
             facts=facts | {"rounds": done},
         )
