@@ -15,7 +15,17 @@ from dataworth.evaluation.curves import affordable_plan
 from dataworth.evaluation.detection import chance_below_zero, detection
 from dataworth.games import FunctionGame
 
-GAME_BASED = "auto shapley permutation tmc loo banzhaf beta datamodel distributional".split()
+GAME_BASED = [
+    "auto",
+    "shapley",
+    "permutation",
+    "tmc",
+    "loo",
+    "banzhaf",
+    "beta",
+    "datamodel",
+    "distributional",
+]
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """`python value.py`: what each row is worth."""
 
 import math
-import sys
 from typing import Literal
 
 from omegaconf import DictConfig
@@ -25,7 +24,7 @@ def task(composed: DictConfig) -> None:
         budget, curves = Budget(**job.config["budget"]), job.config["curves"]
         check("curves", curves, bool | Literal["auto"])
 
-        from dataworth.jobs.value import Plan, value_problem
+        from dataworth.jobs.value import value_problem
         from dataworth.report.progress import progress_bar
         from dataworth.valuation.run import Progress
 

@@ -62,7 +62,7 @@ class KernelLearning(Game):
 
         def objective(a: Floats) -> tuple[float, Floats]:
             pulled = curvature @ a
-            return a @ (pulled / 2 - y), pulled - y
+            return float(a @ (pulled / 2 - y)), pulled - y
 
         options = {"ftol": 0, "gtol": 1e-11}
         found = minimize(objective, 0 * y, jac=True, bounds=[(-1, 1)] * k, options=options)

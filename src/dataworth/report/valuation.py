@@ -114,7 +114,7 @@ class Valuation(Result):
         """What the evaluation found, a sentence for each kind."""
         lines = []
         if found := self.evaluation.get("curves"):
-            at = min(range(len(found["share"])), key=lambda k: abs(found["share"][k] - 0.2)) or -1
+            at = 1 + abs(np.array(found["share"][1:]) - 0.2).argmin()
             best, worst, random = (line[at] for line in found["removal"].values())
             lines.append(
                 f"Test {self.about['metric']} is {found['removal']['random'][0]:.3f}. Without "

@@ -1,4 +1,4 @@
-"""`method=auto`: Shapley where the budget gives a useful ranking, otherwise a scorer that scales."""
+"""`method=auto`: Shapley where the budget gives a useful ranking, else a scorer that scales."""
 
 import math
 

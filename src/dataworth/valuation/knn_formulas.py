@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dataworth.arrays import Bools, Floats, Ints
+from dataworth.arrays import Array, Bools, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Runs:
     def mean(self, of_cells: Floats) -> Floats:
         return self.sum(of_cells) / self.lengths
 
-    def spread(self, of_runs: Floats) -> Floats:
+    def spread(self, of_runs: Array) -> Array:
         return np.repeat(of_runs, self.lengths)
 
 

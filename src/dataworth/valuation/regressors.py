@@ -39,7 +39,9 @@ def _fit_forest(X: Array, values: Floats, seed: int) -> tuple[Arrays, Floats]:
     trees = [tree.tree_ for tree in forest.estimators_]
     roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
     children = [
-        np.where(tree.children_left < 0, -1, [tree.children_left, tree.children_right] + root)
+        np.where(
+            tree.children_left < 0, -1, root + np.stack([tree.children_left, tree.children_right])
+        )
         for tree, root in zip(trees, roots, strict=True)
     ]
     arrays = {

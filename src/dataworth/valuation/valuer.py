@@ -132,7 +132,7 @@ class Valuer:
 def _best(
     features: Array, values: Floats, enough: bool, rng: np.random.Generator
 ) -> tuple[str, Arrays, Floats]:
-    """The regressor with the least cross-validated error, and the held-out errors of choosing so."""
+    """The regressor with the least cross-validated error, and held-out errors of choosing so."""
     names, seed = list(REGRESSORS) if enough else ["mean"], int(rng.integers(2**31))
     fits = [REGRESSORS[k].fit(features[:, REGRESSORS[k].columns], values, seed) for k in names]
     misses = np.array([guesses for _, guesses in fits]) - values  # (regressors, rows)

@@ -1,0 +1,7 @@
+defaults:
+  - _named
+  - _self_
+
+name: adult
+_target_: dataworth.data.uci.uci
+url: https://archive.ics.uci.edu/ml/machine-learning-databases/adult

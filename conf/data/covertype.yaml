@@ -1,0 +1,6 @@
+defaults:
+  - _named
+  - _self_
+
+name: covertype
+_target_: dataworth.data.uci.uci

@@ -1,0 +1,7 @@
+defaults:
+  - _named
+  - _self_
+
+name: pucrio
+_target_: dataworth.data.uci.uci
+url: http://groupware.les.inf.puc-rio.br/static/har
