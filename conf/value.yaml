@@ -2,10 +2,16 @@ defaults:
   - _shared
   - method: auto
   - _self_
+  - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
 curves: auto  # removal and addition curves on the test rows: true, false, or auto if they cost little
+study: null  # set by an experiment that makes several valuations
+
+price:  # price new rows with a saved valuer, and train nothing
+  valuer: null  # the folder of a run of method=distributional
+  path: null  # the new rows, in the form of that run's file; or an .npz with X and y
 
 budget:
   fits: null  # cap on fits; with no cap given, one follows from the learner's modelled cost

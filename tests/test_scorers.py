@@ -6,7 +6,8 @@ import torch
 from scipy.special import beta as beta_function
 from scipy.stats import spearmanr
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import log_loss, r2_score
+from sklearn.metrics import log_loss, r2_score, roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
 
 import dataworth
 from dataworth import InputError
@@ -104,6 +105,24 @@ def test_influence_follows_leave_one_out_without_validation_rows(blobs):
     assert spearmanr(*both)[0] > 0.97
 
 
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_influence_of_a_network_finds_wrong_labels(blobs, classes):
+    X, y, (Xv, yv) = blobs(n=200, valid=300, classes=classes)
+    if classes:  # move the classes apart, so that a wrong label can be told
+        X, Xv = X + 2 * np.eye(5)[y], Xv + 2 * np.eye(5)[yv]
+    y[:20] = (y[:20] + 1) % classes if classes else y[:20] + 8
+    values = dataworth.value(X, y, valid=(Xv, yv), method="influence", learner="mlp").values
+    assert roc_auc_score(np.arange(200) < 20, -values) > 0.9
+
+
+@pytest.mark.parametrize("learner", ["knn", "mlp", DecisionTreeClassifier(max_depth=2)])
+def test_oob_takes_any_learner(learner):
+    X, y = np.linspace(-3, 3, 60)[:, None], np.arange(60) // 30
+    y[[5, 50]] = 1, 0
+    values = dataworth.value(X, y, method="oob", learner=learner, fits=60).values
+    assert values[[5, 50]].max() < 0.1 < 0.9 < np.median(values)
+
+
 @pytest.mark.parametrize(
     ("classes", "soft"), [(0, False), (2, False), (2, True), (4, False), (4, True)]
 )
@@ -147,6 +166,8 @@ def test_unsuitable_scorers_are_refused_with_those_that_suit(blobs, monkeypatch)
         dataworth.value(X, y, method="mislabel")
     with pytest.raises(InputError, match=r"reads the rows.*datamodel, distributional\.$"):
         dataworth.value(table_game(3)[0], method="knn_shapley")
+    with pytest.raises(InputError, match=r"linear learner or a network.*knn_shapley, oob\.$"):
+        dataworth.value(X, y, method="influence", learner="forest")
     monkeypatch.setattr(torch, "tensor", None)  # so no trainer can be prepared first
     n = int(scope.SCOPES["shapley"].most) + 1
     with pytest.raises(InputError, match=r"takes up to 100,000 rows.*knn_shapley scales best"):

@@ -4,6 +4,7 @@ from typing import Any
 
 from dataworth import catalog
 from dataworth.api.game import split_keywords, subject_of
+from dataworth.api.price import rereader
 from dataworth.games import Game
 from dataworth.jobs.rows import Curves
 from dataworth.jobs.value import value_game, value_problem
@@ -22,7 +23,7 @@ def value(
     seconds: float | None = None,
     precision: float | None = None,
     seed: int | None = None,
-    curves: bool | str | None = None,
+    curves: Curves | None = None,
     progress: bool = False,
     **options: Any,
 ) -> Valuation:
@@ -43,4 +44,7 @@ def value(
     with progress_bar(scorer.name, progress) as watch:
         if isinstance(subject, Game):
             return value_game(subject, scorer, budget, seed, watch)
-        return value_problem(subject, scorer, budget, watch, curves)
+        result = value_problem(subject, scorer, budget, watch, curves)
+    if result.valuer is not None and result.valuer.source["encoded"]:
+        result.valuer.reread = rereader(X, y, setup)
+    return result

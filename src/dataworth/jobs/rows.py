@@ -1,6 +1,5 @@
 """From a scorer's values to the user's rows or sources, and the checks on them."""
 
-import hashlib
 from typing import Literal
 
 import numpy as np
@@ -15,7 +14,7 @@ from dataworth.games.wrappers import factorize
 from dataworth.report.valuation import Valuation
 from dataworth.training.problem import Problem
 from dataworth.valuation.scope import Scope
-from dataworth.valuation.valuer import Valuer
+from dataworth.valuation.valuer import Valuer, fingerprint
 
 Curves = bool | Literal["auto"]
 # Modelled core-seconds for the curves: a share of the run's, and what the coarsest may take.
@@ -56,7 +55,7 @@ def list_groups(result: Valuation, data: Dataset, scope: Scope) -> None:
 def interpolate(result: Valuation, data: Dataset, valued: Ints, fill: bool, seed: int) -> None:
     """Fit the valuer. With `fill`, it prices the rows that retraining did not."""
     valuer = result.valuer = Valuer.fit(data, valued, result.values[valued], seed)
-    valuer.source["pool"] = fingerprint(data)
+    valuer.source = {"pool": fingerprint(data), "encoded": data.cells is not None}
     result.facts["held_out_r2"] = valuer.r2
     rest = np.isnan(result.values)
     if fill and rest.any():
@@ -64,11 +63,6 @@ def interpolate(result: Valuation, data: Dataset, valued: Ints, fill: bool, seed
         result.extra["interpolated"] = rest
     filled = f"{rest.sum():,} rows are interpolated. " if fill else ""
     result.notes.append(f"{filled}The valuer of new rows has a held-out R² of {valuer.r2:.2f}.")
-
-
-def fingerprint(data: Dataset) -> str:
-    """Of the encoded pool. If it is the same later, new rows are encoded as the valuer expects."""
-    return hashlib.sha256(np.ascontiguousarray(data.pool.X).data).hexdigest()
 
 
 def evaluate(result: Valuation, problem: Problem, wanted: bool | str, work: float) -> None:

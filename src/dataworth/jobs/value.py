@@ -1,6 +1,5 @@
 """A valuation from start to end."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -8,13 +7,21 @@ import numpy as np
 from dataworth import catalog
 from dataworth.catalog import Choice
 from dataworth.errors import InputError
-from dataworth.games import Game, Grouped
-from dataworth.games.wrappers import Wrapper
-from dataworth.jobs.rows import check_test_rows, evaluate, interpolate, list_groups, list_rows
+from dataworth.games import Game, Grouped, Mean
+from dataworth.games.wrappers import Wrapper, innermost
+from dataworth.jobs.rows import (
+    Curves,
+    check_test_rows,
+    evaluate,
+    interpolate,
+    list_groups,
+    list_rows,
+)
 from dataworth.report.valuation import Valuation
 from dataworth.training.problem import Problem
 from dataworth.valuation import auto
-from dataworth.valuation.budget import Budget, Metered
+from dataworth.valuation.budget import Budget, Metered, expected
+from dataworth.valuation.distributional import USUAL_HORIZON
 from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.posed import Findings, Posed
 from dataworth.valuation.run import Watcher, run
@@ -30,6 +37,26 @@ class Plan:
     method: Choice
     game: Game
     notes: list[str] = field(default_factory=list)
+    curves: Curves = False
+
+    def work(self, budget: Budget) -> float | None:
+        """The most modelled core-seconds that the run takes, where a game's cost tells."""
+        name, n = self.method.name, self.game.n
+        if isinstance(self.game, Posed) or name == "random":
+            return None
+        if name == "loo":
+            return (n + 1) * float(self.game.cost(np.array([n]))[0])
+        whole = innermost(self.game)
+        if name in ("shapley", "beta") or budget.seconds:
+            return min(expected(whole, budget)[1], budget.seconds or np.inf)
+        size = n // 2 + 1
+        if name == "distributional":
+            if self.method.options["rounds"] or self.method.options["epsilon"]:
+                return None
+            size = min(size, USUAL_HORIZON // 10)
+        part = whole.parts[0][0] if isinstance(whole, Mean) else whole
+        allowance, cost = budget.allowance(part), float(part.cost(np.array([size]))[0])
+        return min(allowance.work, cost * min(allowance.fits, 2.0 ** min(n, 60)))
 
 
 def value_game(
@@ -47,17 +74,13 @@ def value_game(
 
 
 def value_problem(
-    problem: Problem,
-    method: Choice,
-    budget: Budget,
-    watch: Watcher | None,
-    curves: bool | str = False,
-    announce: Callable[[Plan], None] | None = None,
+    problem: Problem, method: Choice, budget: Budget, watch: Watcher | None, curves: Curves = False
 ) -> Valuation:
-    check_test_rows(problem.data, curves)
-    data, plan = problem.data, _plan(problem, method, budget)
-    if announce:
-        announce(plan)
+    return value_plan(problem, plan_for(problem, method, budget, curves), budget, watch)
+
+
+def value_plan(problem: Problem, plan: Plan, budget: Budget, watch: Watcher | None) -> Valuation:
+    data = problem.data
     result, work = _scored(plan, budget, problem.recipe.seed, watch)
     result.about |= {
         "data": data.name,
@@ -73,13 +96,15 @@ def value_problem(
         list_groups(result, data, scope_of(plan.method))
     elif valued is not None:
         interpolate(result, data, valued, plan.method.options["fraction"] < 1, problem.recipe.seed)
-    evaluate(result, problem, curves, work)
+    evaluate(result, problem, plan.curves, work)
     if data.groups is None:
         list_rows(result, data)
     return result
 
 
-def _plan(problem: Problem, method: Choice, budget: Budget) -> Plan:
+def plan_for(problem: Problem, method: Choice, budget: Budget, curves: Curves) -> Plan:
+    """Every refusal comes from here, before any training."""
+    check_test_rows(problem.data, curves)
     data, notes = problem.data, []
     players = len(data.pool if data.groups is None else np.unique(data.groups))
 
@@ -93,7 +118,7 @@ def _plan(problem: Problem, method: Choice, budget: Budget) -> Plan:
     check_scope(method, problem, players, len(data.pool))
     reads = scope_of(method).reads
     if reads == "rows" or (method.name == "random" and data.groups is None):
-        return Plan(method, Posed(problem), notes)
+        return Plan(method, Posed(problem), notes, curves)
     if data.groups is not None:
         if method.name == "distributional" and method.options["fraction"] < 1:
             raise _no_features("sources do not have")
@@ -101,7 +126,7 @@ def _plan(problem: Problem, method: Choice, budget: Budget) -> Plan:
         if few and method.name in ("permutation", "tmc"):
             method = Choice(method.name, catalog.choose("method", "shapley").target, {})
             notes.append(f"With {players} sources, every order of them is counted in full.")
-    return Plan(method, Wrapper(game()) if reads == "whole" else game(), notes)
+    return Plan(method, Wrapper(game()) if reads == "whole" else game(), notes, curves)
 
 
 def _no_features(why: str) -> InputError:

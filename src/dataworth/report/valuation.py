@@ -95,8 +95,7 @@ class Valuation(Result):
     def save(self, folder: str | Path, data: Dataset | None = None) -> None:
         super().save(folder, data)
         if self.valuer is not None:
-            self.valuer.source["data"] = self.about.get("config", {}).get("data")
-            self.valuer.save(Path(folder, FILE))
+            self.valuer.save(Path(folder, FILE).expanduser())
 
     def finding(self) -> str:
         total = f"{np.isfinite(self.values).sum():,} {self.unit}"
@@ -132,7 +131,7 @@ class Valuation(Result):
     def drawings(self) -> dict[str, Drawing]:
         drawings: dict[str, Drawing] = {}
         if self.unit == "sources" and len(self.ids) <= 30:
-            drawings["values"] = partial(draw_sources, self.ids, self.values, self.stderr)
+            drawings["values"] = partial(draw_sources, self.values, self.stderr)
         else:
             drawings["values"] = partial(
                 draw_values, self.values, self.extra.get("flipped"), self.unit

@@ -30,12 +30,12 @@ def draw_values(values: Floats, flipped: Array | None, unit: str, axes: "Axes") 
     axes.set(title="Distribution of values", xlabel="value", ylabel=unit)
 
 
-def draw_sources(names: Array, values: Floats, stderr: Floats, axes: "Axes") -> None:
-    order = np.argsort(values)
-    axes.barh(np.arange(len(order)), values[order], xerr=1.96 * np.nan_to_num(stderr[order]))
-    labels = [str(name)[:30] for name in names[order]]
-    axes.set_yticks(np.arange(len(order)), labels, parse_math=False)
-    axes.set(title="Value of each source", xlabel="value")
+def draw_sources(values: Floats, stderr: Floats, axes: "Axes") -> None:
+    """By rank and not by name, since plots may leave the machine and names are the user's."""
+    order, ranks = np.argsort(-values, kind="stable"), np.arange(1, len(values) + 1)
+    axes.bar(ranks, values[order], yerr=1.96 * stderr[order] if stderr.any() else None)
+    axes.locator_params("x", integer=True)
+    axes.set(title="Value of each source", xlabel="rank", ylabel="value")
 
 
 def draw_curves(found: dict[str, Any], kind: str, metric: str, unit: str, axes: "Axes") -> None:

@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from dataworth.games import Game, Mean
-from dataworth.valuation.budget import Budget, Metered
+from dataworth.games import Game
+from dataworth.valuation.budget import Budget, Metered, expected
 from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.shapley import shapley
 
@@ -21,13 +21,8 @@ def auto(game: Metered, rng: np.random.Generator) -> Estimates:
 
 def affordable_fits(game: Game, budget: Budget) -> float:
     """The fits that `shapley` can make within the budget, by the game's modelled cost."""
-    part = game.parts[0][0] if isinstance(game, Mean) else game
-    allowance, sizes = budget.allowance(part), np.arange(1, max(part.n, 2))
-    cost = part.cost(sizes)
-    # Its law of sizes, where utility varies as a mean of s draws does.
-    law = 1 / np.sqrt(sizes * np.maximum(part.n - sizes, 1) * sizes * cost)
-    work = min(allowance.work, budget.seconds or math.inf)
-    return min(allowance.fits, work * law.sum() / float(law @ cost))
+    fits, work = expected(game, budget)
+    return fits * min(1, (budget.seconds or math.inf) / work)
 
 
 def decide(players: int, fits: float | None, what: str) -> tuple[str, str]:

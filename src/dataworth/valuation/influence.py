@@ -8,16 +8,20 @@ as a linear model on its last hidden layer, which scales to any number of rows a
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit, softmax
 
 from dataworth.arrays import Array, Floats
-from dataworth.errors import FitError
+from dataworth.data.dataset import Rows
+from dataworth.errors import FitError, InputError
 from dataworth.games import Mean, Subsets
 from dataworth.games.wrappers import innermost
+from dataworth.learners.network import as_outputs
 from dataworth.settings import Positive
 from dataworth.training.convex.trainer import ConvexTrainer
+from dataworth.training.networks.base import NetworkTrainer
 from dataworth.training.problem import Problem
 from dataworth.training.retraining import Retraining
 from dataworth.valuation.budget import Metered
@@ -57,12 +61,38 @@ def _of_part(problem: Problem, game: Retraining, damping: float) -> Floats:
     both = (trainer.pool, game.scored)
     if classes and len(np.unique(trainer.pool.y)) < 2:  # a fold that holds all of a tiny class
         return np.zeros(game.n)
-    assert isinstance(trainer, ConvexTrainer)
-    (w,), (b,) = trainer.coefficients(Subsets.from_table(np.arange(game.n)[None], game.n))
-    inputs = [rows.X.reshape(len(rows), -1) for rows in both]
-    seen, scored = (Layer(X, X @ w.T + b, rows.y) for X, rows in zip(inputs, both, strict=True))
-    values = layer_influence(seen, scored, classes, 1 / problem.learner.weight, classes != 2)
+    if isinstance(trainer, ConvexTrainer):
+        (w,), (b,) = trainer.coefficients(Subsets.from_table(np.arange(game.n)[None], game.n))
+        flat = [(rows.X.reshape(len(rows), -1), rows.y) for rows in both]
+        seen, scored = (Layer(X, X @ w.T + b, y) for X, y in flat)
+        values = layer_influence(seen, scored, classes, 1 / problem.learner.weight, classes != 2)
+    else:
+        assert isinstance(trainer, NetworkTrainer)
+        model = trainer.model(np.arange(game.n))
+        seen, scored = (_last_layer(model, rows, trainer) for rows in both)
+        values = layer_influence(seen, scored, classes, damping, free_intercept=False)
     return values if classes else 2 * values / (game.scored.y.var() or 1.0)
+
+
+@torch.inference_mode()
+def _last_layer(model: torch.nn.Module, rows: Rows, trainer: NetworkTrainer) -> Layer:
+    """What enters the last linear layer that runs, and what the model gives."""
+    entered: list[torch.Tensor] = []
+    hooks = [
+        layer.register_forward_pre_hook(lambda _, given: entered.append(given[0]))
+        for layer in model.modules()
+        if isinstance(layer, torch.nn.Linear)
+    ]
+    inputs, outputs = [], []
+    for batch in torch.tensor(rows.X, dtype=trainer.dtype).split(256):
+        outputs.append(as_outputs(model(batch.to(trainer.device))).cpu())
+        if not entered:
+            raise InputError("method=influence needs a network that ends in nn.Linear: use oob.")
+        inputs.append(entered[-1].reshape(len(batch), -1).cpu())
+        entered.clear()
+    for hook in hooks:
+        hook.remove()
+    return Layer(torch.cat(inputs).numpy(), torch.cat(outputs).double().numpy(), rows.y)
 
 
 def layer_influence(

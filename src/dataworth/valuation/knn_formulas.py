@@ -96,7 +96,7 @@ def _pairs(y: Floats, tied: Bools, neighbors: int) -> Floats:
     mate = (total - y) / np.maximum(length - 1, 1)
     mates = ((total - y) ** 2 - squares + y * y) / np.maximum((length - 1) * (length - 2), 1)
 
-    def mean(of_cells: Floats) -> Floats:
+    def mean(of_cells: Array) -> Floats:
         return runs.spread(runs.mean(of_cells))
 
     def beyond(of_cells: Floats) -> Floats:

@@ -1,5 +1,7 @@
 """Data-OOB (Kwon and Zou): how well a row is predicted by the bagged models that never saw it."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import torch
 
@@ -17,7 +19,8 @@ SETTLED = 200
 def oob(game: Metered, rng: np.random.Generator, soft: bool) -> Estimates:
     """The score is accuracy (with `soft`, the label's probability), or minus the squared error."""
     trainer, n = problem_of(game).trainer, game.n
-    predict, cost = trainer.predictor(trainer.pool.X), float(trainer.cost(np.array([n]), n)[0])
+    predict = trainer.predictor(trainer.pool.X, "probabilities" if soft else "labels")
+    cost = float(trainer.cost(np.array([n]), n)[0])
     game.require(LEAST_BAGS, "oob")
     if game.left(cost) < LEAST_BAGS:
         game.commit(LEAST_BAGS, (LEAST_BAGS + 0.5) * cost)
@@ -60,15 +63,16 @@ def row_scores(trainer: SubsetTrainer, predict: Predictor, bags: Subsets, soft: 
             return outputs.softmax(1).gather(1, truth.expand(len(outputs), 1, -1))[:, 0]
         return outputs.mT.argmax(2) == truth
 
-    @torch.inference_mode()
-    def work(chunk: Ints) -> Floats:
-        tiles, done = [], 0
-        for outputs in predict(bags.take(chunk)):
-            tiles.append(score(outputs, chunk[done : done + len(outputs)]))
+    def of_chunk(chunk: Ints, tiles: Iterable[torch.Tensor]) -> Floats:
+        found, done = [], 0
+        for outputs in tiles:
+            found.append(score(outputs, chunk[done : done + len(outputs)]))
             done += len(outputs)
-        return torch.cat(tiles).cpu().numpy()
+        return torch.cat(found).cpu().numpy()
 
     if len(trained):
         chunks = [trained[chunk] for chunk in trainer.chunks(bags.sizes[trained])]
-        scores[np.concatenate(chunks)] = np.concatenate(trainer.run(work, chunks))
+        scores[np.concatenate(chunks)] = np.concatenate(
+            trainer.run(predict, of_chunk, bags, chunks)
+        )
     return scores

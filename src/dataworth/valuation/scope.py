@@ -7,6 +7,7 @@ from typing import Literal
 from dataworth import catalog
 from dataworth.errors import InputError
 from dataworth.learners.linear import Logistic, Ridge
+from dataworth.learners.network import Network
 from dataworth.training.problem import Problem
 
 
@@ -23,7 +24,7 @@ class Scope:
 
 
 def _has_gradients(problem: Problem) -> bool:
-    return isinstance(problem.learner, Logistic | Ridge)
+    return isinstance(problem.learner, Logistic | Ridge | Network)
 
 
 SCOPES = {

@@ -9,6 +9,7 @@ import json
 import warnings
 import zipfile
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -17,7 +18,7 @@ import numpy as np
 from scipy.special import softmax
 
 from dataworth.arrays import Array, Floats, Ints
-from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.dataset import Dataset, Rows, Task
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.valuation.regressors import REGRESSORS, Arrays
 
@@ -39,6 +40,8 @@ class Valuer:
     errors: list[float]  # each class's held-out root mean squared error
     r2: float
     source: dict[str, Any] = field(default_factory=dict)  # how the rows were read and encoded
+    # Reads the pool again with new rows as its test rows. It lives only as long as the process.
+    reread: Callable[[Any, Any], Dataset] | None = None
 
     @classmethod
     def fit(cls, data: Dataset, valued: Ints, values: Floats, seed: int) -> Self:
@@ -59,6 +62,10 @@ class Valuer:
         r2 = 1 - np.square(np.concatenate(misses)).mean() / spread if spread else np.nan
         classes = None if data.classes is None else data.classes.tolist()
         return cls(classes, guide, kinds, models, errors, float(r2))
+
+    @property
+    def task(self) -> Task:
+        return "regression" if self.classes is None else "classification"
 
     def predict(self, rows: Rows) -> tuple[Floats, Floats]:
         """Each row's value and its typical error. Classes are numbers, as in a `Dataset`."""
@@ -127,6 +134,14 @@ class Valuer:
                 f"{path} cannot be read as a valuer ({first_line(error)}): give the folder of a "
                 "run of method=distributional."
             ) from error
+
+
+def fingerprint(data: Dataset) -> list[float]:
+    """A few random sums of the encoded pool. While they stay, new rows are encoded as it was."""
+    X, rng = data.pool.X.reshape(len(data.pool), -1), np.random.default_rng(0)
+    return (
+        rng.normal(size=len(X)) @ (X @ rng.normal(size=(X.shape[1], 8)).astype(X.dtype))
+    ).tolist()
 
 
 def _best(
