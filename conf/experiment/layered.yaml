@@ -1,0 +1,17 @@
+# @package _global_
+# select.py: Theorem 6.1, with B = k
+defaults:
+  - override /game: layered
+
+study:
+  _target_: dataworth.jobs.study.study
+  title: Layers defeat every method with one round of queries
+  over: k
+  values: [3, 4, 6, 8, 10, 12]
+  draws: 40
+  selectors:
+    greedy: {name: greedy}
+    top-k by sampled Shapley: {name: topk, method: shapley, fits: 1}
+    top-k by leave-one-out: {name: topk, method: loo}
+  bounds:
+    the paper's ceiling for nk queries: dataworth.diagnostics.bounds.one_round_ceiling

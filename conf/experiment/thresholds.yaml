@@ -1,0 +1,17 @@
+# @package _global_
+# select.py: Theorem 5.5, with r0 the root of k
+defaults:
+  - override /game: heterogeneous
+
+study:
+  _target_: dataworth.jobs.study.study
+  title: Hidden thresholds defeat only a policy with no oracle
+  over: k
+  values: [16, 25, 36, 49, 64]
+  draws: 60
+  selectors:
+    one round of k queries: {policy: dataworth.selection.thresholds.probe}
+    no oracle: {policy: dataworth.selection.thresholds.blind}
+    greedy: {name: greedy}
+  bounds:
+    the paper's ceiling 4/r0: dataworth.diagnostics.bounds.threshold_ceiling

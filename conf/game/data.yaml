@@ -1,0 +1,2 @@
+# Retrain the learner on the data
+name: data

@@ -1,0 +1,3 @@
+name: kset_failure
+_target_: dataworth.games.instances.kset_failure
+k: 4  # the size that the instance is built for; a whole number given as k replaces it

@@ -1,0 +1,3 @@
+name: facility
+_target_: dataworth.selection.baselines.facility
+stratify: true  # cover each class apart

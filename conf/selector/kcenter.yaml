@@ -1,0 +1,3 @@
+name: kcenter
+_target_: dataworth.selection.baselines.kcenter
+stratify: true  # cover each class apart

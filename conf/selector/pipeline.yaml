@@ -1,0 +1,10 @@
+name: pipeline
+_target_: dataworth.selection.pipeline.pipeline
+dedup: true  # merge copies
+threshold: 0.2  # a near copy lies within this share of the usual gap between rows; 0 for exact only
+core: 0.5  # the share of k that goes to covering the classes; 0 for none
+score: true  # choose by score above the core
+by: row  # row, cluster or source
+method: null  # a scorer; null is the gain above the rows chosen so far
+rounds: 4  # how often scores are computed afresh; the paper's pipeline has 1
+fill: true  # cover further until there are k rows

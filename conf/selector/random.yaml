@@ -1,0 +1,2 @@
+name: random
+_target_: dataworth.selection.baselines.random

@@ -1,0 +1,129 @@
+"""Whether top-k is safe on this data, what threatens it, and which selector to use."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy.stats import rankdata
+
+from dataworth.data.duplicates import find_copies
+from dataworth.data.neighbours import flat, sample, squared_distances
+from dataworth.diagnostics.trial import Trial
+from dataworth.selection.search import Search
+
+Safety = Literal["safe", "doubtful", "unsafe"]
+NEAR, FAR = 0.9, 1 - 1 / np.e  # shares of an adaptive search's gain
+
+
+@dataclass(frozen=True)
+class Threat:
+    name: str
+    present: bool
+    evidence: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    topk: Safety
+    selector: str
+    reason: str
+    threats: list[Threat]
+    trial: dict[str, float]
+
+
+def verdict(search: Search, trial: Trial) -> Verdict:
+    topk, adaptive, random = trial.topk.mean(), trial.adaptive.mean(), trial.random.mean()
+    figures = {"topk": topk, "adaptive": adaptive, "random": random, "noise": _noise(trial)}
+    safety, selector = _on_held_out(trial) if trial.held_out else _on_exact(search, trial)
+    rows = "On validation rows that they had not seen, the" if trial.held_out else "The"
+    reason = (
+        f"{rows} top {search.k:,} by score reached {topk:.3g}, random rows {random:.3g} and an "
+        f"adaptive search {adaptive:.3g}."
+    )
+    checks = (_duplicates, _coverage, _harm, _disagreement)
+    threats = [threat for look in checks if (threat := look(search, trial))]
+    return Verdict(safety, selector, reason, threats, {k: float(v) for k, v in figures.items()})
+
+
+def _noise(trial: Trial) -> float:
+    """The standard error of a subset's lead over random, from how the two halves disagree."""
+    between_rows = np.diff(trial.random, axis=0).var(ddof=1) / 4
+    between_draws = trial.random.mean(0).var(ddof=1) / trial.random.shape[1]
+    return float(np.sqrt(between_rows + between_draws))
+
+
+def _on_held_out(trial: Trial) -> tuple[Safety, str]:
+    leads, noise = trial.topk - trial.random.mean(1), _noise(trial)
+    best = trial.adaptive.mean() - trial.random.mean()
+    if leads.min() > 0 and leads.mean() > 2 * noise:
+        return "safe", "topk" if leads.mean() >= NEAR * best else "auto"
+    return "unsafe" if leads.mean() < 0 else "doubtful", "auto"
+
+
+def _on_exact(search: Search, trial: Trial) -> tuple[Safety, str]:
+    """With no noise to allow for, the measure is the share of the best gain that is known."""
+    nobody, topk = search.game([[]])[0], trial.topk.mean()
+    optimum = search.known.optimum(search.k) if search.known else None
+    best = max(topk, trial.adaptive.max(), trial.random.max()) if optimum is None else optimum
+    share = (topk - nobody) / (best - nobody) if best > nobody else float(topk >= best)
+    if share >= NEAR:
+        return "safe", "topk"
+    return "unsafe" if share < FAR or topk < trial.random.mean() else "doubtful", "auto"
+
+
+def _duplicates(search: Search, trial: Trial) -> Threat | None:
+    if search.rows is None:
+        return None
+    data = search.problem and search.problem.data
+    copies = find_copies(data.pool if data else search.rows, bool(data and not data.n_classes))
+    share = 1 - len(np.unique(copies.leader)) / search.n
+    wasted = np.mean([1 - len(np.unique(copies.leader[own])) / search.k for own in trial.picks])
+    text = f"{share:.0%} of the pool and {wasted:.0%} of the top k repeat another row"
+    return Threat("duplicates", bool(share >= 0.1 or wasted >= 0.1), text)
+
+
+def _coverage(search: Search, trial: Trial) -> Threat | None:
+    """Does the top k mirror the classes of the scored rows, and lie near them?"""
+    data, rows = search.problem and search.problem.data, search.rows
+    if rows is None:
+        return None
+    target = data.valid if data and data.valid is not None else rows
+    target = target[sample(np.arange(len(target)), 1000, search.rng)]
+    chance = [search.open().draw(search.k, search.rng) for _ in range(4)]
+    own, usual = (
+        np.mean([np.sqrt(squared_distances(flat(target.X), rows.X[s]).min(1)).mean() for s in sets])
+        for sets in (trial.picks, chance)
+    )
+    further = own / usual - 1 if usual else 0.0
+    side = "further from" if further >= 0 else "nearer to"
+    text, skew = (
+        f"the top k lies {abs(further):.0%} {side} the scored rows than random rows do",
+        0.0,
+    )
+    if data and data.n_classes:
+        wanted = np.bincount(target.y, minlength=data.n_classes) / len(target)
+        held = [np.bincount(rows.y[s], minlength=data.n_classes) / search.k for s in trial.picks]
+        # Rounding to k rows forces some skew, which is no fault of the scores.
+        skew = float(np.maximum(np.abs(held - wanted) - 0.5 / search.k, 0).sum(1).mean() / 2)
+        text += f", and {skew:.0%} of it would have to change class to match them"
+    return Threat("thin coverage", bool(further >= 0.1 or skew >= 0.15), text)
+
+
+def _harm(search: Search, trial: Trial) -> Threat | None:
+    """Noise makes a row negative twice as often as it makes it so once in each order."""
+    first, second = trial.values
+    if len(first) != search.n:
+        return None
+    both, one = np.mean((first < 0) & (second < 0)), np.mean((first < 0) != (second < 0))
+    share = max(both - one / 4, 0)
+    return Threat(
+        "harmful rows", bool(share >= 0.05), f"about {share:.0%} of rows score below zero"
+    )
+
+
+def _disagreement(search: Search, trial: Trial) -> Threat:
+    ranks = [rankdata(np.nan_to_num(values)) for values in trial.values]
+    varied = all(np.ptp(own) for own in ranks)
+    agreement = np.corrcoef(ranks)[0, 1] if varied else float(np.array_equal(*ranks))
+    text = f"two independent runs of the scores have a rank correlation of {agreement:.2f}"
+    return Threat("noise", bool(agreement < 0.5), text)

@@ -1,0 +1,148 @@
+"""The result of `dataworth.diagnose`."""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from dataworth.report.result import Columns, Drawing, Result
+from dataworth.report.small_tables import as_columns, as_text
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FACTS = ("defect", "k", "status", "fits", "seconds", "verdict", "structure", "guarantees", "notes")
+SAFETY = {
+    "safe": "Top-k is safe on this data",
+    "doubtful": "Top-k is doubtful on this data",
+    "unsafe": "Top-k is not safe on this data",
+}
+ENDINGS = {
+    "budget": "Time ran out, so the defect rests on fewer pools than were asked for.",
+    "interrupted": "Interrupted: this diagnosis is partial.",
+}
+
+
+@dataclass(eq=False, repr=False)
+class Diagnosis(Result):
+    """The verdict on top-k, the game's structure, and the defect for each size of pool or core.
+
+    `verdict["topk"]` is `safe`, `doubtful` or `unsafe`, and `verdict["selector"]` is the advice.
+    """
+
+    table: ClassVar[str] = "defect.csv"
+
+    defect: str
+    k: int
+    status: str = "complete"
+    fits: int = 0
+    seconds: float = 0.0
+    verdict: dict[str, Any] = field(default_factory=dict)
+    structure: dict[str, Any] = field(default_factory=dict)
+    guarantees: list[dict[str, Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    curve: Columns = field(default_factory=dict)
+    about: dict[str, Any] = field(default_factory=dict)
+
+    def columns(self) -> Columns:
+        return self.curve
+
+    def summary(self) -> dict[str, Any]:
+        return {"command": "diagnose", **self.about, **{key: getattr(self, key) for key in FACTS}}
+
+    @classmethod
+    def restore(cls, summary: dict[str, Any], columns: Columns) -> Self:
+        about = {k: v for k, v in summary.items() if k not in (*FACTS, "format", "command")}
+        return cls(**{name: summary[name] for name in FACTS}, curve=columns, about=about)
+
+    @property
+    def threats(self) -> list[str]:
+        return [threat["name"] for threat in self.verdict.get("threats", []) if threat["present"]]
+
+    @property
+    def _sized(self) -> str:
+        return "pool" if self.defect == "paper" else "core"
+
+    def finding(self) -> str:
+        if self.verdict:
+            threats = (
+                f"Threats: {', '.join(self.threats)}." if self.threats else "No threat stands out."
+            )
+            text = (
+                f"{SAFETY[self.verdict['topk']]} at k={self.k:,}. {self.verdict['reason']} "
+                f"{threats} Use selector={self.verdict['selector']}."
+            )
+        else:
+            ends = zip(self.curve["mean"][[0, -1]], self.curve["n"][[0, -1]], strict=True)
+            parts = dict.fromkeys(f"{x:.3g} for a {self._sized} of {n:,} rows" for x, n in ends)
+            text = f"The largest violation of diminishing returns is {', and '.join(parts)}."
+        return " ".join([text, ENDINGS.get(self.status, "")]).strip()
+
+    def details(self) -> dict[str, Columns]:
+        tables = {}
+        if self.verdict:
+            threats = self.verdict["threats"]
+            lines = [(t["name"], "yes" if t["present"] else "no", t["evidence"]) for t in threats]
+            tables["Threats to top-k"] = as_columns(lines, ("threat", "present", "evidence"))
+        if found := self.structure:
+            kind, share = ("exact", "exact") if found["exact"] else ("lower bound", "estimate")
+            lines = [
+                ("curvature", found["curvature"], kind),
+                ("submodularity defect", found["defect"], kind),
+                ("largest loss from adding a row", found["loss"], kind),
+                ("share of additions that lose", found["losing"], share),
+            ]
+            tables["Structure"] = as_columns(lines, ("measure", "value", "kind"))
+        if self.guarantees:
+            bounds = [list(line.values()) for line in self.guarantees]
+            title = "Guarantees: at least share * optimum - slack, above the empty set"
+            tables[title] = as_columns(bounds, list(self.guarantees[0]))
+        return tables
+
+    def drawings(self) -> dict[str, Drawing]:
+        return {"defect": self._draw_defect} | ({"trial": self._draw_trial} if self.verdict else {})
+
+    def _draw_defect(self, axes: "Axes") -> None:
+        curve = self.curve
+        series = {"largest violation": ("mean", "ci95")}
+        if np.any(curve["triples"]):
+            series["mean violation"] = ("mean_violation", "mean_violation_ci95")
+        for label, (mean, ci95) in series.items():
+            axes.errorbar(curve["n"], curve[mean], curve[ci95], fmt="o-", capsize=3, label=label)
+        axes.set_xscale("symlog", linthresh=2)
+        axes.set_xticks(curve["n"], [f"{n:,}" for n in curve["n"]])
+        axes.minorticks_off()
+        title = "Submodularity defect" + (
+            f" on {self.about['data']}" if "data" in self.about else ""
+        )
+        axes.set(
+            title=title, xlabel=f"rows in the {self._sized}", ylabel="mean over pools, 95% interval"
+        )
+        axes.set_ylim(bottom=0)
+        axes.legend()
+
+    def _draw_trial(self, axes: "Axes") -> None:
+        trial, names = (
+            self.verdict["trial"],
+            {"topk": "top-k", "random": "random", "adaptive": "adaptive"},
+        )
+        heights = [trial[key] for key in names]
+        axes.errorbar(list(names.values()), heights, 1.96 * trial["noise"], fmt="o", capsize=4)
+        axes.margins(x=0.25)
+        axes.set(title=f"A rehearsal at k={self.k:,}", xlabel="rows chosen by")
+        axes.set_ylabel(self.about.get("metric", "utility"))
+
+    def metrics(self) -> dict[str, float | str]:
+        own = {name: getattr(self, name) for name in ("status", "fits", "seconds")}
+        own |= {f"structure/{name}": value for name, value in self.structure.items()}
+        if self.verdict:
+            own |= {"verdict": self.verdict["topk"], "advice": self.verdict["selector"]}
+            own |= {f"trial/{name}": value for name, value in self.verdict["trial"].items()}
+        return own
+
+    def __str__(self) -> str:
+        head = [self.finding(), f"{self.fits:,} fits in {self.seconds:.1f} s.", *self.notes]
+        tables = self.details() | {f"Defect by size of {self._sized}": self.curve}
+        return "\n\n".join(["\n".join(head), *(f"{k}\n{as_text(v)}" for k, v in tables.items())])
+
+    __repr__ = __str__

@@ -1,0 +1,71 @@
+"""Rows that cover the feature space."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dataworth.arrays import Array, Ints
+from dataworth.data.dataset import Rows
+from dataworth.data.neighbours import cells, sample, squared_distances
+
+CELL = 2048  # rows whose distances are held at once
+PER_PICK = 20  # rows looked at for each one picked, once there are more than a cell of them
+
+Cover = Callable[[Array, int, np.random.Generator], Ints]  # k positions in X, the best first
+
+
+def by_class(cover: Cover, rows: Rows, among: Ints, k: int, rng: np.random.Generator) -> Ints:
+    """Cover each class with its share of k. The classes take turns, so any prefix is balanced."""
+    parts = [among[rows.y[among] == label] for label in np.unique(rows.y[among])]
+    return _shared_out(cover, rows.X, parts, k, rng)
+
+
+def quotas(sizes: Ints, k: int) -> Ints:
+    """k places in proportion to `sizes`: one for each part first, then by Sainte-Laguë's rule."""
+    part = np.repeat(np.arange(len(sizes)), np.minimum(sizes, k))
+    seat = np.arange(len(part)) - part.searchsorted(part)
+    order = np.lexsort((-sizes[part] / (seat + 0.5), seat > 0))
+    return np.bincount(part[order[:k]], minlength=len(sizes))
+
+
+def _shared_out(
+    cover: Cover, X: Array, parts: list[Ints], k: int, rng: np.random.Generator
+) -> Ints:
+    shares = quotas(np.array([len(part) for part in parts], np.int64), k)
+    picks = [p[cover(X[p], share, rng)] for p, share in zip(parts, shares, strict=True) if share]
+    if not picks:
+        return np.zeros(0, np.int64)
+    turn = np.concatenate([np.arange(len(own)) / len(own) for own in picks])
+    return np.concatenate(picks)[np.argsort(turn, kind="stable")]
+
+
+def facilities(X: Array, k: int, rng: np.random.Generator) -> Ints:
+    """Greedy facility location. A large pool is sampled and cut into cells, so time is linear."""
+    if len(X) > CELL:
+        seen = sample(np.arange(len(X)), max(CELL, PER_PICK * k), rng)
+        return _shared_out(facilities, X, list(cells(X, seen, CELL, rng)), k, rng)
+    distance = np.sqrt(squared_distances(X, X))
+    picks = [int(distance.sum(0).argmin())]
+    nearest = distance[picks[0]].copy()
+    gains = np.maximum(nearest[:, None] - distance, 0).sum(0, dtype=np.float64)
+    while len(picks) < k:
+        gains[picks[-1]] = -np.inf
+        picks.append(int(gains.argmax()))
+        # Only the rows that the new pick serves change what any other pick would gain.
+        served = np.flatnonzero(distance[picks[-1]] < nearest)
+        before, after = nearest[served, None], distance[picks[-1], served, None]
+        gains -= (before - np.clip(distance[served], after, before)).sum(0)
+        nearest[served] = after[:, 0]
+    return np.array(picks)
+
+
+def farthest(X: Array, k: int, rng: np.random.Generator) -> Ints:
+    """Farthest-first from the most central row, within twice the best radius."""
+    X = X - X.mean(0)
+    norms, nearest = np.einsum("ij,ij->i", X, X), np.full(len(X), np.inf)
+    picks = [int(norms.argmin())]
+    while len(picks) < k:
+        np.minimum(nearest, norms - 2 * (X @ X[picks[-1]]) + norms[picks[-1]], out=nearest)
+        nearest[picks[-1]] = -np.inf
+        picks.append(int(nearest.argmax()))
+    return np.array(picks)

@@ -1,0 +1,64 @@
+"""Scores for the selectors that rank or sample by them."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dataworth import catalog
+from dataworth.arrays import Floats
+from dataworth.errors import InputError
+from dataworth.games import Game, Restricted
+from dataworth.games.known import Runs
+from dataworth.selection.search import Search
+from dataworth.valuation.budget import Budget
+from dataworth.valuation.estimate import Estimate
+from dataworth.valuation.run import run
+
+LEAST_FITS = 16  # that a sampling scorer is given by default, however dear they are
+
+
+def typical_cost(game: Game) -> float:
+    """Of one fit of a scorer, which draws small subsets more often than large ones."""
+    return float(game.cost(np.ceil(np.geomspace(1, game.n, 16))).mean())
+
+
+def estimate(search: Search, game: Game, method: catalog.Spec, parts: int | None) -> Estimate:
+    """Run a scorer on one of `parts` equal shares of what the search has left.
+
+    With no `parts` the scorer is the whole search, and has the budget that value.py would.
+    """
+    meter, budget = search.meter, search.meter.budget
+    if parts:
+        fits = meter.affordable(typical_cost(game)) // parts
+        budget = replace(budget, fits=max(fits, 1 if budget.fits else LEAST_FITS))
+        if not meter.budget.capped and catalog.name_of(method) == "loo":
+            budget = Budget()  # its length is fixed
+    if budget.seconds:
+        left = max(budget.seconds - meter.seconds, 0.01)
+        budget = replace(budget, seconds=left / (parts or 1))
+    seed = int(search.rng.integers(2**31))
+    return run(catalog.choose("method", method), game, budget, seed, None).estimate
+
+
+def scores(search: Search, method: catalog.Spec, parts: int | None = None) -> tuple[Runs, Floats]:
+    """The open players and their scores, in the game that is left above the chosen rows."""
+    chosen, name = search.chosen, catalog.name_of(method)
+    if search.known and name:
+        runs = search.open()
+        if (exact := search.known.scores(name, runs.starts, chosen)) is not None:
+            return runs, exact
+    players = np.delete(search.everyone(f"selector.method={name}"), chosen)
+    game = Restricted(search.game, players, chosen) if len(chosen) else search.game
+    found = estimate(search, game, method, parts)
+    if math.isfinite(found.error) and found.error > 1 and not len(chosen):
+        search.notes.append("The scores are mostly noise: raise budget.fits or budget.seconds.")
+    return Runs.each(players), found.values
+
+
+def given_scores(search: Search, values: Any) -> tuple[Runs, Floats]:
+    """One score for each row. NaN ranks last."""
+    if np.shape(values) != (search.n,) or np.asarray(values).dtype.kind not in "iuf":
+        raise InputError(f"selector.values must hold one number for each of the {search.n} rows.")
+    return Runs.each(np.arange(search.n)), np.asarray(values, np.float64)
