@@ -88,7 +88,7 @@ class Retraining(Game):
         if self.classes <= 2 or counts.all():
             return outputs
         lacking = torch.as_tensor(counts == 0, device=outputs.device)[..., None]  # (b, K, 1)
-        total = torch.as_tensor(counts.sum(1) + self.classes).to(outputs)[:, None, None]
+        total = outputs.new_tensor(counts.sum(1) + self.classes)[:, None, None]
         held = outputs.masked_fill(lacking, -torch.inf).log_softmax(1)
         held += torch.log1p(-lacking.sum(1, keepdim=True) / total)
         return torch.where(lacking, -total.log(), held)

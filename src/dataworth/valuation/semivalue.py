@@ -102,7 +102,7 @@ def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates
                 law = _law(terms, surrogate, cost, open_)
         # Batches grow, so the surrogate is refreshed often while it still learns fast.
         each = float(law @ cost)
-        count = min(game.batch(each, float(law @ sizes)), max(20 * surrogate.bands, drawn))
+        count = min(game.batch(each, float(law @ sizes)), max(500, 2 * n, drawn))
         count = int(min(count, max(game.left(each), 0 if drawn else 2)))
         if count < 1:
             return
