@@ -8,16 +8,18 @@ from dataworth.errors import DataworthError, FitError, InputError
 if TYPE_CHECKING:
     from dataworth.api.game import dataset, game
     from dataworth.api.load import load
+    from dataworth.api.price import price
     from dataworth.api.value import value
 
 __version__ = "0.1.0"
-__all__ = ["DataworthError", "FitError", "InputError", "dataset", "game", "load", "value"]
+__all__ = ["DataworthError", "FitError", "InputError", "dataset", "game", "load", "price", "value"]
 
 # torch takes seconds to import, so each function's module is loaded on first use.
 _HOMES = {
     "dataset": "game",
     "game": "game",
     "load": "load",
+    "price": "price",
     "value": "value",
     "select": "select",
     "diagnose": "diagnose",

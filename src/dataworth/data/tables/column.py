@@ -55,6 +55,9 @@ class Column:
     def keys(self) -> pd.Series:
         """Equal for two spellings of one category: `Yes`, `yes` and `yes.`, or `1` and `1.0`."""
         keys = self.words.str.lower().str.replace(r"^(.+)\.$", r"\1", regex=True)
+        keys = keys.str.replace("[\u2018\u2019]", "'", regex=True)
+        keys = keys.str.replace("[\u201c\u201d]", '"', regex=True)
+        keys = keys.str.replace("[\u2013\u2014\u2212]", "-", regex=True)
         keys = keys.str.replace(r"^([+-]?\d+)(\.0+|,00?)$", r"\1", regex=True)
         return keys.mask(keys.isin(GAPS), "")
 

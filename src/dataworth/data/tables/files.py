@@ -9,11 +9,11 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 import pandas as pd
 import pyarrow as pa
 
@@ -31,8 +31,8 @@ UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 ZIP, OLD_WORKBOOK = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
 # Left to choose among all code pages, a detector takes French for Czech.
 ENCODINGS = [
-    *("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
-    *("cp1252", "cp1251", "cp932", "gb18030"),
+    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("ascii", "cp1252", "cp932", "cp949", "gb18030"),
 ]
 DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zlib.error, lzma.LZMAError)
 
@@ -77,9 +77,10 @@ def table_in(content: bytes, name: str, form: Form) -> Table:
     separator = form.separator or delimited.separator_of(text, form.target)
     lines = delimited.lines_of(text, separator, name)
     table = laid_out(lines, name, form.target, form.header, separator)
-    if not form.encoding and not encoding.startswith("utf"):
-        table.notes.append(f"Read {name} as {encoding}. If letters look wrong, set data.encoding.")
-    return table
+    if form.encoding or encoding.lower().startswith(("utf", "ascii")):
+        return table
+    doubt = f"Read {name} as {encoding}: if its letters look wrong, set data.encoding."
+    return replace(table, notes=[doubt, *table.notes], doubt=doubt)
 
 
 @contextmanager
@@ -117,24 +118,22 @@ def _only_member(raw: IO[bytes], name: str) -> IO[bytes]:
     return archive.open(members[0])
 
 
-def _decoded(content: bytes, name: str, encoding: str | None) -> tuple[str, str]:
-    if encoding:
-        try:
-            return content.decode(encoding).removeprefix("\ufeff"), encoding
-        except (LookupError, UnicodeError) as error:
-            raise InputError(
-                f"data.encoding={encoding} does not read {name} ({first_line(error)}): name the "
-                "encoding that it was saved in."
-            ) from error
-    found = charset_normalizer.from_bytes(
-        content, threshold=0.5, cp_isolation=ENCODINGS, preemptive_behaviour=False
-    ).best()
-    if found is None:
+def _decoded(content: bytes, name: str, given: str | None) -> tuple[str, str]:
+    encoding = given or chardet.detect(
+        content, max_bytes=len(content) or 1, include_encodings=ENCODINGS, no_match_encoding=None
+    ).get("encoding")
+    if encoding is None:
         raise InputError(
             f"{name} is not a table in a known format or encoding: save it as CSV in UTF-8, "
             "or give its encoding, as in data.encoding=cp1250."
         )
-    return str(found).removeprefix("\ufeff"), found.encoding
+    try:
+        return content.decode(encoding).removeprefix("\ufeff"), encoding
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"{name} cannot be read as {encoding} ({first_line(error)}): set data.encoding to "
+            "the one that it was saved in."
+        ) from error
 
 
 def _from_json(text: str, name: str) -> Table:

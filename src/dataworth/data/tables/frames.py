@@ -111,7 +111,8 @@ class Columns:
                 f"{setting}={name} is not a column of {file}, which seems to have no header: give "
                 f"a position from 0 to {len(self.names) - 1}, or data.header=true."
             )
-        raise unknown(f"column of {file}: {setting}", name, self.names)
+        error = unknown(f"column for {setting} in {file}:", name, map(_escaped, self.names))
+        raise InputError(f"{error} {self.tables['pool'].doubt}".strip())
 
     def place(self, role: str, place: int) -> int | None:
         """Where another table has the pool's column. Columns of one name pair up in order."""
@@ -262,6 +263,11 @@ def _groups(columns: Columns, name: Name) -> Array:
     return np.array(names.tolist())[column.codes]
 
 
+def _escaped(name: str) -> str:
+    """With line breaks and terminal codes as text."""
+    return repr(name)[1:-1]
+
+
 def _listing(names: list[str]) -> str:
-    shown = ", ".join(repr(name)[1:-1] or "(unnamed)" for name in names[:30])
+    shown = ", ".join(_escaped(name) or "(unnamed)" for name in names[:30])
     return shown + (f" and {len(names) - 30:,} more" if len(names) > 30 else "")

@@ -19,7 +19,7 @@ ID_NAME = re.compile(r"(^|[ .-])(id|uuid|guid)$|^id[ .-]|^(user|customer|row|pat
 SERIAL_NAME = re.compile(r"(^|[ .-])(no|nr|nbr|num|number|key|code|#)\.?$")
 INDEX_NAME = re.compile(r"(unnamed: \d+|index|idx|row|row ?names?|level 0)?")
 # Among numbers these can only be gaps.
-NO_NUMBER = ["-", "--", "\u2013", "\u2014", ".", "none", "nil", "missing", "unknown"]
+NO_NUMBER = ["-", "--", ".", "none", "nil", "missing", "unknown"]
 
 
 def kind_of(column: Column, habits: Habits) -> Kind | Unused:

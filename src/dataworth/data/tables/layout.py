@@ -28,6 +28,7 @@ class Table:
     cells: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     separator: str | None = None  # None where numbers were stored as numbers
+    doubt: str = ""  # why a column's name may have been misread
 
 
 def key(name: object) -> str:

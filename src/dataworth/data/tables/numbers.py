@@ -29,15 +29,16 @@ class Habits:
 
 def decimal_of(table: Table) -> Decimal | None:
     """The decimal sign that the file's own cells prove, or that its separator implies."""
-    if table.separator not in (None, "comma"):
-        sample = table.cells.iloc[:: 1 + table.cells.size // 200_000].to_numpy(object)
-        words = pd.Series(pd.unique(sample.ravel()), dtype="string[pyarrow]")
-        point, comma = (np.isfinite(reading) for reading in _readings(words))
-        if (comma & ~point).sum() != (point & ~comma).sum():
-            return "comma" if comma.sum() > point.sum() else "point"
-        if table.separator == "semicolon" or (point & flags(words.str.contains(","))).any():
-            return None
-    return "point"
+    cells = table.cells.iloc[:: 1 + table.cells.size // 100_000]
+    texts = cells.loc[:, [dtype.kind == "O" for dtype in cells.dtypes]].to_numpy(object)
+    words = Column("", pd.Series(texts.ravel(), dtype=object)).words
+    point, comma = (np.isfinite(reading) for reading in _readings(words))
+    if point.sum() != comma.sum():
+        return "comma" if comma.sum() > point.sum() else "point"
+    if table.separator in (None, "comma"):
+        return "point"
+    with_commas = (point & flags(words.str.contains(","))).any()
+    return None if table.separator == "semicolon" or with_commas else "point"
 
 
 def numbers(column: Column, habits: Habits, sure: bool = True) -> Floats:

@@ -19,7 +19,9 @@ def from_workbook(
         titles = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
         if sheet is not None and str(sheet) not in titles:
             raise unknown(f"sheet of {name}: data.sheet", sheet, titles)
-        sheets = [book.get_sheet_by_name(t) for t in (titles if sheet is None else [str(sheet)])]
+        merges = b"opendocument" not in content[:200]  # whose merged cells cannot be read
+        wanted = titles if sheet is None else [str(sheet)]
+        sheets = [book.get_sheet_by_name(title, load_merged_cells=merges) for title in wanted]
     except CalamineError as error:
         raise InputError(
             f"{name} cannot be read ({first_line(error)}): save it again, without a password."
