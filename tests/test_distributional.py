@@ -10,7 +10,7 @@ import dataworth
 from dataworth import InputError
 from dataworth.games import FunctionGame
 from dataworth.games.mean_estimation import MeanEstimation
-from dataworth.valuation.distributional import size_weights
+from dataworth.valuation.sizes import size_weights
 
 WEIGHTS = ["uniform", "paper", "optimal"]
 

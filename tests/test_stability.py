@@ -8,7 +8,7 @@ from dataworth.games import FunctionGame
 from dataworth.games.kernel import KernelLearning
 from dataworth.games.mean_estimation import MeanEstimation
 from dataworth.valuation import stability
-from dataworth.valuation.distributional import size_weights
+from dataworth.valuation.sizes import size_weights
 
 K = np.arange(1.0, 5)
 

@@ -36,6 +36,7 @@ class Plan:
 
     method: Choice
     game: Game
+    seed: int
     notes: list[str] = field(default_factory=list)
     curves: Curves = False
 
@@ -67,7 +68,7 @@ def value_game(
     if method.name == "distributional" and method.options["fraction"] < 1:
         raise _no_features("a game does not show")
     played = Wrapper(game) if scope_of(method).reads == "whole" else game
-    result, _ = _scored(Plan(method, played), budget, seed, watch)
+    result, _ = _scored(Plan(method, played, seed), budget, watch)
     result.facts.pop("valued", None)
     result.ids = getattr(game, "names", result.ids)
     return result
@@ -81,7 +82,7 @@ def value_problem(
 
 def value_plan(problem: Problem, plan: Plan, budget: Budget, watch: Watcher | None) -> Valuation:
     data = problem.data
-    result, work = _scored(plan, budget, problem.recipe.seed, watch)
+    result, work = _scored(plan, budget, watch)
     result.about |= {
         "data": data.name,
         "task": data.task,
@@ -95,7 +96,7 @@ def value_plan(problem: Problem, plan: Plan, budget: Budget, watch: Watcher | No
     if data.groups is not None:
         list_groups(result, data, scope_of(plan.method))
     elif valued is not None:
-        interpolate(result, data, valued, plan.method.options["fraction"] < 1, problem.recipe.seed)
+        interpolate(result, data, valued, plan.method.options["fraction"] < 1, plan.seed)
     evaluate(result, problem, plan.curves, work)
     if data.groups is None:
         list_rows(result, data)
@@ -105,7 +106,7 @@ def value_plan(problem: Problem, plan: Plan, budget: Budget, watch: Watcher | No
 def plan_for(problem: Problem, method: Choice, budget: Budget, curves: Curves) -> Plan:
     """Every refusal comes from here, before any training."""
     check_test_rows(problem.data, curves)
-    data, notes = problem.data, []
+    data, seed, notes = problem.data, problem.recipe.seed, []
     players = len(data.pool if data.groups is None else np.unique(data.groups))
 
     def game() -> Game:
@@ -118,7 +119,7 @@ def plan_for(problem: Problem, method: Choice, budget: Budget, curves: Curves) -
     check_scope(method, problem, players, len(data.pool))
     reads = scope_of(method).reads
     if reads == "rows" or (method.name == "random" and data.groups is None):
-        return Plan(method, Posed(problem), notes, curves)
+        return Plan(method, Posed(problem), seed, notes, curves)
     if data.groups is not None:
         if method.name == "distributional" and method.options["fraction"] < 1:
             raise _no_features("sources do not have")
@@ -126,7 +127,7 @@ def plan_for(problem: Problem, method: Choice, budget: Budget, curves: Curves) -
         if few and method.name in ("permutation", "tmc"):
             method = Choice(method.name, catalog.choose("method", "shapley").target, {})
             notes.append(f"With {players} sources, every order of them is counted in full.")
-    return Plan(method, Wrapper(game()) if reads == "whole" else game(), notes, curves)
+    return Plan(method, Wrapper(game()) if reads == "whole" else game(), seed, notes, curves)
 
 
 def _no_features(why: str) -> InputError:
@@ -136,9 +137,7 @@ def _no_features(why: str) -> InputError:
     )
 
 
-def _scored(
-    plan: Plan, budget: Budget, seed: int, watch: Watcher | None
-) -> tuple[Valuation, float]:
+def _scored(plan: Plan, budget: Budget, watch: Watcher | None) -> tuple[Valuation, float]:
     """A value for each player, and the modelled work that it took."""
     meters: list[Metered] = []
     latest: dict[Metered, Findings] = {}
@@ -156,7 +155,7 @@ def _scored(
                     estimate = replace(estimate, values=values, stderr=stderr)
             yield estimate
 
-    outcome = run(scorer, plan.game, budget, seed, watch)
+    outcome = run(scorer, plan.game, budget, plan.seed, watch)
     estimate, last = outcome.estimate, outcome.curve[-1]
     found = list(latest.values())
     # Facts of one fold among several are not the run's.
@@ -184,7 +183,7 @@ def _scored(
         convergence=[
             {"fits": p.fits, "seconds": p.seconds, "error": p.error} for p in points[::-1]
         ],
-        about={"seed": seed},
+        about={"seed": plan.seed},
         extra=dict(columns),
         notes=notes,
         facts=dict(facts),

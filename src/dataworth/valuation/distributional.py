@@ -9,7 +9,7 @@ import itertools
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -22,27 +22,17 @@ from dataworth.valuation.budget import Metered
 from dataworth.valuation.datamodel import Chance
 from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.posed import Findings
+from dataworth.valuation.sizes import SizeLaw, Weights, paired_sizes
 from dataworth.valuation.stability import rounds_needed
 
-Weights = Literal["uniform", "paper", "optimal"]
 Portion = Annotated[float, Rule(lambda x: 0 < x <= 1, "a number above 0, and at most 1")]
 
 USUAL_HORIZON = 200
 LONGEST_HORIZON = 1_000_000
+FIRST = 40  # rounds in the first batch
 SETTLED = 100  # rounds behind standard errors that a run may stop on
 LISTED = 2**16  # fits, up to which every multiset is listed in place of sampling
-MANY = 100  # rows, from which a round is a batch of its own and the trainer shares its set
-
-
-def size_weights(kind: Weights, stability: float, cost: Floats) -> Floats:
-    """w(k) for k = 1..m, where gains shrink as k^-stability and a fit of size k costs `cost`."""
-    k = np.arange(1.0, len(cost) + 1)
-    laws = {
-        "uniform": np.ones_like(k),
-        "paper": k ** (1 - 2 * stability),
-        "optimal": k**-stability / np.sqrt(cost),  # the least variance for the time
-    }
-    return laws[kind] / laws[kind].sum()
+ALONE = 0.025  # modelled seconds, from which a round is a batch of its own and shares its set
 
 
 def distributional(
@@ -65,14 +55,11 @@ def distributional(
     if horizon > LONGEST_HORIZON:
         raise InputError(f"method.horizon={horizon} is too long: give {LONGEST_HORIZON:,} or less.")
     parts = _parts(game, drawn_from, valued)
-    law = size_weights(weights, stability, parts[0].game.cost(np.arange(1, horizon + 1)))
-    # With k = 1 the set is empty, so one round of it is exact and the others go to larger k.
-    law[0] = 0
-    law /= law.sum() or 1
+    law = SizeLaw(weights, stability, parts[0].game.cost(np.arange(1, horizon + 1)))
     if epsilon is not None and horizon > 1:
         if rounds is not None:
             raise InputError("method.rounds and method.epsilon both set the length: give one.")
-        rounds = rounds_needed(epsilon, delta, len(valued), law, np.sign(law))
+        rounds = rounds_needed(epsilon, delta, len(valued), law.chances, np.sign(law.chances))
     listed = horizon == 1 or (rounds is None and _can_list(game, parts, horizon))
     plays = np.bincount(np.concatenate([part.places for part in parts]), minlength=len(valued))
     if not plays.all():
@@ -95,11 +82,13 @@ def distributional(
         yield Findings(placed(known), placed(0 * known), exact=True, facts=facts)
         return
     (total, squares), done = np.zeros((2, len(valued))), 0
-    for count in _batches(game, law, per_round, parts[0].game, rounds):
+    for count in _batches(game, law, per_round, rounds):
         for part in parts:
-            sizes = _paired_sizes(law, count, rng)
-            sets = [rng.choice(part.pool, size) for size in sizes]
-            terms = _gains(game, part, sets) / (horizon * law[sizes, None])  # (count, rows)
+            sizes = paired_sizes(law.chances, count, rng)
+            gains = _gains(game, part, [rng.choice(part.pool, size) for size in sizes])
+            terms = gains / (horizon * law.chances[sizes, None])  # (count, rows)
+            if weights == "optimal" and epsilon is None:  # a guarantee is for a law that is fixed
+                law.learn(sizes, gains)
             total[part.places] += terms.sum(0)
             squares[part.places] += np.square(terms[::2] - terms[1::2]).sum(0)
         done += count
@@ -185,18 +174,15 @@ def _listed(game: Metered, part: Part, size: int) -> Generator[None, None, Float
     return total
 
 
-def _batches(
-    game: Metered, law: Floats, per_round: int, part: Game, rounds: int | None
-) -> Iterator[int]:
+def _batches(game: Metered, law: SizeLaw, per_round: int, rounds: int | None) -> Iterator[int]:
     """Even numbers of rounds, until the budget or the given number is used up."""
-    sizes = np.arange(1, len(law) + 1)
-    cost, done = float(law @ part.cost(sizes)), 0
+    done = 0
     if rounds is not None:
-        rounds += rounds % 2
-        game.commit(rounds * per_round, math.inf)
+        game.commit((rounds + rounds % 2) * per_round, math.inf)
     while True:
-        # Longer batches have finer strata of k, so they grow with the run.
-        wanted = min(game.batch(cost, 0) // per_round, max(SETTLED, done))
+        cost = float(law.chances @ law.cost)
+        # Longer batches have finer cells, so they grow with the run.
+        wanted = min(game.batch(cost, 0) // per_round, max(FIRST, done))
         count = int(min(max(wanted, 2), game.left(cost) // per_round)) // 2 * 2
         if count < 2 and done:
             return
@@ -204,23 +190,18 @@ def _batches(
         yield max(count, 2)
 
 
-def _paired_sizes(law: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """k - 1 for each round: two draws from each of `count` / 2 equally likely slices of the law.
-
-    The slices remove most of the variance between sizes, and each pair measures what is left.
-    """
-    marks = (np.arange(count) // 2 + rng.random(count)) / (count // 2)
-    return np.minimum(law.cumsum().searchsorted(marks, side="right"), len(law) - 1)
-
-
 def _gains(game: Metered, part: Part, sets: list[Ints]) -> Floats:
     """(sets, rows) gains from adding each row to each set, charged to `game`."""
     bare = Subsets.from_lists(sets, part.game.n)
-    if len(part.rows) >= MANY:
-        joined = np.stack([part.game.extended(own, part.rows) for own in sets])
-    else:
+    alone = part.game.cost(bare.sizes + 1) * len(part.rows) >= ALONE
+    joined = np.empty((len(sets), len(part.rows)))
+    for place in np.flatnonzero(alone):
+        joined[place] = part.game.extended(sets[place], part.rows)
+    # Preparing a shared set costs more than it saves on the cheap rounds, so they go together.
+    if not alone.all():
         each = Subsets.from_table(part.rows[:, None], part.game.n)
-        joined = part.game(Subsets.concatenate([each.joined(own) for own in sets]))
+        batch = Subsets.concatenate([each.joined(sets[place]) for place in np.flatnonzero(~alone)])
+        joined[~alone] = part.game(batch).reshape(-1, len(part.rows))
     game.fits += len(sets) * (len(part.rows) + 1)
     game.work += float(part.game.cost(bare.sizes + 1).sum()) * (len(part.rows) + 1)
-    return joined.reshape(len(sets), -1) - part.game(bare)[:, None]
+    return joined - part.game(bare)[:, None]

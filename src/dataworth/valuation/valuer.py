@@ -5,6 +5,7 @@ agrees with a row's label. Value depends on that more than on anything, and a fe
 not teach it in many dimensions.
 """
 
+import itertools
 import json
 import warnings
 import zipfile
@@ -35,8 +36,7 @@ class Valuer:
 
     classes: list[Any] | None
     guide: Floats  # (K, d + 1) slopes and level
-    kinds: list[str]  # the regressor of each class
-    models: list[Arrays]
+    models: list[dict[str, Arrays]]  # each class's regressors by name, to be averaged
     errors: list[float]  # each class's held-out root mean squared error
     r2: float
     source: dict[str, Any] = field(default_factory=dict)  # how the rows were read and encoded
@@ -47,13 +47,12 @@ class Valuer:
     def fit(cls, data: Dataset, valued: Ints, values: Floats, seed: int) -> Self:
         rows, guide = data.pool[valued], _guide(data)
         features, rng = _features(rows, guide, bool(data.n_classes)), np.random.default_rng(seed)
-        kinds, models, errors, misses, truths = [], [], [], [], []
+        models, errors, misses, truths = [], [], [], []
         for label in range(data.n_classes or 1):
             own = np.flatnonzero((rows.y == label) | (not data.n_classes))
             # A class with no valued row is priced at the mean of all.
             used = rng.permutation(own if len(own) else len(rows))[:MOST]
-            kind, model, missed = _best(features[used], values[used], len(own) >= FEWEST, rng)
-            kinds.append(kind)
+            model, missed = _best(features[used], values[used], len(own) >= FEWEST, rng)
             models.append(model)
             errors.append(float(np.sqrt(np.square(missed).mean())))
             misses.append(missed[: len(own)])
@@ -61,7 +60,7 @@ class Valuer:
         spread = np.concatenate(truths).var()
         r2 = 1 - np.square(np.concatenate(misses)).mean() / spread if spread else np.nan
         classes = None if data.classes is None else data.classes.tolist()
-        return cls(classes, guide, kinds, models, errors, float(r2))
+        return cls(classes, guide, models, errors, float(r2))
 
     @property
     def task(self) -> Task:
@@ -73,9 +72,11 @@ class Valuer:
         label = np.zeros(len(rows), int) if self.classes is None else rows.y
         values = np.empty(len(rows))
         for own in np.unique(label):
-            regressor = REGRESSORS[self.kinds[own]]
-            chosen = features[label == own][:, regressor.columns]
-            values[label == own] = regressor.predict(self.models[own], chosen)
+            chosen, models = features[label == own], self.models[own].items()
+            guesses = [
+                REGRESSORS[k].predict(m, chosen[:, REGRESSORS[k].columns]) for k, m in models
+            ]
+            values[label == own] = np.mean(guesses, axis=0)
         return values, np.array(self.errors)[label]
 
     def numbered(self, X: Array, y: Array) -> Rows:
@@ -96,9 +97,12 @@ class Valuer:
 
     def save(self, path: str | Path) -> None:
         """An `.npz` of plain arrays and JSON. The file appears whole or not at all."""
-        about = {key: getattr(self, key) for key in ("classes", "kinds", "errors", "r2", "source")}
+        about = {key: getattr(self, key) for key in ("classes", "errors", "r2", "source")}
         arrays: dict[str, Any] = {
-            f"{k}.{name}": array for k, own in enumerate(self.models) for name, array in own.items()
+            f"{label}.{kind}.{name}": array
+            for label, own in enumerate(self.models)
+            for kind, model in own.items()
+            for name, array in model.items()
         }
         unfinished = Path(f"{path}.part")
         with unfinished.open("wb") as file:
@@ -117,10 +121,11 @@ class Valuer:
             about = json.loads(str(arrays.pop("about")))
             if (version := about.pop("format")) != FORMAT:
                 raise ValueError(f"format {version}, where this version reads {FORMAT}")
-            guide, models = arrays.pop("guide"), [Arrays() for _ in about["kinds"]]
+            guide = arrays.pop("guide")
+            models: list[dict[str, Arrays]] = [{} for _ in about["errors"]]
             for key, array in arrays.items():
-                label, _, name = key.partition(".")
-                models[int(label)][name] = array
+                label, kind, name = key.split(".")
+                models[int(label)].setdefault(kind, {})[name] = array
             return cls(guide=guide, models=models, **about)
         except (
             OSError,
@@ -146,16 +151,18 @@ def fingerprint(data: Dataset) -> list[float]:
 
 def _best(
     features: Array, values: Floats, enough: bool, rng: np.random.Generator
-) -> tuple[str, Arrays, Floats]:
-    """The regressor with the least cross-validated error, and held-out errors of choosing so."""
+) -> tuple[dict[str, Arrays], Floats]:
+    """The one or two regressors whose mean has the least cross-validated error, by name, and the
+    held-out errors of choosing so."""
     names, seed = list(REGRESSORS) if enough else ["mean"], int(rng.integers(2**31))
-    fits = [REGRESSORS[k].fit(features[:, REGRESSORS[k].columns], values, seed) for k in names]
-    misses = np.array([guesses for _, guesses in fits]) - values  # (regressors, rows)
-    # A row's own error must not take part in choosing the regressor that it is to judge.
+    fits = {k: REGRESSORS[k].fit(features[:, REGRESSORS[k].columns], values, seed) for k in names}
+    pairs = list(itertools.combinations_with_replacement(names, 2))
+    misses = np.array([(fits[a][1] + fits[b][1]) / 2 for a, b in pairs]) - values
+    # A row's own error must not take part in choosing the regressors that it is to judge.
     fold, squares = np.arange(len(values)) % FOLDS, np.square(misses)
     chosen = np.array([squares[:, fold != k].sum(1).argmin() for k in range(FOLDS)])
-    best = squares.sum(1).argmin()
-    return names[best], fits[best][0], misses[chosen[fold], np.arange(len(values))]
+    best = {name: fits[name][0] for name in pairs[squares.sum(1).argmin()]}
+    return best, misses[chosen[fold], np.arange(len(values))]
 
 
 def _guide(data: Dataset) -> Floats:

@@ -1,0 +1,14 @@
+# @package _global_
+# value.py: Appendix F of the distributional paper. The ensemble and the budgets are sized for a CPU.
+defaults:
+  - override /data: covertype
+  - override /learner: forest
+
+data: {n: 1000, n_valid: 500}
+learner: {n_estimators: 10}
+study:
+  _target_: dataworth.jobs.market.market
+  rows: 100  # that the buyer holds, and that it acquires
+  trials: 2
+  rounds: 30  # the seller's budget
+  fits: 3000  # the buyer's

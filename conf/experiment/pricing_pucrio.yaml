@@ -1,0 +1,13 @@
+# @package _global_
+# value.py: Appendix F of the distributional paper.
+defaults:
+  - override /data: pucrio
+  - override /learner: logreg
+
+data: {n: 1000, n_valid: 500}
+study:
+  _target_: dataworth.jobs.market.market
+  rows: 100  # that the buyer holds, and that it acquires
+  trials: 3
+  rounds: 400  # the seller's budget
+  fits: 60000  # the buyer's
