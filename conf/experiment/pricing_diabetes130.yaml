@@ -5,10 +5,10 @@ defaults:
   - override /learner: adaboost
 
 data: {n: 1000, n_valid: 500}
-learner: {n_estimators: 10}
+learner: {n_estimators: 5}
 study:
   _target_: dataworth.jobs.market.market
   rows: 100  # that the buyer holds, and that it acquires
-  trials: 2
+  trials: 1
   rounds: 30  # the seller's budget
   fits: 3000  # the buyer's

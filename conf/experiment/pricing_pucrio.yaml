@@ -9,5 +9,5 @@ study:
   _target_: dataworth.jobs.market.market
   rows: 100  # that the buyer holds, and that it acquires
   trials: 3
-  rounds: 400  # the seller's budget
-  fits: 60000  # the buyer's
+  rounds: 200  # the seller's budget
+  fits: 40000  # the buyer's

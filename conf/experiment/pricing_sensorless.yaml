@@ -5,10 +5,10 @@ defaults:
   - override /learner: boosting
 
 data: {n: 1000, n_valid: 500}
-learner: {n_estimators: 3, learning_rate: 0.5}
+learner: {n_estimators: 2, learning_rate: 0.5}
 study:
   _target_: dataworth.jobs.market.market
   rows: 100  # that the buyer holds, and that it acquires
-  trials: 2
+  trials: 1
   rounds: 20  # the seller's budget
   fits: 2000  # the buyer's

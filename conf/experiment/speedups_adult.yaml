@@ -6,9 +6,9 @@ defaults:
 data: {n: 1000, n_valid: 1000}
 study:
   _target_: dataworth.jobs.speedups.speedups
-  shares: [0.03, 0.1, 0.3]
+  shares: [0.02, 0.05, 0.1]
   learners:
     logreg: {learner: logreg, rows: 1000, horizon: 200, rounds: 2000}
-    knn: {learner: knn, rows: 1000, horizon: 50, rounds: 1000}
+    knn: {learner: knn, rows: 1000, horizon: 20, rounds: 500}
     mlp: {learner: {name: mlp, hidden: [16], epochs: 20}, rows: 400, horizon: 20, rounds: 200}
-    tree: {learner: {_target_: sklearn.tree.DecisionTreeClassifier}, rows: 200, horizon: 20, rounds: 200}
+    tree: {learner: {_target_: sklearn.tree.DecisionTreeClassifier}, rows: 200, horizon: 10, rounds: 100}

@@ -67,7 +67,7 @@ def market(problem: Problem, rows: Count, trials: Count, rounds: Count, fits: Co
         np.mean([row[key] for row in result.figures]) for key in ("Spearman", "gap, %")
     )
     result.answer = (
-        f"Quoted prices agree with the buyer's values at a Spearman correlation of {agreement:.2f}, "
+        f"Prices agree with the buyer's values at a Spearman correlation of {agreement:.2f}, "
         f"and their totals differ by {gap:.0f}%."
     )
     return result

@@ -10,8 +10,9 @@ from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.shapley import shapley
 
 SCALES = "knn_shapley"
-FITS_PER_ROW = 30  # with fewer, two seeds of sampled Shapley agree below about 0.7 (Spearman)
-HOPELESS = 50_000  # rows past which no trainer is even prepared, to ask for its cost
+# Two seeds of sampled Shapley agree at about 0.9 (Spearman) after this times n^1.5 fits.
+NEEDED = 4
+HOPELESS = 50_000  # rows past which no trainer is even prepared to ask for its cost
 
 
 def auto(game: Metered, rng: np.random.Generator) -> Estimates:
@@ -27,12 +28,16 @@ def affordable_fits(game: Game, budget: Budget) -> float:
 
 def decide(players: int, fits: float | None, what: str) -> tuple[str, str]:
     """The method's name, and a sentence that says why. `fits` is None past `HOPELESS`."""
-    needed = min(FITS_PER_ROW * players, 2 ** min(players, 40))
+    needed = min(round(NEEDED * players**1.5), 2 ** min(players, 40))
     if fits is not None and fits >= needed:
         why = f"the budget allows enough fits to rank {players:,} {what}"
         return "shapley", f"method=auto chose shapley: {why}."
-    allowed = "" if fits is None else f", and the budget allows about {float(f'{fits:.2g}'):,.0f}"
+    allowed = "" if fits is None else f", and the budget allows about {_rounded(fits)}"
     return SCALES, (
         f"method=auto chose {SCALES}, which values rows for a nearest-neighbour model with no "
-        f"retraining: shapley needs {needed:,} fits to rank {players:,} {what}{allowed}."
+        f"retraining: shapley needs about {_rounded(needed)} fits to rank {players:,} {what}{allowed}."
     )
+
+
+def _rounded(count: float) -> str:
+    return f"{float(f'{count:.2g}'):,.0f}"
