@@ -1,10 +1,12 @@
 """banzhaf, beta, loo and oob with logistic regression, against a scikit-learn loop and pyDVL.
 
 1,000 rows, 1,000 validation rows, one thread. Our time is a whole call of `dataworth.value`. The
-loop fits a sample of the very subsets that we fit, so it is lent our estimators.
+loop fits a sample of the very subsets that we fit, so it is lent our estimators. It gets dense or
+sparse rows, whichever is faster.
 """
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 import dataworth
 from benchmarks.distributional import loop_utility
@@ -36,7 +38,8 @@ def loop_rate(method, X, y, Xv, yv):
         dataworth.value(game, method=method, fits=5000, precision=0)
         count = SAMPLE * (5 if method == "beta" else 1)
         jobs = [(Xv, yv, game.seen[i]) for i in rng.integers(len(game.seen), size=count)]
-    return len(jobs) / timed(lambda: [loop_utility(X, y, *job) for job in jobs])[0]
+    forms = (X, csr_matrix(X))
+    return len(jobs) / min(timed(lambda F=F: [loop_utility(F, y, *j) for j in jobs])[0] for F in forms)
 
 
 def main(names=("a9a", "mnist35")):
