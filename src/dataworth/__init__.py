@@ -6,13 +6,26 @@ from typing import TYPE_CHECKING, Any
 from dataworth.errors import DataworthError, FitError, InputError
 
 if TYPE_CHECKING:
+    from dataworth.api.diagnose import diagnose
     from dataworth.api.game import dataset, game
     from dataworth.api.load import load
     from dataworth.api.price import price
+    from dataworth.api.select import select
     from dataworth.api.value import value
 
 __version__ = "0.1.0"
-__all__ = ["DataworthError", "FitError", "InputError", "dataset", "game", "load", "price", "value"]
+__all__ = [
+    "DataworthError",
+    "FitError",
+    "InputError",
+    "dataset",
+    "diagnose",
+    "game",
+    "load",
+    "price",
+    "select",
+    "value",
+]
 
 # torch takes seconds to import, so each function's module is loaded on first use.
 _HOMES = {

@@ -13,7 +13,8 @@ from dataworth.settings import Natural, check, check_all
 
 def load(spec: catalog.Spec, task: Task | None = None, **options: Any) -> Dataset:
     """Read, draw rows if it is a named set, and corrupt. `task` is what the learner expects."""
-    choice = catalog.choose("data", spec, **options)
+    named = {"name": spec} if isinstance(spec, str) else spec
+    choice = catalog.choose("data", {**named, **options})
     given = choice.options | {"task": choice.options.get("task") or task, "name": choice.name}
     check("data.seed", given["seed"], Natural)
     steps: tuple[Callable[..., Any], ...] = (choice.target, draw, corrupt)

@@ -75,10 +75,11 @@ def _start(rows: list[list[str]], target: object, header: bool | None) -> tuple[
         return full[0], False
     if isinstance(target, str):
         for i in full[:50]:
-            # A label such as "Yes" recurs below itself, and the name of a column does not.
+            # A label such as "Yes" recurs below itself, or stands in a row of data.
             place = _place(rows[i], target)
             below = (row for row in rows[i + 1 :] if row != rows[i] and place < len(row))
-            if place >= 0 and all(key(row[place]) != key(target) for row in below):
+            named = place >= 0 and all(key(row[place]) != key(target) for row in below)
+            if named and (i == full[0] or not _holds_data(rows[i], rows, target)):
                 return i, True
     return full[0], bool(header) or not _holds_data(rows[full[0]], rows[full[0] + 1 :], target)
 
