@@ -164,7 +164,7 @@ def test_features_are_scaled_and_one_hot(read):
 
 def test_encoders_see_neither_labels_nor_held_out_rows(read):
     alone = read(text())
-    shuffled = CLEAN.assign(**{"Résilié": CLEAN["Résilié"].to_numpy()[::-1]})
+    shuffled = CLEAN.assign(Résilié=CLEAN["Résilié"].to_numpy()[::-1])
     held = read(text(shuffled), valid=text(customers(seed=1)), test=text(CLEAN[5:9].iloc[:, ::-1]))
     np.testing.assert_array_equal(held.pool.X, alone.pool.X)
     np.testing.assert_allclose(held.test.X, alone.pool.X[5:9], atol=1e-6)

@@ -15,7 +15,8 @@ from dataworth.arrays import Array
 
 FORMAT = 1  # the version of a run folder's layout
 
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+# A spreadsheet has nothing to run in these, whichever sign they start with.
+_NUMBER = re.compile(r"[+-]([\d.,]+([eE][+-]?\d+)?)?")
 _READERS: dict[str, Callable[[str], Any]] = {
     "NoneType": lambda _: None,
     "bool": lambda text: text == "True",
@@ -87,6 +88,8 @@ def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
 def _cell(value: object) -> object:
     """A gap for NaN, and an apostrophe before text that a spreadsheet would run as a formula."""
     if isinstance(value, float) and math.isnan(value):
+        return None
+    if type(value).__name__ in ("NAType", "NaTType"):  # the gaps of pandas
         return None
     if isinstance(value, str) and _is_formula(value):
         return value if _NUMBER.fullmatch(value) else "'" + value

@@ -32,6 +32,7 @@ DETAIL_ROWS = 200
 def page(result: "Result", data: Dataset | None) -> str:
     summary = result.summary()
     shown, read = sheet(result.columns(), data), data.notes if data else []
+    tells_of_copies = any("copies" in title for title in result.details())
     script = (TEMPLATES / "table.js").read_text(encoding="utf-8")
     return _template("report.html").render(
         **_common(result),
@@ -41,7 +42,7 @@ def page(result: "Result", data: Dataset | None) -> str:
         read=read,
         sheet=shown,
         table=result.table,
-        copies=_copies(data) if data and summary["command"] != "train" else None,
+        copies=None if data is None or tells_of_copies else _copies(data),
         facts=_facts(result),
         command=_command(summary["command"], result.about.get("overrides")),
         script=script,

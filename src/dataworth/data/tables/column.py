@@ -48,6 +48,7 @@ class Column:
         text = pa.array(self.distinct.astype("string[pyarrow]").fillna(""))
         text = pc.utf8_normalize(text, "NFKC")
         text = pc.replace_substring_regex(text, r"[\x{200b}\x{feff}\x00]", "")
+        text = pc.replace_substring_regex(text, "^'([-+=@])", r"\1")  # a guard for spreadsheets
         text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"\s+", " "))
         return pd.Series(text, dtype="string[pyarrow]")
 

@@ -1,6 +1,6 @@
 """From tables of cells to a data set: which column plays which part, and every row encoded."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
@@ -79,7 +79,7 @@ def encoded(tables: Mapping[str, Table], plan: Plan) -> Dataset:
         pool.name,
         groups=None if plan.group is None else _groups(columns, plan.group)[kept],
         notes=notes,
-        cells=pool.cells[kept].reset_index(drop=True),
+        cells=pool.cells[kept].reset_index(drop=True).set_axis(_apart(columns.names), axis=1),
         unlabelled=None if kept.all() else Unlabelled(np.flatnonzero(~kept), ids[~kept]),
         test_ids=None if test is None else _ids(columns, plan.id, "test")[test],
     )
@@ -261,6 +261,16 @@ def _groups(columns: Columns, name: Name) -> Array:
     if column.gap.any():
         names = np.where(column.gap, NO_GROUP, names.astype(str))
     return np.array(names.tolist())[column.codes]
+
+
+def _apart(names: list[str]) -> list[str]:
+    """Repeated names get a number, so that no column is lost when rows are written out."""
+    seen: Counter[str] = Counter()
+    apart = []
+    for name in names:
+        seen[name] += 1
+        apart.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return apart
 
 
 def _escaped(name: str) -> str:
