@@ -106,6 +106,7 @@ FORMS = {
     "month first": lambda: text(date_format="%m/%d/%y"),
     "dotted dates": lambda: text(date_format="%d.%m.%Y"),
     "month names": lambda: text(date_format="%b %d, %Y"),
+    "compact dates": lambda: text(date_format="%Y%m%d"),
     "offsets": lambda: text(date_format="%Y-%m-%dT05:30:00+05:30"),
     "serial dates": lambda: text(respelt(joined=lambda d: (d - pd.Timestamp("1899-12-30")).days)),
     "label case": lambda: text().replace(",yes\n", ", YES\n", 2).replace(",no\n", ",No.\n", 3),
@@ -116,7 +117,7 @@ FORMS = {
     "zip": lambda: zipped(text()),
     "parquet": lambda: CLEAN.to_parquet(),
     "json lines": lambda: CLEAN.to_json(orient="records", lines=True, date_format="iso"),
-    "workbook": lambda: workbook(notes=pd.DataFrame({"a": [1, 2], "b": [3, 4]}), data=CLEAN),
+    "workbook": lambda: workbook(key=pd.DataFrame({"name": list(CLEAN), "is": "?"}), data=CLEAN),
 }
 
 
@@ -305,6 +306,23 @@ def test_an_option_settles_what_is_ambiguous(read):
     assert len(read(polish.encode("cp1250"), "Odejść", encoding="cp1250").pool) == N
 
 
+def test_held_out_rows_follow_the_pools_habits(read):
+    spelt, first = respelt(visits=european), CLEAN[CLEAN.joined.dt.day <= 12].index[:3]
+    few = spelt.loc[first].assign(amount=np.nan)
+    options = {"sep": ";", "decimal": ",", "date_format": "%d/%m/%Y"}
+    data = read(text(spelt, **options), test=text(few, **options), drop="amount")
+    np.testing.assert_allclose(data.test.X, data.pool.X[first], atol=1e-6)
+
+
+def test_unique_words_are_text_if_there_is_nothing_else(read):
+    frame = pd.DataFrame({"url": [f"site{i}.example/{i % 2}" for i in range(N)], "y": [0, 1] * 20})
+    assert "Text: url." in read(text(frame), "y").notes
+
+
+def test_a_last_row_with_a_usual_label_is_no_total(read):
+    assert len(read(text() + "Total,Paris,2021-01-01,5,5,a b c,no\n").pool) == N + 1
+
+
 @pytest.mark.parametrize("limit", ["ROWS", "COLUMNS", "CELLS", "BYTES"])
 def test_past_a_limit_it_refuses(read, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 5)
@@ -322,6 +340,8 @@ def test_past_a_limit_it_refuses(read, monkeypatch, limit):
         ("zip", ["01234", "90210", "10001", "02134"] * 10, "category"),
         ("children", ["0", "1", "2", "3+"] * 10, "category"),
         ("seat", ["A1", "A2", "A3", "A4"] * 10, "category"),
+        ("account", [4_100_000_000 + i**4 for i in range(N)], "identifier"),
+        ("lap", ["45:10", "52:33"] * 20, "category"),
         ("paid", range(100, 100 + 7 * N, 7), "number"),
         ("year", range(1980, 1980 + N), "number"),
         ("dose", ["<0.1", "not done"] * 5 + [i / 7 for i in range(30)], "number"),

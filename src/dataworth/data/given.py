@@ -33,6 +33,7 @@ def given(
                 "A data set already holds its labels and held-out rows: give it alone."
             )
         return X.with_groups(_plain(groups))
+    X = X.dataset if _is(X, "torch.utils.data", "DataLoader") else X
     if y is None and not _is(X, "torch.utils.data", "Dataset"):
         raise InputError("The labels are missing: give X and y.")
     roles = {"pool": X if y is None else (X, y), "validation": valid, "test": test}
@@ -62,6 +63,7 @@ def given(
 
 
 def _pair(role: str, part: Any, pool_y: Any) -> Pair:
+    part = part.dataset if _is(part, "torch.utils.data", "DataLoader") else part
     if _is(part, "torch.utils.data", "Dataset"):
         part = _items(part)
     elif isinstance(pool_y, str | int) and not isinstance(part, tuple | list):

@@ -29,7 +29,7 @@ class Column:
         if cells.dtype == np.float16:
             cells = cells.astype(np.float32)
         if cells.dtype == object:
-            cells = cells.infer_objects()
+            cells = cells.convert_dtypes()
         if cells.dtype == object:  # of mixed types, among them lists, which have no hash
             cells = cells.map(str).where(cells.notna())
         codes, distinct = pd.factorize(cells, use_na_sentinel=False)

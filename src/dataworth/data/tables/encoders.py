@@ -12,7 +12,7 @@ from dataworth.arrays import Array, Floats
 from dataworth.data.embed import embed_texts
 from dataworth.data.sparse import projection
 from dataworth.data.tables.column import Column
-from dataworth.data.tables.dates import counted_days, days, look_like_dates
+from dataworth.data.tables.dates import counted_days, days
 from dataworth.data.tables.kinds import LEVELS
 from dataworth.data.tables.numbers import Habits, numbers
 from dataworth.errors import InputError
@@ -92,12 +92,11 @@ def _texts(column: Column) -> list[str]:
 
 
 def _days(column: Column, habits: Habits) -> Floats:
-    if column.typed or not look_like_dates(column):
-        values = numbers(column, habits)
-        if np.isfinite(values).any():
+    if column.distinct.dtype.kind not in "Mm":
+        values = numbers(column, habits, sure=False)
+        if column.rows(~np.isnan(values)) > column.filled / 2:
             counted = counted_days("date", values)
-            if counted is not None:
-                return counted
+            return values if counted is None else counted
     return days(column, habits)
 
 

@@ -12,7 +12,8 @@ from dataworth.arrays import Array, Bools
 from dataworth.data.dataset import NO_GROUP, Dataset, Rows, Task, Unlabelled
 from dataworth.data.tables import encoders
 from dataworth.data.tables.column import Column
-from dataworth.data.tables.kinds import Kind, kind_of
+from dataworth.data.tables.dates import day_first_of
+from dataworth.data.tables.kinds import Kind, Unused, kind_of
 from dataworth.data.tables.labels import read_labels
 from dataworth.data.tables.layout import Table, key
 from dataworth.data.tables.limits import check_size
@@ -54,13 +55,8 @@ def encoded(tables: Mapping[str, Table], plan: Plan) -> Dataset:
     check_size(pool.name, *pool.cells.shape)
     columns = Columns(tables)
     target = columns.find("data.target", plan.target)
-    habits = {
-        role: Habits(plan.decimal or decimal_of(table), plan.day_first)
-        for role, table in tables.items()
-    }
-    if habits["pool"].decimal:  # held-out rows may be too few to show their own
-        for role, habit in habits.items():
-            habits[role] = Habits(habit.decimal or habits["pool"].decimal, plan.day_first)
+    habits = {"pool": _habits(pool, plan, Habits(None))}
+    habits |= {r: _habits(t, plan, habits["pool"]) for r, t in tables.items() if r != "pool"}
     labels = read_labels(columns.each(target), habits, plan.task, notes)
     known = {role: labels.known(role) for role in tables}
     for role, table in tables.items():
@@ -133,13 +129,29 @@ class Columns:
         return {role: Column(self.names[place], self.cells(role, place)) for role in self.tables}
 
 
+def _habits(table: Table, plan: Plan, usual: Habits) -> Habits:
+    """What the user says, else what the file shows, else what the pool's file did."""
+    cells = table.cells.iloc[:: 1 + table.cells.size // 100_000]
+    texts = cells.loc[:, [dtype.kind == "O" for dtype in cells.dtypes]].to_numpy(object).ravel()
+    words = Column(
+        "", pd.Series([cell for cell in texts if isinstance(cell, str)], dtype=object)
+    ).words
+    orders = (plan.day_first, day_first_of(words), usual.day_first)
+    return Habits(
+        plan.decimal or decimal_of(words, table.separator) or usual.decimal,
+        next((order for order in orders if order is not None), None),
+    )
+
+
 def _features(
     columns: Columns,
     plan: Plan,
     habits: Mapping[str, Habits],
     known: Mapping[str, Bools],
     notes: list[str],
+    unique: Kind | Unused = "identifier",
 ) -> dict[str, Array]:
+    """`unique` is the part that a column of words plays if they differ in nearly every row."""
     fit: dict[str, Any] = {kind: getattr(encoders, kind) for kind in get_args(Kind)}
     if plan.embed:
         fit["text"] = encoders.embedded(plan.embed)
@@ -149,12 +161,12 @@ def _features(
     width = 0
     for place, kind in _candidates(columns, plan).items():
         name = columns.names[place]
-        if kind is None and _vectors(columns.cells("pool", place)[known["pool"]][:5]) is not None:
+        if kind is None and _holds_vectors(columns.cells("pool", place)):
             new = {r: _all_vectors(name, columns.cells(r, place)[k]) for r, k in known.items()}
             use = "vector"
         else:
             pool = Column(name, columns.cells("pool", place), known["pool"])
-            use, new = kind or kind_of(pool, habits["pool"]), {}
+            use, new = kind or kind_of(pool, habits["pool"], unique), {}
             if use in fit:
                 encode = fit[use](pool, habits["pool"], remarks)
                 for role, kept in known.items():
@@ -165,6 +177,9 @@ def _features(
             blocks[role].append(block)
         width += new["pool"].shape[1] if new else 0
         check_size("The encoded table", len(known["pool"]), width)
+    if unique == "identifier" and uses[unique] and not (uses["text"] if plan.embed else width):
+        # With nothing else to learn from, names or web addresses are the data.
+        return _features(columns, plan, habits, known, notes, "text")
     _check_uses(uses, plan, columns.tables["pool"].name)
     notes += [f"{USES[use]}: {_listing(uses[use])}." for use in USES if uses[use]]
     notes += remarks[:10] + [f"{len(remarks) - 10} more columns likewise."] * (len(remarks) > 10)
@@ -174,6 +189,8 @@ def _features(
 def _candidates(columns: Columns, plan: Plan) -> dict[int, Kind | None]:
     """The columns that play no other part, each with its kind if the user gave one."""
     dropped = [plan.drop] if isinstance(plan.drop, str | int) else plan.drop or []
+    if isinstance(plan.drop, str) and key(plan.drop) not in columns.places["pool"]:
+        dropped = plan.drop.strip("[]").split(",")  # a list with accents reaches us as text
     parts = [("target", plan.target), ("id", plan.id), ("group", plan.group)]
     parts += [("drop", name) for name in dropped]
     taken = {columns.find(f"data.{part}", name) for part, name in parts if name is not None}
@@ -201,10 +218,12 @@ def _check_uses(uses: Mapping[str, list[str]], plan: Plan, file: str) -> None:
         )
 
 
+def _holds_vectors(cells: pd.Series) -> bool:
+    """Whether the first cells hold equally long lists of numbers, as stored embeddings do."""
+    return isinstance(cells.iloc[0], list | np.ndarray) and _vectors(cells.iloc[:5]) is not None
+
+
 def _vectors(cells: pd.Series) -> Array | None:
-    """(n, d) numbers, if each cell holds a list of d of them, as stored embeddings do."""
-    if not len(cells) or not isinstance(cells.iloc[0], list | np.ndarray):
-        return None
     try:
         vectors = np.array(cells.tolist(), np.float32)
     except (TypeError, ValueError):

@@ -7,7 +7,7 @@ import numpy as np
 
 from dataworth.arrays import Floats
 from dataworth.data.tables.column import Column, flags
-from dataworth.data.tables.dates import counted_days, look_like_dates
+from dataworth.data.tables.dates import are_dates, counted_days
 from dataworth.data.tables.layout import key
 from dataworth.data.tables.numbers import Habits, numbers
 
@@ -22,7 +22,7 @@ INDEX_NAME = re.compile(r"(unnamed: \d+|index|idx|row|row ?names?|level 0)?")
 NO_NUMBER = ["-", "--", ".", "none", "nil", "missing", "unknown"]
 
 
-def kind_of(column: Column, habits: Habits) -> Kind | Unused:
+def kind_of(column: Column, habits: Habits, unique: Kind | Unused = "identifier") -> Kind | Unused:
     if len(column.distinct) < 2:
         return "constant"
     if column.distinct.dtype.kind in "bMm":
@@ -38,7 +38,7 @@ def kind_of(column: Column, habits: Habits) -> Kind | Unused:
         return "identifier"
     if column.declared_category:
         return "category"
-    if look_like_dates(column):
+    if are_dates(column):
         return "date"
     words = column.words[~column.gap]
     varied = levels > LEVELS or levels > max(0.5 * column.filled, 5)
@@ -46,7 +46,7 @@ def kind_of(column: Column, habits: Habits) -> Kind | Unused:
     if varied and (words.str.count(" ").mean() >= 1.5 or words.str.len().mean() > 70 or unspaced):
         return "text"
     # Copies of rows repeat an identifier too.
-    return "identifier" if levels > max(0.7 * column.filled, 10) else "category"
+    return unique if levels > max(0.7 * column.filled, 10) else "category"
 
 
 def are_numbers(column: Column, values: Floats) -> bool:
@@ -77,6 +77,8 @@ def _kind_of_numbers(column: Column, name: str, values: Floats) -> Kind | Unused
     counter = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
     if unique and (INDEX_NAME.fullmatch(name) or (counter and len(distinct) > 10)):
         return "identifier"
+    if unique and distinct[0] >= 1e8 and np.ptp(np.floor(np.log10(distinct))) == 0:
+        return "identifier"  # such as account numbers, which are long and all of one length
     if SERIAL_NAME.search(name) and len(distinct) > max(0.5 * filled, 20):
         return "identifier"
     if not column.typed and flags(column.words.str.fullmatch(r"0\d{3,}")).any():

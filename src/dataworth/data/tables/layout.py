@@ -10,6 +10,7 @@ from itertools import chain, islice
 import pandas as pd
 import pyarrow as pa
 
+from dataworth.data.tables.column import GAPS
 from dataworth.data.tables.limits import check_size
 from dataworth.errors import InputError
 
@@ -61,7 +62,7 @@ def laid_out(
         used = max(_extent(row) for row in rows[start:] if len(row) == width)
         names = list(map(str, range(used)))
     check_size(name, 0, len(names))
-    body = _without_footer(chain(head[start:], lines), rows[start:], name, notes)
+    body = _without_footer(chain(head[start:], lines), rows[start:], names, name, target, notes)
     cells = _frame(_fitted(body, names, name, target, notes), names, name)
     return Table(name, cells, notes, separator)
 
@@ -108,7 +109,9 @@ def _holds_units(rows: list[list[str]], names: list[str], target: object) -> boo
     if label and any(label in row[place : place + 1] for row in rows[1:]):
         return False
     columns = zip(*rows[:3], strict=False)
-    return any(top and all(map(NUMBER.fullmatch, rest)) for top, *rest in columns)
+    return any(
+        top.lower() not in GAPS and all(map(NUMBER.fullmatch, rest)) for top, *rest in columns
+    )
 
 
 def _has_row_names(rows: list[list[str]], names: list[str]) -> bool:
@@ -118,28 +121,36 @@ def _has_row_names(rows: list[list[str]], names: list[str]) -> bool:
 
 
 def _without_footer(
-    lines: Iterator[Line], sample: list[list[str]], name: str, notes: list[str]
+    lines: Iterator[Line],
+    sample: list[list[str]],
+    names: list[str],
+    name: str,
+    target: object,
+    notes: list[str],
 ) -> Iterator[Line]:
     tail: list[Line] = []
     while chunk := list(islice(lines, HEAD)):
         tail += chunk
         yield from tail[:-FOOT]
         tail = tail[-FOOT:]
-    width = Counter(map(len, sample or [[]])).most_common(1)[0][0]
-    end = len(tail)
-    while end > 1:
-        row = tail[end - 1][1]
-        place, word = next((i, cell) for i, cell in enumerate(row) if cell)
-        others = chain(sample, (other for _, other in tail))
-        if any(other is not row and other[place : place + 1] == [word] for other in others):
-            break
-        alone = _extent(row) == 1 and (len(row) < width or (width > 2 and " " in word))
-        if not alone and not (TOTAL.fullmatch(key(word).rstrip(":")) and place < 2):
-            break
+    rows, label, end = [*sample, *(row for _, row in tail)], _place(names, target), len(tail)
+    while end > 1 and _is_footer(tail[end - 1][1], rows, _extent(names), label):
         end -= 1
     if end < len(tail):
         notes.append(f"Skipped {name} from line {tail[end][0]} on, as totals or a footnote.")
     yield from tail[:end]
+
+
+def _is_footer(row: list[str], rows: list[list[str]], width: int, label: int) -> bool:
+    first, word = next((i, cell) for i, cell in enumerate(row) if cell)
+    for place in (first, label):  # a row of data shares its label, or its first cell, with others
+        cell = row[place : place + 1]
+        if any(cell) and any(
+            other is not row and other[place : place + 1] == cell for other in rows
+        ):
+            return False
+    alone = _extent(row) == 1 and (len(row) < width or (width > 2 and " " in word))
+    return alone or (first < 2 and bool(TOTAL.fullmatch(key(word).rstrip(":"))))
 
 
 def _fitted(

@@ -10,7 +10,6 @@ import pyarrow.compute as pc
 
 from dataworth.arrays import Floats
 from dataworth.data.tables.column import Column, flags
-from dataworth.data.tables.layout import Table
 from dataworth.errors import InputError
 
 Decimal = Literal["point", "comma"]
@@ -21,24 +20,21 @@ UNIT = r"^.*\d\.? ?([%°$€£¥₹]|°?[a-zμ]{1,8}(?:/[a-z]{1,3})?\.?)$"
 
 @dataclass(frozen=True)
 class Habits:
-    """How one file writes what a single cell may leave in doubt."""
+    """How one file writes what a single cell may leave in doubt. None if nothing tells."""
 
     decimal: Decimal | None = "point"
     day_first: bool | None = None
 
 
-def decimal_of(table: Table) -> Decimal | None:
-    """The decimal sign that the file's own cells prove, or that its separator implies."""
-    cells = table.cells.iloc[:: 1 + table.cells.size // 100_000]
-    texts = cells.loc[:, [dtype.kind == "O" for dtype in cells.dtypes]].to_numpy(object)
-    words = Column("", pd.Series(texts.ravel(), dtype=object)).words
+def decimal_of(words: pd.Series, separator: str | None) -> Decimal | None:
+    """The decimal sign that a file's cells prove, or that its separator implies."""
     point, comma = (np.isfinite(reading) for reading in _readings(words))
     if point.sum() != comma.sum():
         return "comma" if comma.sum() > point.sum() else "point"
-    if table.separator in (None, "comma"):
+    if separator in (None, "comma"):
         return "point"
     with_commas = (point & flags(words.str.contains(","))).any()
-    return None if table.separator == "semicolon" or with_commas else "point"
+    return None if separator == "semicolon" or with_commas else "point"
 
 
 def numbers(column: Column, habits: Habits, sure: bool = True) -> Floats:

@@ -27,7 +27,8 @@ def from_workbook(
             f"{name} cannot be read ({first_line(error)}): save it again, without a password."
         ) from error
     tables = [s for s in sheets if s.height > 1 and s.width > 1]
-    fitting = [s for s in tables if _names_target(s, target)] or tables
+    fits = [_fit(s, target) for s in tables]
+    fitting = [s for s, fit in zip(tables, fits, strict=True) if fit == max(fits)]
     if not fitting:
         raise InputError(f"{name} has no sheet with a table in it: check that it was saved.")
     if len(fitting) > 1:
@@ -41,12 +42,16 @@ def from_workbook(
     return table
 
 
-def _names_target(sheet: CalamineSheet, target: object) -> bool:
-    """Whether the target's name stands in a header, and not in a list of what columns mean."""
-    for _, row in islice(_lines(sheet), 50):
-        if key(target) in map(key, row) and sum(map(bool, row)) > 1:
-            return True
-    return False
+def _fit(sheet: CalamineSheet, target: object) -> tuple[bool, bool]:
+    """Whether the target's name is in the first full row, and whether it is near the top at all.
+
+    A sheet that lists what each column means has only the second.
+    """
+    rows = [row for _, row in islice(_lines(sheet), 50)]
+    filled = [sum(map(bool, row)) for row in rows]
+    named = [key(target) in map(key, row) and sum(map(bool, row)) > 1 for row in rows]
+    first = next(i for i, count in enumerate(filled) if count >= 0.8 * max(filled))
+    return named[first], any(named)
 
 
 def _lines(sheet: CalamineSheet) -> Iterator[Line]:
