@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ARGS ?= method=shapley data=mnist35
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench gpu
 
 run: $(VENV)/installed
 	$(BIN)/python value.py $(ARGS)
@@ -20,6 +20,11 @@ lint: $(VENV)/installed-dev
 # Some of them: make bench ONLY="fits headline"
 bench: $(VENV)/installed .venv-peers/installed
 	$(BIN)/python -m benchmarks $(ONLY)
+
+# In the machine's own Python, which needs a CUDA build of torch but neither Hydra nor W&B.
+gpu:
+	PYTHONPATH=src $(PYTHON) -m pytest tests/test_cuda.py
+	PYTHONPATH=src $(PYTHON) -m benchmarks.gpu
 
 $(VENV)/installed: requirements.txt pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -19,9 +19,7 @@ def main():
     with threads(1):
         seconds, theirs = timed(scikit_learn, *flat(data.pool), *flat(data.valid), masks[:100])
     gap = abs(utilities[:100] - theirs).max()
-    print(
-        f"\nlogreg: {ours:,.0f} fits/s, {ours * seconds / 100:,.0f}x liblinear, largest gap {gap:.4f}"
-    )
+    print(f"\nlogreg: {ours:,.0f} fits/s, {ours * seconds / 100:,.0f}x liblinear, gap {gap:.4f}")
 
 
 if __name__ == "__main__":

@@ -4,14 +4,20 @@ defaults:
   - learner: auto
   - metric: auto
   - trainer: auto
+  - cluster: none
   - logger: wandb
   - _self_
 
 seed: 0  # changes sampling and training, never which rows are used
 repeats: 1  # initialisations that each utility is averaged over
 device: auto  # auto, cpu, cuda or cuda:N
+resume: null  # a run's folder: go on with it, or refine it under a larger budget
+dry_run: false  # only state the expected fits, time and memory
 
 hydra:
+  callbacks:
+    comparison:
+      _target_: dataworth.cli.sweep.Comparison
   output_subdir: null  # summary.json holds the settings
   run:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_${hydra.job.name}

@@ -1,4 +1,6 @@
+import json
 import os
+import struct
 import sys
 import tempfile
 from importlib import import_module
@@ -58,3 +60,42 @@ def blobs():
         return X[:n], y[:n], (X[n:], y[n:])
 
     return make
+
+
+def wandb_runs(folder):
+    """Each offline run under `folder`, read back from its transaction log."""
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    runs = []
+    for path in sorted(Path(folder).rglob("offline-run-*/*.wandb")):
+        run = {"history": [], "artifacts": []}
+        for record in map(Record.FromString, _log_records(path.read_bytes())):
+            if record.HasField("run") and "id" not in run:
+                config = _items(record.run.config.update)
+                run |= {"id": record.run.run_id, "group": record.run.run_group, "config": config}
+            elif record.HasField("history"):
+                run["history"].append(_items(record.history.item))
+            elif record.HasField("artifact"):
+                run["artifacts"].append(record.artifact.type)
+            elif record.HasField("exit"):
+                run["exit_code"] = record.exit.exit_code
+        runs.append(run)
+    return runs
+
+
+def _items(items):
+    return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in items}
+
+
+def _log_records(content):
+    """LevelDB's log format after a 7-byte header: records in fragments, in blocks of 32 KiB."""
+    place, record = 7, b""
+    while place + 7 <= len(content):
+        if (left := -place % 32768) and left < 7:
+            place += left
+            continue
+        length, kind = struct.unpack_from("<4xHB", content, place)
+        record, place = record + content[place + 7 : place + 7 + length], place + 7 + length
+        if kind in (1, 4):  # a whole record, or its last fragment
+            yield record
+            record = b""

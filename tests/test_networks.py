@@ -66,7 +66,7 @@ def test_stacked_convolutions_match_single_ones(blobs):
     game = dataworth.game(X, y, valid=(Xv, yv), learner=learner, metric="log_loss")
     alone = game(SUBSETS)
     game.trainer.capacity = 1e9  # as on a GPU
-    assert max(map(len, game.trainer.chunks(np.array([21, 17, 5, 7])))) == 2
+    assert max(map(len, game.trainer.chunks(np.array([21, 17, 5, 7])))) == 4
     np.testing.assert_allclose(game(SUBSETS), alone, rtol=1e-4)
 
 

@@ -25,15 +25,16 @@ def task(composed: DictConfig) -> None:
         budget = Budget(**config["budget"])
         defect = catalog.choose("defect", config["defect"])
 
-        from dataworth.jobs.diagnose import diagnose
+        from dataworth.jobs.diagnose import diagnose, expected
         from dataworth.report.progress import progress_bar
 
-        subject, tracker = subject_of(job), job.tracker
+        cost = expected(subject := subject_of(job), defect, budget, config["verdict"])
+        job.announce(cost.fits, cost.seconds)
         with progress_bar("diagnose", shown=True) as watch:
             options = config["seed"], config["verdict"], config["method"]
             result = diagnose(subject, defect, config["k"], budget, *options, watch=watch)
         job.finish(result)
         for n, mean in zip(result.curve["n"].tolist(), result.curve["mean"].tolist(), strict=True):
-            tracker.log({"defect/n": n, "defect/mean": mean})
+            job.tracker.log({"defect/n": n, "defect/mean": mean})
         if result.status == "interrupted":
             raise KeyboardInterrupt

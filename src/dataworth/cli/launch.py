@@ -1,10 +1,9 @@
 """Starts a command under Hydra, and turns a user's mistake into one line."""
 
-import functools
 import os
 import re
 import sys
-from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import hydra
@@ -15,33 +14,47 @@ from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
 from dataworth import catalog
+from dataworth.cli.guard import Task, guarded, one_line
+from dataworth.cli.record import FREE, Record
 from dataworth.errors import DataworthError, InputError, unknown
-
-Task = Callable[[DictConfig], None]
 
 
 def launch(command: str, task: Task) -> None:
-    sys.argv[1:] = _tidied(sys.argv[1:])
-    if os.getcwd() not in sys.path:  # where a user's own `_target_` is, when we are installed
-        sys.path.append(os.getcwd())
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and the wording is ours
-
-    @functools.wraps(task)
-    def plainly(config: DictConfig) -> None:
-        try:
-            task(config)
-        except DataworthError as error:  # Hydra would print a line of its own first
-            sys.exit(f"error: {error}")
-
     try:
-        hydra.main(str(catalog.CONF), command, version_base="1.3")(plainly)()
+        sys.argv[1:] = _resumed(command, _tidied(sys.argv[1:]))
+        if os.getcwd() not in sys.path:  # where a user's own `_target_` is, when we are installed
+            sys.path.append(os.getcwd())
+        hydra.main(str(catalog.CONF), command, version_base="1.3")(guarded(task))()
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
         sys.exit(f"error: {_explained(error, command)}")
-    except OSError as error:
-        sys.exit(f"error: {error}. Check that hydra.run.dir is a writable folder with free space.")
+    except (DataworthError, OSError) as error:
+        sys.exit(f"error: {one_line(error)}")
     except KeyboardInterrupt:
-        print("Interrupted.", file=sys.stderr)
         sys.exit(130)
+
+
+def _resumed(command: str, arguments: list[str]) -> list[str]:
+    """With `resume=FOLDER`, that run's own arguments come first and it is the run's folder."""
+    given = [a.partition("=")[2].strip("'\"") for a in arguments if a.startswith("resume=")]
+    if not given or given[-1] == "null":
+        return arguments
+    folder = Path(given[-1]).expanduser().resolve()
+    folder = folder.parent if folder.is_file() else folder
+    if "-m" in arguments or "--multirun" in arguments:
+        raise InputError("resume goes on with one run: leave out -m, and name one job's folder.")
+    record = Record.read(folder)
+    if record.command != command:
+        raise InputError(f"resume={given[-1]} is a run of {record.command}.py: use that command.")
+    if Path(record.directory).is_dir():
+        os.chdir(record.directory)
+    new = [a for a in arguments if not a.startswith(("resume=", "hydra.run.dir="))]
+    keys = [word.lstrip("+").partition("=")[0] for word in new]
+    # A new choice of cluster or logger drops the old one's options with it.
+    stale = (*(f"{key}=" for key in keys), *(f"{key}." for key in keys if key in FREE))
+    old = [word for word in record.overrides if not word.lstrip("+").startswith(stale)]
+    there = [_quoted(f"{key}={folder}", False) for key in ("hydra.run.dir", "resume")]
+    return [*(["--config-dir", record.config_dir] if record.config_dir else []), *old, *new, *there]
 
 
 def settings(config: DictConfig, command: str) -> dict[str, Any]:
@@ -73,7 +86,11 @@ def _quoted(argument: str, sweep: bool) -> str:
     key, equals, text = argument.partition("=")
     if not equals or key.startswith("-") or text.startswith(("'", '"')):
         return argument
-    is_path = key.endswith(("path", "dir")) and "${" not in text and text != "null"
+    is_path = (
+        key.endswith(("path", "dir", "resume", "subset", "_file"))
+        and "${" not in text
+        and text != "null"
+    )
     try:
         several = OverridesParser.create().parse_override(argument).is_sweep_override()
         if not is_path or (several and sweep):

@@ -31,13 +31,16 @@ def task(composed: DictConfig) -> None:
         selector = catalog.choose("selector", config["selector"])
 
         from dataworth.api.select import with_earlier_run
-        from dataworth.jobs.select import select
+        from dataworth.jobs.select import expected, select
         from dataworth.report.progress import progress_bar
 
         if config["study"] is not None:
+            job.announce(None, None)
             job.finish(catalog.choose("study", config["study"])(config["game"], config["seed"]))
             return
-        selector, subject, _ = with_earlier_run(selector), subject_of(job), job.tracker
+        selector, subject = with_earlier_run(selector), subject_of(job)
+        cost = expected(subject, selector, config["k"], budget, config["check"], config["baseline"])
+        job.announce(cost.fits, cost.seconds)
         with progress_bar(selector.name, shown=True) as watch:
             options = config["seed"], config["check"], config["baseline"]
             result = select(subject, selector, config["k"], budget, *options, watch=watch)

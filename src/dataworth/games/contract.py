@@ -21,6 +21,11 @@ class Game(ABC):
     # Each player's class, from 0, where there is one. Estimators use it to cut their variance.
     labels: Ints | None = None
 
+    @property
+    def overhead(self) -> float:
+        """Modelled seconds that a batch of mixed sizes takes, however few subsets it has."""
+        return 0.0
+
     def __call__(self, subsets: Any) -> Floats:
         """(B,) utilities of a boolean (B, n) array, or of a list of index arrays."""
         batch = Subsets.of(subsets, self.n)

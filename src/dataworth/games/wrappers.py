@@ -23,6 +23,10 @@ class Wrapper(Game):
     def cost(self, sizes: Array) -> Floats:
         return self.inner.cost(sizes)
 
+    @property
+    def overhead(self) -> float:
+        return self.inner.overhead
+
 
 class Counted(Wrapper):
     """Counts the fits and their modelled seconds, for a budget to read."""

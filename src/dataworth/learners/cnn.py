@@ -36,9 +36,10 @@ class Images(nn.Module):
     """(rows, channels, height, width), from grey images or ones with their channels last."""
 
     def forward(self, x: Tensor) -> Tensor:
-        if x.ndim == 3:
-            return x[:, None]
-        return x.permute(0, 3, 1, 2) if x.shape[3] <= 4 < x.shape[1] else x
+        x = x[..., None] if x.ndim == 3 else x
+        x = x if x.shape[3] <= 4 <= x.shape[1] else x.permute(0, 2, 3, 1)
+        # Channels stay last in memory, where convolutions and pools are fastest.
+        return x.flatten(1).view(x.shape).permute(0, 3, 1, 2)
 
 
 class MaxPool(nn.Module):

@@ -48,6 +48,11 @@ class SubsetTrainer(ABC):
         return self.chunks(subsets.sizes[places])
 
     @property
+    def overhead(self) -> float:
+        """See `Game.overhead`."""
+        return 0.0
+
+    @property
     def parallel(self) -> bool:
         """Whether chunks may run in threads, side by side."""
         return True
@@ -59,6 +64,13 @@ class SubsetTrainer(ABC):
     def run(
         self, predict: Predictor, score: Scoring, subsets: Subsets, chunks: Sequence[Ints]
     ) -> list[Floats]:
+        return list(self.stream(predict, score, subsets, chunks))
+
+    def stream(
+        self, predict: Predictor, score: Scoring, subsets: Subsets, chunks: Sequence[Ints]
+    ) -> Iterator[Floats]:
+        """Each chunk's scores, in the chunks' order."""
+
         def work(chunk: Ints) -> Floats:
             try:
                 with torch.inference_mode():
@@ -72,11 +84,14 @@ class SubsetTrainer(ABC):
                 [work(half) for half in np.array_split(chunk, min(2, len(chunk)))]
             )
 
+        def on_gpu(chunk: Ints) -> Floats:
+            # TF32 would let a utility depend on the chunk's shape in its third digit.
+            with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
+                return work(chunk)
+
         if self.device.type == "cpu":
-            return side_by_side(work, chunks) if self.parallel else list(map(work, chunks))
-        # TF32 would let a utility depend on the chunk's shape in its third digit.
-        with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-            return list(map(work, chunks))
+            return side_by_side(work, chunks) if self.parallel else map(work, chunks)
+        return map(on_gpu, chunks)
 
 
 def logits_of(probabilities: Tensor) -> Tensor:

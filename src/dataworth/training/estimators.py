@@ -66,14 +66,13 @@ class EstimatorTrainer(SubsetTrainer):
             EstimatorFits(self.estimator, self.seed, self.flat, self.classes, scored, method)
         )
 
-    def run(
+    def stream(
         self, predict: Predictor, score: Scoring, subsets: Subsets, chunks: Sequence[Ints]
-    ) -> list[Floats]:
+    ) -> Iterator[Floats]:
         assert isinstance(predict, _Predictor)
         self.done += CHUNK * len(chunks)
         workers = torch.get_num_threads() if self.done > WORTH_PROCESSES else 1
         tasks = (delayed(predict.fits)(subsets.take(chunk)) for chunk in chunks)
         results = Parallel(workers, return_as="generator", batch_size=1)(tasks)
-        return [
-            score(chunk, [torch.from_numpy(r)]) for chunk, r in zip(chunks, results, strict=True)
-        ]
+        for chunk, outputs in zip(chunks, results, strict=True):
+            yield score(chunk, [torch.from_numpy(outputs)])

@@ -1,5 +1,6 @@
 """A data set, a learner and a metric, and the games that they make."""
 
+import re
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,6 +16,7 @@ from dataworth.games import Game, Mean
 from dataworth.learners.linear import Linear
 from dataworth.training import metrics
 from dataworth.training.contract import SubsetTrainer
+from dataworth.training.fingerprints import of_rows
 from dataworth.training.recipe import Recipe
 from dataworth.training.retraining import Retraining
 
@@ -58,6 +60,12 @@ class Problem:
             return "logreg" if self.data.n_classes else "ridge"
         return self.recipe.learner_name
 
+    @property
+    def about(self) -> dict[str, Any]:
+        """What a result says of the problem that it answers."""
+        data, names = self.data, {"learner": self.learner_name, "metric": self.metric.name}
+        return {"data": data.name, "task": data.task, **names, "seed": self.recipe.seed}
+
     @cached_property
     def trainer(self) -> SubsetTrainer:
         return self._trainer(self.data.pool)
@@ -99,6 +107,13 @@ class Problem:
             )
         seeds = np.random.SeedSequence(self.recipe.seed).generate_state(self.recipe.repeats - 1)
         others = [trainer.reseeded(seed) for seed in seeds.tolist()]
-        return Retraining(
+        game = Retraining(
             trainer, rows, self.metric.target, [t for t in others if t is not trainer]
         )
+        if self.recipe.wrap is None:
+            return game
+        learner = re.sub(
+            "0x[0-9a-f]+", "", repr(self.learner)
+        )  # an address differs in each process
+        identity = (of_rows(trainer.pool, rows), self.metric.name, learner, self.recipe.seed)
+        return self.recipe.wrap(game, repr((*identity, len(game.trainers))).encode())

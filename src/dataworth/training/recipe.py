@@ -1,11 +1,12 @@
 """How to train and score, checked before any data is read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from dataworth import catalog
 from dataworth.data.dataset import Task
 from dataworth.errors import unknown
+from dataworth.games.piecewise import Piecewise
 from dataworth.learners.own import learner_of
 from dataworth.settings import Count, Natural, check
 from dataworth.training.devices import pick_device
@@ -13,6 +14,8 @@ from dataworth.training.devices import pick_device
 
 class Recipe:
     KEYS = ("learner", "metric", "trainer", "device", "repeats", "seed")
+    # Puts a checkpoint or a cluster around each game, given what tells that game from others.
+    wrap: Callable[[Piecewise, bytes], Piecewise] | None = None
 
     def __init__(
         self,

@@ -1,6 +1,6 @@
 """The game of a learner: retrain on each subset, and score the model on held-out rows."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -11,14 +11,16 @@ from torch import Tensor
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.errors import DataworthError, FitError, first_line
-from dataworth.games import Game, Subsets
+from dataworth.games import Subsets
+from dataworth.games.piecewise import Piecewise
 from dataworth.training.contract import Predictor, SubsetTrainer
 from dataworth.training.metrics import Metric, Targets
+from dataworth.training.threads import limited, repeatable
 
 TILE = 2**20  # outputs scored at a time
 
 
-class Retraining(Game):
+class Retraining(Piecewise):
     """The rules for subsets that lack classes live here, the same for every trainer.
 
     The empty set predicts the scored rows' class shares (regression: their mean). A class that a
@@ -42,7 +44,10 @@ class Retraining(Game):
 
     @cached_property
     def predictors(self) -> list[Predictor]:
-        return [trainer.predictor(self.scored.X, self.metric.needs) for trainer in self.trainers]
+        with repeatable(self.scored.X.size * min(self.n, self.scored.X[0].size)):
+            return [
+                trainer.predictor(self.scored.X, self.metric.needs) for trainer in self.trainers
+            ]
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "predictors"}
@@ -50,23 +55,36 @@ class Retraining(Game):
     def cost(self, sizes: Array) -> Floats:
         return len(self.trainers) * self.trainer.cost(np.asarray(sizes), len(self.scored))
 
-    def evaluate(self, subsets: Subsets) -> Array:
+    @property
+    def overhead(self) -> float:
+        return len(self.trainers) * self.trainer.overhead
+
+    def pieces(self, subsets: Subsets) -> list[Ints]:
+        sizes = subsets.sizes
+        empty, filled = np.flatnonzero(sizes == 0), np.flatnonzero(sizes)
+        chunks = self.trainer.chunks_of(subsets, filled) if len(filled) else []
+        distinct, kind = np.unique(sizes, return_inverse=True)
+        cost = self.cost(distinct)[kind]
+        pieces = sorted((filled[chunk] for chunk in chunks), key=lambda piece: -cost[piece].sum())
+        return [*pieces, empty] if len(empty) else pieces
+
+    def stream(self, subsets: Subsets, pieces: Sequence[Ints]) -> Iterator[Floats]:
         counts = subsets.sizes[:, None]
         if self.labels is not None:
             counts = subsets.counts(self.labels, self.classes)
         trained = np.count_nonzero(counts, axis=1) >= (2 if self.classes else 1)
-        utilities = np.empty(len(subsets))
-        if not trained.all():
-            utilities[~trained] = self._untrained(counts[~trained])
-        if trained.any():
-            places = np.flatnonzero(trained)
-            chunks = [places[chunk] for chunk in self.trainer.chunks_of(subsets, places)]
-            cost = self.cost(np.arange(subsets.sizes.max() + 1))[subsets.sizes]
-            chunks.sort(key=lambda chunk: -cost[chunk].sum())  # so that workers finish together
-            utilities[np.concatenate(chunks)] = self._trained(subsets, chunks, counts)
-        return utilities
+        chunks = [piece[trained[piece]] for piece in pieces]
+        fitted = self._trained(subsets, [chunk for chunk in chunks if len(chunk)], counts)
+        for piece, chunk in zip(pieces, chunks, strict=True):
+            utilities, constant = np.empty(len(piece)), ~trained[piece]
+            if len(chunk):
+                utilities[~constant] = next(fitted)
+            if constant.any():
+                with limited(1):
+                    utilities[constant] = self._untrained(counts[piece[constant]])
+            yield utilities
 
-    def _trained(self, subsets: Subsets, chunks: list[Ints], counts: Ints) -> Floats:
+    def _trained(self, subsets: Subsets, chunks: list[Ints], counts: Ints) -> Iterator[Floats]:
         def score(chunk: Ints, tiles: Iterable[Tensor]) -> Floats:
             scores, done = [], 0
             for outputs in tiles:
@@ -76,8 +94,15 @@ class Retraining(Game):
             return torch.cat(scores).cpu().numpy()
 
         try:
-            runs = zip(self.trainers, self.predictors, strict=True)
-            return np.mean([np.concatenate(t.run(p, score, subsets, chunks)) for t, p in runs], 0)
+            if len(self.trainers) == 1:
+                yield from self.trainer.stream(self.predictors[0], score, subsets, chunks)
+                return
+            # A few chunks at a time through every trainer, so that pieces still finish early.
+            for start in range(0, len(chunks), step := 2 * torch.get_num_threads()):
+                some = chunks[start : start + step]
+                pairs = zip(self.trainers, self.predictors, strict=True)
+                runs = [trainer.run(predict, score, subsets, some) for trainer, predict in pairs]
+                yield from (np.mean(repeats, 0) for repeats in zip(*runs, strict=True))
         except DataworthError:
             raise
         except Exception as error:

@@ -1,7 +1,8 @@
 """Chunks of work side by side on the CPU."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeVar
 
 import torch
@@ -13,21 +14,41 @@ Result = TypeVar("Result")
 MOST_THREADS = 8
 
 
-def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`work` on each item, within the threads that torch is allowed.
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """`work` on each item, within the threads that torch is allowed. Results come in order.
 
     A chunk is sized to one core's cache, so a core per chunk beats all cores on every operation.
+    It also makes the rounding independent of the number of cores.
     """
     cores = torch.get_num_threads()
-    workers = min(cores, len(items), MOST_THREADS)
-    if workers < 2:
-        return [work(item) for item in items]
+    workers = min(cores, MOST_THREADS)
+    if min(workers, len(items)) < 2:
+        for item in items:
+            with limited(cores // workers):
+                result = work(item)
+            yield result
+        return
     pool = ThreadPoolExecutor(workers, initializer=_use_threads, initargs=(cores // workers,))
     try:
-        return list(pool.map(work, items))
+        yield from pool.map(work, items)
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(cores)
+
+
+@contextmanager
+def limited(count: int) -> Iterator[None]:
+    cores = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(cores)
+
+
+def repeatable(multiplications: float) -> AbstractContextManager[None]:
+    """One thread for a small job, so that its rounding does not depend on the number of cores."""
+    return limited(1) if multiplications < 1e10 else nullcontext()
 
 
 def _use_threads(count: int) -> None:

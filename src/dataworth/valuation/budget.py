@@ -14,8 +14,8 @@ DEFAULT_FITS = 2**20
 TYPICAL_FITS, LEAST_WORK, MOST_WORK = 20_000, 60.0, 360.0
 # The default target is a sound ranking. A run aims for the fine one while it has cost little.
 RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.285, 0.02, 4.0
-BATCH_WORK = 3.0  # modelled core-seconds in one batch: long enough to hide its overhead
-BATCH_ROWS = 4_000_000  # row numbers in one batch, which bounds its memory
+BATCH_WORK = 2.0  # modelled core-seconds in one batch: long enough to hide its overhead
+BATCH_ROWS = 2_000_000  # row numbers in one batch, which bounds its memory
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,6 @@ class Metered(Counted):
     def __init__(self, inner: Game, allowance: Allowance) -> None:
         super().__init__(inner)
         self.allowance = allowance
-        self.needed = math.inf  # the work still expected before the precision or the deadline
 
     @property
     def spent(self) -> float:
@@ -105,8 +104,14 @@ class Metered(Counted):
         return min(self.allowance.fits - self.fits, (self.allowance.work - self.work) / cost)
 
     def batch(self, cost: float, size: float) -> int:
-        """How many fits of this modelled cost and size make a good batch."""
-        work = min(self.allowance.step, max(self.needed, self.allowance.step / 6))
+        """How many fits of this modelled cost and size make a good batch.
+
+        It follows from the work so far, and never from the budget, the clock or the workers. So
+        a resumed or longer run asks for the same batches. They grow, to keep more workers busy,
+        yet stay small beside the run, so that it ends near its deadline or its precision.
+        """
+        most = max(BATCH_WORK, 64 * cost, self.work / 24)
+        work = max(min(self.work / 8, most), BATCH_WORK / 6, 4 * cost, 2 * self.inner.overhead)
         return max(2, int(min(work / cost, BATCH_ROWS / (size + 10))))
 
     def commit(self, fits: float, work: float) -> None:

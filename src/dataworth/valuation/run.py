@@ -13,7 +13,7 @@ from dataworth.valuation.budget import Budget, Metered
 from dataworth.valuation.estimate import Estimate, Estimates, average
 
 Scorer = Callable[[Metered, np.random.Generator], Estimates]
-Status = Literal["exact", "precision", "budget"]
+Status = Literal["exact", "precision", "budget", "partial"]
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,15 @@ class Outcome:
 Watcher = Callable[[Progress], None]
 
 
-def run(scorer: Scorer, game: Game, budget: Budget, seed: int, watch: Watcher | None) -> Outcome:
+def run(
+    scorer: Scorer,
+    game: Game,
+    budget: Budget,
+    seed: int,
+    watch: Watcher | None,
+    interruptible: bool = False,
+) -> Outcome:
+    """If `interruptible`, Ctrl-C ends the run with what it has, under the status `partial`."""
     # Valuing each part of a mean alone takes one fit for each sample, and not one for each part.
     parts = game.parts if isinstance(game, Mean) else [(game, np.arange(game.n))]
     allowance = budget.allowance(parts[0][0]).shared_by(len(parts))
@@ -42,27 +50,42 @@ def run(scorer: Scorer, game: Game, budget: Budget, seed: int, watch: Watcher | 
     generators = np.random.default_rng(seed).spawn(len(parts))
     streams = [scorer(meter, rng) for meter, rng in zip(meters, generators, strict=True)]
     curve: list[Progress] = []
-    start, last = time.perf_counter(), 0.0
-    for estimate in _in_turn(streams, [players for _, players in parts], game.n):
-        seconds = time.perf_counter() - start
-        error = estimate.error if estimate else np.inf
-        settled = estimate is not None and estimate.settled
-        near = budget.nearness(error, sum(meter.work for meter in meters)) if settled else 0.0
-        # Stop now if the next step would end further from the deadline than this one did.
-        late = (seconds + (seconds - last) / 2) / (budget.seconds or np.inf)
-        done = min(1.0, max(float(np.mean([meter.spent for meter in meters])), late, near))
-        curve.append(Progress(sum(meter.fits for meter in meters), seconds, done, error))
-        if watch:
-            watch(curve[-1])
-        if estimate and max(near, late) >= 1:
-            break
-        last = seconds
-        for meter in meters:
-            meter.needed = meter.work * (1 / max(near, late, 1e-9) - 1)
+    estimate, start = None, time.perf_counter()
+    try:
+        for estimate in _in_turn(streams, [players for _, players in parts], game.n):
+            now, finished = _progress(estimate, meters, budget, time.perf_counter() - start, curve)
+            curve.append(now)
+            if watch:
+                watch(now)
+            if estimate and finished:
+                break
+    except KeyboardInterrupt:
+        if not interruptible:
+            raise
+        nothing = Estimate(np.full(game.n, np.nan), np.full(game.n, np.nan), settled=False)
+        return Outcome(estimate or nothing, "partial", curve or [Progress(0, 0.0, 0.0, np.inf)])
     assert estimate is not None  # every scorer ends on an estimate
     precise = estimate.settled and estimate.error <= budget.target > 0
     status: Status = "exact" if estimate.exact else "precision" if precise else "budget"
     return Outcome(estimate, status, curve)
+
+
+def _progress(
+    estimate: Estimate | None,
+    meters: Sequence[Metered],
+    budget: Budget,
+    seconds: float,
+    curve: Sequence[Progress],
+) -> tuple[Progress, bool]:
+    """Where the run stands, and whether it is precise enough or out of time."""
+    error = estimate.error if estimate else np.inf
+    settled = estimate is not None and estimate.settled
+    near = budget.nearness(error, sum(meter.work for meter in meters)) if settled else 0.0
+    # Stop now if the next step would end further from the deadline than this one did.
+    step = seconds - (curve[-1].seconds if curve else 0)
+    late = (seconds + step / 2) / (budget.seconds or np.inf)
+    done = min(1.0, max(float(np.mean([meter.spent for meter in meters])), late, near))
+    return Progress(sum(meter.fits for meter in meters), seconds, done, error), max(near, late) >= 1
 
 
 def _in_turn(

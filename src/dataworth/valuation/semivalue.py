@@ -24,6 +24,7 @@ from dataworth.valuation.sampling import all_subsets, draw_sizes, draw_subsets
 from dataworth.valuation.surrogate import Surrogate
 
 PILOT = 6  # fits for each band of sizes
+PILOT_WORK = 20.0  # modelled core-seconds, past which a slow learner gets fewer
 FLOOR = 0.03  # the share of draws that ignores the measured spread, so that no size is starved
 LEAST_FITS = 8
 QUICK = 30.0  # modelled core-seconds of enumeration that the default budget allows
@@ -129,7 +130,8 @@ def _pilot(
     law /= law.sum()
     each, size = float(law @ cost), float(law @ np.arange(game.n + 1))
     in_time = (game.allowance.budget.seconds or math.inf) / game.allowance.parts / each
-    count = max(2, int(min(PILOT * surrogate.bands, game.left(each) / 5, in_time / 5)))
+    wanted = np.clip(PILOT_WORK / each, surrogate.bands, PILOT * surrogate.bands)
+    count = max(2, int(min(wanted, game.left(each) / 3, in_time / 3)))
     subsets = draw_subsets(draw_sizes(law, count, rng), game.n, rng)
     utilities, batch = [], game.batch(each, size)
     for start in range(0, count, batch):
@@ -143,7 +145,9 @@ def _law(terms: Terms, surrogate: Surrogate, cost: Floats, open_: np.ndarray) ->
     base = terms.norm / np.sqrt(cost) * open_
     # Where nothing is measured, expect the spread of a mean of s draws.
     guess = base / np.sqrt(np.arange(len(base)) + 1)
-    measured = base * np.sqrt(surrogate.variance[surrogate.band])
+    # Spreads move in steps, so that another machine's rounding seldom changes what is drawn.
+    variance = surrogate.variance[surrogate.band]
+    measured = base * (variance > 0) * 2 ** (np.round(1.5 * np.log2(variance + 1e-300)) / 3)
     doubt = max(FLOOR, surrogate.bands / surrogate.count.sum()) if measured.any() else 1
     law = min(doubt, 1) * guess / guess.sum()
     return law if doubt >= 1 else law + (1 - doubt) * measured / measured.sum()

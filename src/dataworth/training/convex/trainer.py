@@ -20,6 +20,7 @@ from dataworth.training.convex.forms import Form
 from dataworth.training.convex.models import Models
 from dataworth.training.convex.newton import newton
 from dataworth.training.convex.pool import Pool
+from dataworth.training.threads import repeatable
 
 CACHE = 2**20  # float32 cells in a chunk, so that a CPU iterates within its cache
 OVERHEAD = 2**19  # cells that take as long as the Python around one iteration
@@ -34,7 +35,8 @@ class ConvexTrainer(SubsetTrainer):
         self, learner: LinearModel, pool: Rows, classes: int, device: torch.device
     ) -> None:
         super().__init__(pool, classes, device)
-        self.prepared = Pool(pool, classes, learner.weight, device)
+        with repeatable(pool.X.size * min(len(pool), pool.X[0].size)):
+            self.prepared = Pool(pool, classes, learner.weight, device)
         self.costs = Costs(len(pool), self.prepared.r, self.width, not classes, self.prepared.stiff)
         self.room = 1 if device.type == "cpu" else GPU_SCALE
 

@@ -1,13 +1,16 @@
 """Trains many subsets at once: `torch.func.vmap` over stacked parameters."""
 
+import itertools
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator
 from contextlib import nullcontext
 from copy import deepcopy
 from functools import cache, cached_property
 
 import numpy as np
 import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.games import Subsets
@@ -17,11 +20,15 @@ from dataworth.training.contract import chunk_by_size
 from dataworth.training.networks.base import GPU_SPEED, NetworkTrainer, State, diverged, forward
 
 CPU_CELLS = 2**22  # numbers in one chunk: more would hide little more of the Python, and miss cache
+CHUNK_SECONDS = 3.0
 STEP = 1.2e-4  # seconds of Python for each layer in a step
 
 
 class StackedTrainer(NetworkTrainer):
-    """Subsets with equally many minibatches share a chunk, padded with rows of weight zero."""
+    """All models of a chunk step together, on minibatches padded with rows of weight zero.
+
+    Larger subsets take more steps and come first, so the stack shrinks from its end.
+    """
 
     @property
     def parallel(self) -> bool:
@@ -34,7 +41,7 @@ class StackedTrainer(NetworkTrainer):
             _say_once(f"Training one subset at a time, because {self.probe.obstacle}.")
             return 0
         if self.device.type == "cuda":
-            return torch.cuda.mem_get_info(self.device)[0] / 16
+            return torch.cuda.get_device_properties(self.device).total_memory / 24
         return 0 if self.probe.convolves else CPU_CELLS  # vmap's grouped convolutions are slow
 
     def _cells(self, sizes: Array) -> Array:
@@ -52,63 +59,97 @@ class StackedTrainer(NetworkTrainer):
         training = self.work(self.learner.epochs * sizes, 3) + self.steps(sizes) * step
         return training + self.work(scored, 1)
 
+    @property
+    def overhead(self) -> float:
+        steps = self.steps(np.array(len(self.pool)))
+        return float(steps * STEP * (self.probe.layers + 4)) if self.capacity else 0.0
+
     def chunks(self, sizes: Ints) -> list[Ints]:
-        steps, room = self.steps(sizes), self.capacity * self.share
-        groups = [np.flatnonzero(steps == count) for count in np.unique(steps)]
-        return [
-            group[chunk]
-            for group in groups
-            for chunk in chunk_by_size(sizes[group], self._cells, room, room / 4)
-        ]
+        room = self.capacity * self.share
+        # A chunk ends within seconds, for checkpoints' sake, unless its steps alone take longer.
+        longest = max(CHUNK_SECONDS, 3 * self.overhead)
+        chunks = []
+        for chunk in chunk_by_size(sizes, self._cells, room, room / 4):
+            part = np.cumsum(self.cost(sizes[chunk], 0)) // longest
+            chunks += np.split(chunk, np.flatnonzero(np.diff(part)) + 1)
+        return chunks
 
     def fit(self, subsets: Subsets) -> State:
+        """For subsets in falling size."""
         subsets = self.trainable(subsets)
-        keys, model = self.keys(subsets), deepcopy(self.initial).train()
-        state = {n: p.detach().expand(len(subsets), *p.shape) for n, p in model.named_parameters()}
-        trained = {
-            n: state[n].clone().requires_grad_()
-            for n, p in model.named_parameters()
-            if p.requires_grad
-        }
-        state |= trained
-        if self.probe.obstacle:  # the model is alone, and its buffers are its own to change
-            state |= {name: buffer[None] for name, buffer in model.named_buffers()}
-        layers = dropouts(model)
-        state |= {f"{name}.key": torch.as_tensor(keys, device=self.device) for name in layers}
-        optimiser = self.learner.optimiser(trained.values())
-        table, real = subsets.padded()
-        spans, held = self.minibatches(table.shape[1]), self.held(subsets)
-        shares = self._shares(real, spans)
-        size = torch.as_tensor(subsets.sizes, device=self.device)
+        model, held = deepcopy(self.initial).train(), self.held(subsets)
+        layers, size = dropouts(model), torch.as_tensor(subsets.sizes, device=self.device)
+        final, learnt = self._stacked(model, subsets)
+        state, optimiser = self._first(len(subsets), final, learnt, None)
         total = torch.zeros((), device=self.device)
-        # One minibatch has no order to speak of, unless something random is laid over it.
-        reshuffle = len(spans) > 1 or bool(layers) or bool(self.probe.obstacle)
         with seeded(self.seed) if self.probe.obstacle else nullcontext():
-            for epoch in range(self.learner.epochs):
-                if self.probe.obstacle:
-                    torch.manual_seed(int(keys[0]) + epoch)
-                if reshuffle or not epoch:
-                    rows = torch.as_tensor(self.shuffled(table, real, epoch), device=self.device)
-                for step, (span, share) in enumerate(zip(spans, shares, strict=True)):
-                    if reshuffle or not epoch:
-                        batch = rows[:, span]
-                        X = self.X.index_select(0, batch.flatten()).unflatten(0, batch.shape)
-                        y = self.y[batch]
-                    begin_step(layers, epoch * len(spans) + step)
-                    outputs = forward(model, state, X, shared=False)
-                    # No model shares a parameter, so the sum's gradient is each model's own.
-                    loss = self.learner.objective(outputs, y, share, held, size, state, self.shape)
-                    optimiser.zero_grad()
-                    (summed := loss.sum()).backward()
-                    optimiser.step()
-                    total += summed.detach()
+            for step, (X, y, share) in enumerate(self._minibatches(subsets, bool(layers))):
+                if len(X) < len(state[learnt[0]]):
+                    state, optimiser = self._first(len(X), final, learnt, optimiser)
+                begin_step(layers, step)
+                outputs = forward(model, state, X, shared=False)
+                known = held[: len(X)], size[: len(X)], state, self.shape
+                # No model shares a parameter, so the sum's gradient is each model's own.
+                loss = self.learner.objective(outputs, y, share, *known).sum()
+                optimiser.zero_grad()
+                loss.backward()
+                optimiser.step()
+                total += loss.detach()
         if not total.isfinite():
             raise diverged()
-        return {name: tensor.detach() for name, tensor in state.items()}
+        return final
 
-    def _shares(self, real: Array, spans: Sequence[slice]) -> list[torch.Tensor]:
-        weights = torch.as_tensor(real, dtype=self.dtype, device=self.device)
-        return [weights[:, span] / weights[:, span].sum(1, keepdim=True) for span in spans]
+    def _stacked(self, model: nn.Module, subsets: Subsets) -> tuple[State, list[str]]:
+        """Every model's starting state, and the names of the parameters that learn."""
+        learnt = [name for name, p in model.named_parameters() if p.requires_grad]
+        state = {n: p.detach().expand(len(subsets), *p.shape) for n, p in model.named_parameters()}
+        state |= {name: state[name].clone(memory_format=torch.contiguous_format) for name in learnt}
+        if self.probe.obstacle:  # the model is alone, and its buffers are its own to change
+            state |= {name: buffer[None] for name, buffer in model.named_buffers()}
+        keys = torch.as_tensor(self.keys(subsets), device=self.device)
+        return state | {f"{name}.key": keys for name in dropouts(model)}, learnt
+
+    def _first(
+        self, count: int, final: State, learnt: list[str], earlier: Optimizer | None
+    ) -> tuple[State, Optimizer]:
+        """Views of the first `count` models, and an optimiser that goes on where `earlier` was."""
+        state = {name: tensor[:count] for name, tensor in final.items()}
+        state |= {name: state[name].detach().requires_grad_() for name in learnt}
+        optimiser = self.learner.optimiser([state[name] for name in learnt])
+        if earlier is not None:
+            for name, old in zip(learnt, earlier.param_groups[0]["params"], strict=True):
+                moments = earlier.state[old].items()
+                optimiser.state[state[name]] = {k: t[:count] if t.ndim else t for k, t in moments}
+        return state, optimiser
+
+    def _minibatches(self, subsets: Subsets, dropout: bool) -> Iterator[tuple[Tensor, ...]]:
+        """Each step's X, y and rows' shares of the loss, for the models that still train."""
+        steps = self.steps(subsets.sizes)
+        # One minibatch has no order to speak of, unless something random is laid over it.
+        fixed = steps[0] == self.learner.epochs and not dropout and not self.probe.obstacle
+        groups = np.split(np.arange(len(steps)), np.flatnonzero(np.diff(steps)) + 1)
+        streams = [self._rows(subsets.take(group)) for group in groups]
+        for step in itertools.zip_longest(*streams):
+            parts = [part for part in step if part is not None]
+            rows = np.full((sum(map(len, parts)), max(part.shape[1] for part in parts)), -1)
+            for part, start in zip(parts, np.cumsum([0, *map(len, parts)]), strict=False):
+                rows[start : start + len(part), : part.shape[1]] = part
+            real = torch.as_tensor(rows >= 0, dtype=self.dtype, device=self.device)
+            index = torch.as_tensor(rows.clip(0), device=self.device)
+            X = self.X.index_select(0, index.flatten()).unflatten(0, index.shape)
+            batch = X, self.y[index], real / real.sum(1, keepdim=True)
+            yield from itertools.repeat(batch, self.learner.epochs if fixed else 1)
+            if fixed:
+                return
+
+    def _rows(self, group: Subsets) -> Iterator[Ints]:
+        """Each step's (b, rows), with -1 for padding, for subsets with equally many steps."""
+        table, real = group.padded()
+        for epoch in range(self.learner.epochs):
+            if self.probe.obstacle:
+                torch.manual_seed(int(self.keys(group)[0]) + epoch)
+            rows = np.where(real, self.shuffled(table, real, epoch), -1)
+            yield from (rows[:, span] for span in self.minibatches(table.shape[1]))
 
 
 @cache

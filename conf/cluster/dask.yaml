@@ -1,0 +1,7 @@
+name: dask
+_target_: dataworth.cli.clusters.dask
+address: null  # of a running scheduler, such as tcp://127.0.0.1:8786
+timeout: 10  # seconds to wait for it
+tls_ca_file: null
+tls_client_cert: null
+tls_client_key: null

@@ -1,0 +1,2 @@
+name: none
+_target_: dataworth.cli.clusters.none

@@ -1,0 +1,13 @@
+defaults:
+  - _shared
+  - _self_
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+subset: null  # a selection.csv, or its folder; null trains on every row
+
+hydra:
+  job:
+    name: train
+  help:
+    header: Train one learner with Lightning, on all rows or on a selection.

@@ -1,0 +1,29 @@
+"""`python train.py`: train one learner on all rows or on a selection."""
+
+from omegaconf import DictConfig
+
+from dataworth.cli.job import started
+from dataworth.cli.launch import launch
+from dataworth.settings import check
+
+
+def main() -> None:
+    launch("train", task)
+
+
+def task(composed: DictConfig) -> None:
+    with started(composed) as job:
+        check("subset", job.config["subset"], str | None)
+
+        import numpy as np
+
+        from dataworth.jobs.train import rows_of, train
+        from dataworth.training.fingerprints import of_rows
+
+        problem = job.problem
+        rows = rows_of(job.config["subset"], problem.data)
+        job.require_unchanged({"subset": of_rows(problem.data.pool[rows])})
+        job.announce(1, float(problem.trainer.cost(np.array([len(rows)]), 0)[0]))
+        resume = job.config["resume"] is not None
+        job.finish(result := train(problem, rows, job.folder, job.tracker.lightning, resume))
+        job.tracker.log(result.scores)

@@ -1,0 +1,39 @@
+"""Games that work through a batch in pieces, which can be saved or sent elsewhere."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from dataworth.arrays import Array, Floats, Ints
+from dataworth.games.contract import Game
+from dataworth.games.subsets import Subsets
+from dataworth.games.wrappers import Wrapper
+
+
+class Piecewise(Game):
+    """The pieces follow from the batch alone, and each is worked out on its own.
+
+    So who works out a piece, and when, does not change even the last bit of a utility.
+    """
+
+    @abstractmethod
+    def pieces(self, subsets: Subsets) -> list[Ints]:
+        """Positions in the batch, the costliest piece first."""
+
+    @abstractmethod
+    def stream(self, subsets: Subsets, pieces: Sequence[Ints]) -> Iterator[Floats]:
+        """The utilities of each of `pieces`, in their order."""
+
+    def evaluate(self, subsets: Subsets) -> Array:
+        utilities, pieces = np.empty(len(subsets)), self.pieces(subsets)
+        for piece, found in zip(pieces, self.stream(subsets, pieces), strict=True):
+            utilities[piece] = found
+        return utilities
+
+
+class PiecewiseWrapper(Piecewise, Wrapper):
+    inner: Piecewise
+
+    def pieces(self, subsets: Subsets) -> list[Ints]:
+        return self.inner.pieces(subsets)

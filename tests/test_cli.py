@@ -1,0 +1,186 @@
+"""The commands as a user meets them: files, messages, W&B and start-up."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import wandb
+from conftest import ROOT, wandb_runs
+
+import dataworth
+from dataworth import catalog
+
+SMALL = ("data.n=30", "data.n_valid=100", "method=shapley", "budget.fits=600")
+
+
+def test_a_run_writes_what_the_python_api_gives(cli, capsys):
+    folder = cli("value", *SMALL, "data.flip=0.1", "seed=3")
+    table, summary = (
+        pd.read_csv(folder / "values.csv"),
+        json.loads((folder / "summary.json").read_text()),
+    )
+    data = dataworth.dataset("mnist35", n=30, n_valid=100, flip=0.1)
+    result = dataworth.value(data, method="shapley", fits=600, seed=3)
+    assert list(table)[:5] == ["id", "label", "value", "stderr", "rank"]
+    np.testing.assert_allclose(table[["value", "stderr"]].T, [result.values, result.stderr])
+    assert table["id"].tolist() == data.ids.tolist() and set(table["label"]) == {3, 5}
+    assert table["rank"].tolist() == table["value"].rank(ascending=False).tolist()
+    assert (summary["format"], summary["status"], summary["fits"]) == (1, "budget", 600)
+    said = capsys.readouterr()
+    assert f"{table['id'][table['value'].idxmin()]}" in said.out and "values.csv" in said.out
+    assert "left" in said.err
+
+
+def test_arrays_are_read_from_a_path_with_spaces_commas_and_accents(cli, blobs, tmp_path):
+    X, y, (Xv, yv) = blobs(6)
+    np.savez(
+        path := tmp_path / "mes données, (1).npz", X_train=X, y_train=y, X_valid=Xv, y_valid=yv
+    )
+    folder = cli("value", "data=arrays", f"data.path={path}", "method=loo")
+    truth = dataworth.value(X, y, valid=(Xv, yv), method="loo").values
+    np.testing.assert_allclose(pd.read_csv(folder / "values.csv")["value"], truth)
+
+
+@pytest.mark.parametrize(
+    ("override", "named"),
+    [
+        ("sede=1", "'sede'. Did you mean 'seed'"),
+        ("+sede=1", "'sede'"),
+        ("seed=abc", "seed='abc'"),
+        ("seed=1,2", "add -m"),
+        ("method=shaply", "Did you mean 'shapley'"),
+        ("budget.fit=3", "Did you mean 'budget.fits'"),
+        ("+budget.fit=3", "budget.fit"),
+        ("budget.fits=-1", "budget.fits=-1"),
+        ("budget=5", "budget"),
+        ("data.n=999999", "data.n=999999"),
+        ("data.flip=2", "data.flip=2"),
+        ("+data.flips=0.1", "'flips'"),
+        ("learner.C=0", "learner.C=0"),
+        ("learner=ridge", "learner=ridge"),
+        ("learner._target_=nowhere.Net", "learner._target_"),
+        ("metric=r2", "metric=r2"),
+        ("repeats=0", "repeats=0"),
+        ("logger.mode=on", "logger.mode"),
+        ("data=arrays", "data.path"),
+        ("resume=nowhere", "resume="),
+        ("cluster=dask", "cluster.address"),
+        ("shapley", "key=value"),
+    ],
+)
+def test_a_mistake_gets_one_line_that_names_it(cli, capsys, tmp_path, override, named):
+    with pytest.raises(SystemExit) as stopped:
+        cli("value", override)
+    assert named in stopped.value.code and "\n" not in stopped.value.code
+    assert capsys.readouterr().err == "" and not list(tmp_path.glob("run*"))
+
+
+def test_a_dry_run_only_states_the_cost(cli, capsys, tmp_path):
+    for command in ("value", "select", "diagnose", "train"):
+        cli(command, "dry_run=true", "data.n=100", "logger=wandb")
+        said = capsys.readouterr().out
+        assert said.count("\n") == 1 and all(word in said for word in ("fits", "core", "GB"))
+    assert not list(tmp_path.glob("run*"))
+
+
+def test_an_offline_wandb_run_holds_config_curve_histogram_and_table(cli):
+    folder = cli("value", *SMALL, "logger=wandb")
+    (run,) = wandb_runs(folder)
+    assert run["config"]["budget"]["fits"] == 600 and run["exit_code"] == 0
+    assert [row["fits"] for row in run["history"] if "convergence/error" in row][-1] == 600
+    assert any(key.startswith("values/histogram") for row in run["history"] for key in row)
+    (table,) = (json.loads(path.read_text()) for path in folder.rglob("table*.table.json"))
+    assert [row[2] for row in table["data"]] == dataworth.load(folder).values.tolist()
+    assert "results" in run["artifacts"]
+
+
+def test_a_users_cells_reach_wandb_only_when_asked(cli, tmp_path):
+    lines = [f"secret{i},{i % 7},{['spam', 'eggs'][i % 2]}" for i in range(24)]
+    (path := tmp_path / "t.csv").write_text("\n".join(["name,x,y", *lines]))
+    table = ("data=table", f"data.path={path}", "data.target=y", "data.id=name", "method=loo")
+    for cells in (False, True):
+        folder = cli("value", *table, f"logger.cells={cells}")
+        stored = b"".join(f.read_bytes() for f in (folder / "wandb").rglob("*") if f.is_file())
+        assert (b"secret3" in stored, b"spam" in stored) == (cells, cells)
+
+
+def test_online_without_a_key_is_refused_without_a_prompt(cli, monkeypatch, tmp_path):
+    monkeypatch.delenv("WANDB_API_KEY", raising=False)
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    with pytest.raises(SystemExit, match="wandb login"):
+        cli("value", *SMALL, "logger.mode=online")
+
+
+def test_a_wandb_failure_never_costs_the_local_results(cli, monkeypatch, capsys):
+    monkeypatch.setattr(wandb, "Table", None)
+    assert len(dataworth.load(cli("value", *SMALL, "logger=wandb")).values) == 30
+    assert capsys.readouterr().err.count("W&B failed") == 1
+
+
+@pytest.mark.parametrize("command", ["value", "select", "diagnose", "train"])
+def test_help_and_mistakes_import_nothing_slow(command):
+    probe = (
+        "import atexit, runpy, sys\n"
+        "slow = {'torch', 'sklearn', 'pandas', 'wandb', 'matplotlib'}\n"
+        "atexit.register(lambda: print('loaded', slow & set(sys.modules)))\n"
+        f"runpy.run_path('{command}.py', run_name='__main__')"
+    )
+    argument = "seed=abc" if command in ("value", "train") else "--help"
+    done = subprocess.run(
+        [sys.executable, "-c", probe, argument], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.stdout.endswith("loaded set()\n")
+    assert done.returncode == done.stderr.count("\n") == (argument != "--help")
+
+
+def test_a_wheel_runs_outside_the_checkout_and_the_library_needs_no_hydra(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    shutil.unpack_archive(next(tmp_path.glob("*.whl")), site := tmp_path / "site", "zip")
+    assert not list(site.glob("*.py"))  # select.py would shadow the standard library
+    assert (
+        "dataworth-value = dataworth.cli.value:main"
+        in next(site.rglob("entry_points.txt")).read_text()
+    )
+    script = (
+        f"import sys; sys.path.insert(0, {str(site)!r}); import dataworth\n"
+        "dataworth.value(dataworth.dataset('mnist35', n=5), method='loo')\n"
+        "assert not {'hydra', 'wandb'} & set(sys.modules)\n"
+        f"assert str(dataworth.catalog.CONF).startswith({str(site)!r})\n"
+        "from dataworth.cli.value import main; main()"
+    )
+    run = [sys.executable, "-c", script, *SMALL, "logger=none"]
+    subprocess.run(run, cwd=tmp_path, check=True, capture_output=True)
+    assert len(pd.read_csv(next(Path(tmp_path, "outputs").glob("*/values.csv")))) == 30
+
+
+@pytest.mark.parametrize("group", ["learner", "trainer", "metric"])
+def test_every_choice_runs(cli, group):
+    for name in catalog.names(group):
+        numbers = name in ("ridge", "r2", "mse")
+        np.savez(
+            "d.npz",
+            X_train=np.random.default_rng(0).random((8, 4, 4)),
+            y_train=np.arange(8) % 2 * 1.5,
+        )
+        extra = {
+            "module": ["learner.model=test_cli.tiny"],
+            "lightning": ["learner=cnn", "learner.epochs=1"],
+        }
+        options = catalog.defaults(group, name)
+        quick = [f"learner.{key}=2" for key in ("n_estimators", "epochs") if key in options]
+        task = f"data.task={'regression' if numbers else 'classification'}"
+        data = ("data=arrays", "data.path=d.npz", task, "method=loo")
+        folder = cli("value", *data, f"{group}={name}", *quick, *extra.get(name, []))
+        assert np.isfinite(dataworth.load(folder).values).all()
+
+
+def tiny(inputs, outputs):
+    from torch import nn
+
+    return nn.Sequential(nn.Flatten(), nn.Linear(inputs, outputs))

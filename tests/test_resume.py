@@ -1,0 +1,196 @@
+"""Checkpoints, signals and resumed runs."""
+
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from conftest import ROOT
+from filelock import FileLock
+
+import dataworth
+from dataworth.games.journal import Journal
+from dataworth.training.retraining import Retraining
+from dataworth.training.threads import limited
+
+DATA = ("data.n=40", "data.n_valid=100")
+JOBS = {
+    "value": (*DATA, "method=shapley", "budget.fits=4000"),
+    "select": (*DATA, "k=6", "selector=greedy"),
+    "diagnose": (*DATA, "k=6"),
+}
+STORED = Path(__file__).with_name("stored")
+
+
+def table(folder):
+    return (folder / dataworth.load(folder).table).read_bytes()
+
+
+@pytest.fixture
+def fits(monkeypatch):
+    """Counts the subsets that are really fitted."""
+    counted, stream = [], Retraining.stream
+
+    def counting(game, subsets, pieces):
+        for utilities in stream(game, subsets, pieces):
+            counted.append(len(utilities))
+            yield utilities
+
+    monkeypatch.setattr(Retraining, "stream", counting)
+    return counted
+
+
+def after_records(monkeypatch, count, action):
+    append, seen = Journal.append, []
+
+    def appending(journal, key, utilities):
+        seen.append(append(journal, key, utilities))
+        if len(seen) == count:
+            action()
+
+    monkeypatch.setattr(Journal, "append", appending)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("command", JOBS)
+def test_a_signal_saves_partial_results_and_a_resume_completes_them(
+    cli, fits, monkeypatch, tmp_path, command, number
+):
+    whole, needed = cli(command, *JOBS[command]), sum(fits)
+    after_records(monkeypatch, len(fits) * 2 // 3, lambda: os.kill(os.getpid(), number))
+    fits.clear()
+    with pytest.raises(SystemExit) as stopped:
+        cli(command, *JOBS[command])
+    assert stopped.value.code == 128 + number
+    broken = tmp_path / "run1"
+    assert dataworth.load(broken).status in ("partial", "interrupted")
+    cli(command, f"resume={broken}")
+    assert table(broken) == table(whole)
+    assert sum(fits) == needed
+
+
+def test_a_killed_process_resumes_from_another_directory(cli, tmp_path):
+    job = (*DATA, "method=shapley", "budget.fits=60000", "budget.precision=0", "logger=none")
+    arguments = [sys.executable, ROOT / "value.py", *job, f"hydra.run.dir={tmp_path / 'killed'}"]
+    checkpoint = tmp_path / "killed/checkpoint.bin"
+    with subprocess.Popen(arguments, cwd=ROOT, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not (
+            checkpoint.exists() and checkpoint.stat().st_size > 9000
+        ):
+            time.sleep(0.01)
+        process.kill()
+    assert not (tmp_path / "killed/values.csv").exists()
+    whole = cli("value", *job)
+    cli("value", "resume=killed")
+    assert table(tmp_path / "killed") == table(whole)
+
+
+def test_a_larger_budget_refines_a_finished_run(cli, fits):
+    folder = cli("value", *JOBS["value"], "curves=false")
+    fits.clear()
+    cli("value", f"resume={folder}", "budget.fits=9000")
+    assert 5000 <= sum(fits) < 7500  # only the last, cut-short batch is not reused
+    assert table(folder) == table(cli("value", *JOBS["value"], "budget.fits=9000"))
+
+
+def test_the_number_of_threads_changes_no_bit(cli):
+    with limited(1):
+        one = cli("value", *JOBS["value"], "data.n=300", "metric=log_loss")
+    with limited(3):
+        three = cli("value", *JOBS["value"], "data.n=300", "metric=log_loss")
+    np.testing.assert_allclose(dataworth.load(one).values, dataworth.load(three).values, atol=1e-12)
+
+
+def test_a_cut_off_checkpoint_keeps_its_whole_records(cli, fits, caplog):
+    folder, needed = cli("value", *JOBS["value"]), sum(fits)
+    before, checkpoint = table(folder), folder / "checkpoint.bin"
+    os.truncate(checkpoint, checkpoint.stat().st_size * 3 // 4)
+    fits.clear()
+    cli("value", f"resume={folder}")
+    assert table(folder) == before and 0 < sum(fits) < 0.6 * needed
+    assert [("cut off" in record.message) for record in caplog.records] == [True]
+
+
+def test_a_full_disk_gets_one_line_and_the_checkpoint_survives(cli, monkeypatch, tmp_path):
+    whole, opening = cli("value", *JOBS["value"]), Path.open
+
+    def full(path, mode="r", *args, **options):
+        if mode == "ab" and path.exists() and path.stat().st_size > 9000:
+            with opening(path, mode) as file:
+                file.write(b"half a record")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return opening(path, mode, *args, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match=r"No space left.*resume="):
+        patch.setattr(Path, "open", full)
+        cli("value", *JOBS["value"])
+    assert Journal(tmp_path / "run1/checkpoint.bin").fits > 1000
+    cli("value", "resume=run1")
+    assert table(tmp_path / "run1") == table(whole)
+
+
+def test_a_folder_that_cannot_be_made_gets_one_line(cli, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SystemExit, match="writable"):
+        cli("value", "hydra.run.dir=file/run")
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [("seed=1", "seed was 0"), ("learner=knn", "learner was auto"), ("learner.C=2", "learner.C")],
+)
+def test_changed_settings_are_refused_by_name(cli, change, named):
+    before = table(folder := cli("value", *DATA, "method=loo"))
+    with pytest.raises(SystemExit, match=named):
+        cli("value", f"resume={folder}", change)
+    assert table(folder) == before
+    cli("value", f"resume={folder}")
+
+
+def test_changed_data_or_code_is_refused_by_name(cli, blobs, tmp_path, monkeypatch):
+    X, y, (Xv, yv) = blobs(6)
+    np.savez("d.npz", X_train=X, y_train=y, X_valid=Xv, y_valid=yv)
+    (code := tmp_path / "mine.py").write_text(
+        "from torch import nn\nmake = lambda: nn.Linear(5, 1)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    folder = cli(
+        "value", "data=arrays", "data.path=d.npz", "method=loo", "learner._target_=mine.make"
+    )
+    code.write_text(code.read_text().replace("5, 1", "5, 2, bias=False"))
+    with pytest.raises(SystemExit, match="learner's code changed"):
+        cli("value", f"resume={folder}")
+    np.savez("d.npz", X_train=X + 1e-9, y_train=y, X_valid=Xv, y_valid=yv)
+    with pytest.raises(SystemExit, match="training data changed"):
+        cli("value", f"resume={folder}")
+
+
+def test_a_folder_holds_one_run_and_one_process(cli):
+    before = table(folder := cli("value", *DATA, "method=loo"))
+    with pytest.raises(SystemExit, match="already holds a run"):
+        cli("value", f"hydra.run.dir={folder}")
+    with FileLock(folder / ".lock"), pytest.raises(SystemExit, match="Another process"):
+        cli("value", f"resume={folder}")
+    with pytest.raises(SystemExit, match=r"value\.py"):
+        cli("select", f"resume={folder}")
+    assert table(folder) == before
+
+
+@pytest.mark.parametrize("stored", sorted(STORED.glob("format*/*")), ids=lambda path: path.name)
+def test_stored_runs_open_and_resume(cli, tmp_path, stored):
+    folder = shutil.copytree(stored, tmp_path / "copy")
+    result = dataworth.load(folder)
+    assert result.finding() and len(result.to_frame()) == table(folder).count(b"\n") - 1
+    if stored.name == "train":
+        assert torch.load(folder / "model.ckpt", weights_only=True)["state_dict"]
+    else:
+        assert Journal(folder / "checkpoint.bin").fits > 0
+    cli(stored.name, f"resume={folder}")
+    assert list(dataworth.load(folder).columns()) >= list(result.columns())
