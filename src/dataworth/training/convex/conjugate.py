@@ -34,6 +34,8 @@ def conjugate_gradients(
         gz = dot(g, z)
         if not iteration:  # tiny features have a tiny gradient from the start
             goal = torch.minimum(goal, (1e-4 * gz).clamp_(min=1e-4 * goal))
+            # A sum over many rows has rounding of its own, which no step can get below.
+            goal = goal.maximum((25 * torch.finfo(M.dtype).eps) ** 2 * form.W.sum(2, keepdim=True))
         beta = (gz - dot(last_g, z)).div_(last_gz).clamp_(min=0).mul_(active)  # Polak-Ribiere
         d, Q = torch.addcmul(z, beta, d), torch.addcmul(Qz, beta, Q, out=Q)
         curvature = form.penalty_curvature(d, Q).add_(loss.curvature(P, WP, form.W, Q))
