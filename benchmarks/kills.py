@@ -17,12 +17,20 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         whole, killed = Path(scratch, "whole"), Path(scratch, "killed")
         command("value.py", whole, *JOB)
-        checkpoint, arguments, idle = killed / "checkpoint.bin", [f"hydra.run.dir={killed}", *JOB], []
+        checkpoint, arguments, idle = (
+            killed / "checkpoint.bin",
+            [f"hydra.run.dir={killed}", *JOB],
+            [],
+        )
         for wait in np.random.default_rng(0).uniform(0, 0.6, 20):
             size = checkpoint.stat().st_size if checkpoint.exists() else 0
             script = [sys.executable, ROOT / "value.py", *arguments]
-            with subprocess.Popen(script, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as run:
-                while run.poll() is None and not (checkpoint.exists() and checkpoint.stat().st_size > size):
+            with subprocess.Popen(
+                script, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+            ) as run:
+                while run.poll() is None and not (
+                    checkpoint.exists() and checkpoint.stat().st_size > size
+                ):
                     time.sleep(0.02)
                 time.sleep(wait)
                 if run.poll() is None:
@@ -31,4 +39,6 @@ def main():
             arguments = [f"resume={killed}"]
         command("value.py", killed, *arguments)
         same = (whole / "values.csv").read_bytes() == (killed / "values.csv").read_bytes()
-    print(f"{len(idle)} kills. Same values.csv as an unbroken run: {same}. Most lost: {max(idle):.1f} s.")
+    print(
+        f"{len(idle)} kills. Same values.csv as an unbroken run: {same}. Most lost: {max(idle):.1f} s."
+    )

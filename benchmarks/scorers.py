@@ -39,7 +39,9 @@ def loop_rate(method, X, y, Xv, yv):
         count = SAMPLE * (5 if method == "beta" else 1)
         jobs = [(Xv, yv, game.seen[i]) for i in rng.integers(len(game.seen), size=count)]
     forms = (X, csr_matrix(X))
-    return len(jobs) / min(timed(lambda F=F: [loop_utility(F, y, *j) for j in jobs])[0] for F in forms)
+    return len(jobs) / min(
+        timed(lambda F=F: [loop_utility(F, y, *j) for j in jobs])[0] for F in forms
+    )
 
 
 def main(names=("a9a", "mnist35")):

@@ -106,6 +106,17 @@ def test_sampling_is_unbiased_and_its_intervals_cover(method, fits):
     assert all(result.values.sum() == pytest.approx(game.truth.sum()) for result in runs)
 
 
+def test_a_wrong_guess_at_the_quiet_rows_adds_no_bias(monkeypatch):
+    game = Coverage(200)
+    monkeypatch.setattr(Coverage, "quiet", np.arange(200) % 3 > 0)
+    runs = [shapley(game, fits=8000, precision=0, seed=seed) for seed in range(8)]
+    scores = np.array([(result.values - game.truth) / result.stderr for result in runs])
+    assert 0.92 <= np.mean(abs(scores) <= 1.96) <= 0.98
+    assert np.mean(np.square(scores.mean(0))) * len(runs) < 1.3
+    monkeypatch.setattr(Coverage, "quiet", None)
+    assert shapley(game, fits=8000, precision=0).values.tolist() != runs[0].values.tolist()
+
+
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_surrogates_closed_form_is_its_enumeration(classes):
     n, rng = 9, np.random.default_rng(0)

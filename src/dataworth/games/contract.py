@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.errors import FitError
 from dataworth.games.subsets import Subsets
 
@@ -20,6 +20,11 @@ class Game(ABC):
     n: int
     # Each player's class, from 0, where there is one. Estimators use it to cut their variance.
     labels: Ints | None = None
+
+    @property
+    def quiet(self) -> Bools | None:
+        """A guess at the players that barely matter in a large subset. It affects only variance."""
+        return None
 
     @property
     def overhead(self) -> float:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.games.contract import Game
 from dataworth.games.subsets import Subsets
 
@@ -22,6 +22,10 @@ class Wrapper(Game):
 
     def cost(self, sizes: Array) -> Floats:
         return self.inner.cost(sizes)
+
+    @property
+    def quiet(self) -> Bools | None:
+        return None if isinstance(self, Restricted | Grouped) else self.inner.quiet
 
     @property
     def overhead(self) -> float:

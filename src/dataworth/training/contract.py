@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.games import Subsets
 from dataworth.training.estimator_fits import LEAST_PROBABILITY
@@ -23,6 +23,7 @@ class SubsetTrainer(ABC):
     """Trains one learner on subsets of one pool. It never sees an empty or one-class subset."""
 
     share = 1.0  # of its usual size that a chunk may have, which falls when memory runs out
+    quiet: Bools | None = None  # see `Game.quiet`
 
     def __init__(self, pool: Rows, classes: int, device: torch.device) -> None:
         self.pool, self.classes, self.device = pool, classes, device

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.errors import DataworthError, FitError, first_line
 from dataworth.games import Subsets
@@ -54,6 +54,10 @@ class Retraining(Piecewise):
 
     def cost(self, sizes: Array) -> Floats:
         return len(self.trainers) * self.trainer.cost(np.asarray(sizes), len(self.scored))
+
+    @property
+    def quiet(self) -> Bools | None:
+        return self.trainer.quiet
 
     @property
     def overhead(self) -> float:

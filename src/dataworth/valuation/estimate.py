@@ -25,14 +25,17 @@ class Estimate:
         """The typical standard error, relative to how much the true values differ.
 
         A few extreme rows can hold most of the variance while the rest are ranked by noise, so
-        the spread is that of the middle half, scaled to match a standard deviation.
+        both are those of the middle half, with its range scaled to a standard deviation.
         """
         noise = float(np.square(self.stderr).mean())
         if not noise > 0:
             return 0.0 if noise == 0 else np.inf
         spread = self.values.var()
         if len(self.values) >= 40:
-            spread = min(spread, (np.ptp(np.percentile(self.values, [25, 75])) / 1.349) ** 2)
+            low, high = np.percentile(self.values, [25, 75])
+            spread = min(spread, ((high - low) / 1.349) ** 2)
+            middle = (self.values >= low) & (self.values <= high)
+            noise = max(float(np.square(self.stderr[middle]).mean()), noise / 2)
         # Rows that are all worth the same have no spread, so a tenth of their size stands in.
         floor = np.square(self.values).mean() / 100 - noise
         return float(np.sqrt(noise / max(spread - noise, floor, 1e-2 * noise)))

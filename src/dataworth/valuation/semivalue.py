@@ -20,6 +20,7 @@ from dataworth.arrays import Floats
 from dataworth.games import Subsets
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.pairs import Pairs
 from dataworth.valuation.sampling import all_subsets, draw_sizes, draw_subsets
 from dataworth.valuation.surrogate import Surrogate
 
@@ -88,7 +89,7 @@ def _summed(game: Metered, terms: Terms, size: int) -> Generator[None, None, Flo
 def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates:
     n, sizes = game.n, np.arange(game.n + 1)
     cost, population = game.cost(sizes), binom(n, sizes)
-    surrogate = Surrogate(n, game.ends(), game.labels)
+    surrogate = Surrogate(n, game.ends(), game.labels, game.quiet)
     known = np.full(n, terms.inside[n] * surrogate.ends[1] + terms.outside[0] * surrogate.ends[0])
     open_ = (sizes > 0) & (sizes < n)
     yield from _pilot(game, rng, surrogate, cost)
@@ -107,18 +108,40 @@ def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates
         count = int(min(count, max(game.left(each), 0 if drawn else 2)))
         if count < 1:
             return
-        subsets = draw_subsets(draw_sizes(law, count, rng), n, rng)
-        remainders = surrogate.remainders(subsets, game(subsets))
         # Each batch is unbiased alone. Later ones have a better surrogate, so they count more.
         weight = (drawn + count / 2) ** 0.2
-        amounts = weight * remainders / law[subsets.sizes]
         closed_form = known + surrogate.semivalue(terms.inside * open_, terms.outside * open_)
-        total += terms.total(subsets, amounts) + weight * count * closed_form
-        squares += terms.total(subsets, amounts, power=2)
+        sums, square_sums = _batch(game, rng, terms, surrogate, law, count)
+        total += weight * (sums + count * closed_form)
+        squares += weight**2 * square_sums
         drawn, mass = drawn + count, mass + weight * count
-        surrogate.learn(subsets, remainders)
         stderr = np.sqrt(np.maximum(squares, 0)) / mass
         yield Estimate(total / mass, stderr, settled=drawn >= max(1000, 2 * n))
+
+
+def _batch(
+    game: Metered,
+    rng: np.random.Generator,
+    terms: Terms,
+    surrogate: Surrogate,
+    law: Floats,
+    count: int,
+) -> tuple[Floats, Floats]:
+    """Each row's sums of the remainder's terms and of their squares. The surrogate then learns."""
+    sizes, pairs = draw_sizes(law, count, rng), None
+    alone = count - int(surrogate.paired[surrogate.band[sizes]].sum()) // 2 * 2
+    subsets = singles = draw_subsets(sizes[:alone], game.n, rng)
+    if surrogate.quiet is not None and alone < count:
+        pairs = Pairs.draw(sizes[alone:], surrogate.quiet, rng)
+        subsets = Subsets.concatenate([singles, pairs.subsets()])
+    remainders = surrogate.remainders(subsets, game(subsets))
+    amounts = remainders / law[subsets.sizes]
+    sums, squares = (terms.total(singles, amounts[:alone], power) for power in (1, 2))
+    if pairs:
+        each = pairs.terms(amounts[alone:], terms.inside, terms.outside)
+        sums, squares = sums + each.sum(0), squares + np.square(each).sum(0)
+    surrogate.learn(subsets, remainders)
+    return sums, squares
 
 
 def _pilot(
@@ -146,7 +169,7 @@ def _law(terms: Terms, surrogate: Surrogate, cost: Floats, open_: np.ndarray) ->
     # Where nothing is measured, expect the spread of a mean of s draws.
     guess = base / np.sqrt(np.arange(len(base)) + 1)
     # Spreads move in steps, so that another machine's rounding seldom changes what is drawn.
-    variance = surrogate.variance[surrogate.band]
+    variance = (surrogate.variance / (1 + surrogate.paired))[surrogate.band]
     measured = base * (variance > 0) * 2 ** (np.round(1.5 * np.log2(variance + 1e-300)) / 3)
     doubt = max(FLOOR, surrogate.bands / surrogate.count.sum()) if measured.any() else 1
     law = min(doubt, 1) * guess / guess.sum()

@@ -8,7 +8,7 @@ poor it is, it adds no bias: each batch uses the surrogate from before that batc
 
 import numpy as np
 
-from dataworth.arrays import Floats, Ints
+from dataworth.arrays import Bools, Floats, Ints
 from dataworth.games import Subsets
 from dataworth.valuation.balance import Balance
 
@@ -22,10 +22,16 @@ def size_bands(n: int) -> Ints:
 
 
 class Surrogate:
-    def __init__(self, n: int, ends: tuple[float, float], labels: Ints | None) -> None:
+    def __init__(
+        self, n: int, ends: tuple[float, float], labels: Ints | None, quiet: Bools | None = None
+    ) -> None:
         self.balance = Balance(np.zeros(n, np.int64) if labels is None else labels)
         self.n, self.ends, self.band = n, ends, size_bands(n)
         self.bands = int(self.band[-1]) + 1
+        # Pairs pay where most rows are quiet, in the bands of sizes from about a quarter up.
+        pays = quiet is not None and n >= 200 and quiet.mean() > 0.5
+        self.quiet = quiet if pays else None
+        self.paired = np.arange(self.bands) > (self.band[n // 4] if pays else self.bands)
         self.mean = np.linspace(*ends, n + 1)
         self.slope = np.zeros((self.bands, n))
         self.variance = np.zeros(self.bands)  # of the remainder
@@ -100,12 +106,16 @@ class Surrogate:
         """Efron-Morris shrinkage: keep the patterns across bands that stand above the noise."""
         information = np.maximum(self.information, 1e-30)[:, None]
         raw = self.evidence / information
-        error = np.sqrt(self.noise)[:, None] / information
+        error = np.sqrt(self.noise * (1 + 0.4 * self.paired))[:, None] / information
         whitened = np.divide(raw, error, out=np.zeros_like(raw), where=error > 0)
         power, patterns = np.linalg.eigh(whitened @ whitened.T / self.n)
         edge = (1 + np.sqrt(self.bands / self.n)) ** 2  # the most that noise alone shows
         keep = np.where(power > edge, 1 - np.sqrt(edge) / np.maximum(power, 1), 0)
-        return (patterns * keep) @ (patterns.T @ whitened) * error
+        slope = (patterns * keep) @ (patterns.T @ whitened) * error
+        if self.quiet is not None:  # here a quiet row's slope would add more noise than it takes
+            flat = np.ix_(self.paired, self.quiet)
+            slope[flat] = slope[flat].mean(1, keepdims=True)
+        return slope
 
     def _presence_variance(self, sizes: Ints) -> Floats:
         """The covariance of "i is in S" with a centred linear utility, per unit of i's slope."""

@@ -51,7 +51,7 @@ class Pool:
             (torch.arange(self.r, device=device) < self.r - 1).to(self.X) if free else None
         )
         self.anchors = self.X.new_zeros(2, len(Y), self.r)
-        self.slack = 1.0
+        self.slack, self.pull = 1.0, np.ones(self.n)  # each row's squared residual
         if classes:
             self._anchor(raw)
 
@@ -74,6 +74,7 @@ class Pool:
         self.anchors, _ = conjugate_gradients(form, self.loss, tolerance, 60, bounded=True)
         M = form.margins(self.anchors)[0]
         D = self.loss.variance(self.loss.mean(M[None]))[0].clamp(min=1e-6)
+        self.pull = (self.loss.mean(M[None])[0] - self.Y).square().sum(0).nan_to_num().cpu().numpy()
         # Where margins are wide, few rows lie near the boundary for a small error to matter to.
         self.slack = float((M.abs().median() / 2.5).nan_to_num().clamp(1, 2.5))
         if self.classes == 2:

@@ -25,6 +25,7 @@ from dataworth.training.threads import repeatable
 CACHE = 2**20  # float32 cells in a chunk, so that a CPU iterates within its cache
 OVERHEAD = 2**19  # cells that take as long as the Python around one iteration
 GPU_SCALE = 256  # how much larger both are on a GPU
+QUIET = 0.001  # the share of all squared residuals that the quiet rows hold
 NEWTON_LIMIT = 6000  # coefficients, past which a Hessian is not formed
 
 
@@ -38,6 +39,9 @@ class ConvexTrainer(SubsetTrainer):
         with repeatable(pool.X.size * min(len(pool), pool.X[0].size)):
             self.prepared = Pool(pool, classes, learner.weight, device)
         self.costs = Costs(len(pool), self.prepared.r, self.width, not classes, self.prepared.stiff)
+        # Rows that the average model already fits have next to no pull on it.
+        pull = np.sort(self.prepared.pull)
+        self.quiet = self.prepared.pull < pull[pull.cumsum().searchsorted(QUIET * pull.sum())]
         self.room = 1 if device.type == "cpu" else GPU_SCALE
 
     def cost(self, sizes: Array, scored: int) -> Floats:
