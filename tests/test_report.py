@@ -5,6 +5,7 @@ import html
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 
@@ -68,6 +69,16 @@ def test_the_page_is_whole_and_starts_with_the_finding(run):
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="(.*?)"', page))
     assert page.count("<script") == 2 and "<b>note" not in page
     assert "0008, 0009" in page.partition("Exact copies")[2]
+
+
+def test_the_pages_command_repeats_the_run(cli, tmp_path):
+    orders().to_csv(path := tmp_path / "my orders é; $(x).csv", index=False)
+    run = cli("value", "data=table", f"data.path={path}", "data.target=price", "method=loo")
+    page = (run / "report.html").read_text(encoding="utf-8")
+    words = shlex.split(html.unescape(re.search(r'id="command">(.*?)</pre>', page)[1]))
+    again = cli("value", *words[2:])
+    assert words[:2] == ["python", "value.py"]
+    assert (again / "values.csv").read_bytes() == (run / "values.csv").read_bytes()
 
 
 def test_every_row_is_listed_and_no_cell_is_a_formula(run):
