@@ -64,19 +64,27 @@ def test_without_validation_rows_it_is_the_mean_over_folds(blobs, classes):
     assert dataworth.value(X, y, method="knn_shapley").values == pytest.approx(truth)
 
 
-def test_chunks_and_row_order_change_nothing(blobs, monkeypatch):
+def test_chunks_sparse_products_and_row_order_change_nothing(blobs, monkeypatch):
     X, y, valid = blobs(n=200, classes=3)
     X, order = X.round(), np.random.default_rng(0).permutation(200)
     whole = dataworth.value(X, y, valid=valid, method="knn_shapley").values
     monkeypatch.setattr(knn_shapley, "SLAB", 1)
+    monkeypatch.setattr(knn_shapley, "SPARSE", 1.1)
     again = dataworth.value(X[order], y[order], valid=valid, method="knn_shapley").values
     assert again == pytest.approx(whole[order], abs=1e-12)
+
+
+def test_a_wild_row_does_not_blur_the_others(blobs):
+    X, y, (Xv, yv) = blobs(n=6, valid=4)
+    X[0] = 1e12
+    found = dataworth.value(X, y, valid=(Xv, yv), method="knn_shapley", neighbors=2).values
+    assert found == pytest.approx(enumerated(X, y, Xv, yv, 2, regression=False))
 
 
 def test_a_sample_of_the_validation_rows_has_true_standard_errors(blobs, monkeypatch):
     X, y, valid = blobs(n=300, valid=3000)
     exact = dataworth.value(X, y, valid=valid, method="knn_shapley").values
-    monkeypatch.setitem(knn_shapley.MOST_PAIRS, "classification", 0)
+    monkeypatch.setattr(knn_shapley, "MOST_WORK", 0)
     runs = [dataworth.value(X, y, valid=valid, method="knn_shapley", seed=s) for s in range(20)]
     result = runs[0]
     assert result.status != "exact"

@@ -102,6 +102,22 @@ def test_detection_matches_scikit_learn(seed):
     assert detection(0 * values, bad)["f1"] == pytest.approx(9 / 40)  # ties favour no row
 
 
+@pytest.mark.parametrize("method", ["shapley", "distributional"])
+@pytest.mark.parametrize("calls", [0, 2000])
+def test_an_interrupted_run_keeps_what_it_has(method, calls):
+    left = iter(range(calls))
+
+    def utility(rows):
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+        return np.sqrt(rows.sum())
+
+    result = dataworth.value(FunctionGame(utility, 20), method=method, precision=0)
+    assert result.status == "partial"
+    assert np.isfinite(result.values).all() == bool(calls) == bool(result.drawings())
+    assert "interrupted" in result.finding() in str(result)
+
+
 def test_chance_below_zero():
     found = chance_below_zero(np.array([1, -1, -1, 0, np.nan]), np.array([2, 1, 0, 0, 0]))
     assert found == pytest.approx([norm.cdf(-0.5), norm.cdf(1), 1, 0, np.nan], nan_ok=True)

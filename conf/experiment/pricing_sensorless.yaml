@@ -10,5 +10,5 @@ study:
   _target_: dataworth.jobs.market.market
   rows: 100  # that the buyer holds, and that it acquires
   trials: 1
-  rounds: 20  # the seller's budget
-  fits: 2000  # the buyer's
+  rounds: 14  # the seller's budget
+  fits: 1400  # the buyer's

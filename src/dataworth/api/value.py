@@ -1,5 +1,6 @@
 """`dataworth.value`"""
 
+from dataclasses import replace
 from typing import Any
 
 from dataworth import catalog
@@ -7,7 +8,7 @@ from dataworth.api.game import split_keywords, subject_of
 from dataworth.api.price import rereader
 from dataworth.games import Game
 from dataworth.jobs.rows import Curves
-from dataworth.jobs.value import value_game, value_problem
+from dataworth.jobs.value import plan_for, value_game, value_plan
 from dataworth.report.progress import progress_bar
 from dataworth.report.valuation import Valuation
 from dataworth.settings import Natural, check
@@ -43,8 +44,9 @@ def value(
     subject = subject_of(X, y, setup | {"seed": seed})
     with progress_bar(scorer.name, progress) as watch:
         if isinstance(subject, Game):
-            return value_game(subject, scorer, budget, seed, watch)
-        result = value_problem(subject, scorer, budget, watch, curves)
+            return value_game(subject, scorer, budget, seed, watch, interruptible=True)
+        plan = replace(plan_for(subject, scorer, budget, curves), interruptible=True)
+        result = value_plan(subject, plan, budget, watch)
     if result.valuer is not None and result.valuer.source["encoded"]:
         result.valuer.reread = rereader(X, y, setup)
     return result

@@ -2,6 +2,7 @@
 
 import math
 import sys
+from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
 from omegaconf import DictConfig
@@ -13,11 +14,8 @@ from dataworth.errors import InputError
 from dataworth.settings import check
 
 if TYPE_CHECKING:
-    from dataworth.jobs.value import Plan
     from dataworth.report.valuation import Valuation
     from dataworth.valuation.budget import Budget
-
-LONG = 10.0  # seconds, from which a run's length is stated before it starts
 
 
 def main() -> None:
@@ -33,12 +31,25 @@ def task(composed: DictConfig) -> None:
         method, budget = catalog.choose("method", config["method"]), Budget(**config["budget"])
         check("curves", config["curves"], bool | Literal["auto"])
         if config["study"] is not None:
-            job.finish(catalog.choose("study", config["study"])(job.problem))
+            study, problem = catalog.choose("study", config["study"]), job.problem
+            job.announce(None, None)
+            job.finish(study(problem))
             return
         priced = any(config["price"].values())
+        if priced:
+            job.announce(None, None)
         result = _price(**config["price"]) if priced else _value(job, method, budget)
         job.finish(result)
         job.tracker.histogram("values/histogram", result.values)
+        found = result.evaluation.get("curves", {"share": []})
+        for at, share in enumerate(found["share"]):
+            lines = (
+                (k, order, line)
+                for k in ("removal", "addition")
+                for order, line in found[k].items()
+            )
+            point = {f"curves/{k}_{order.split()[0]}": line[at] for k, order, line in lines}
+            job.tracker.log({"curves/share": share, **point})
 
 
 def _value(job: Job, method: catalog.Choice, budget: "Budget") -> "Valuation":
@@ -47,9 +58,11 @@ def _value(job: Job, method: catalog.Choice, budget: "Budget") -> "Valuation":
     from dataworth.report.progress import progress_bar
     from dataworth.valuation.run import Progress
 
-    plan = plan_for(job.problem, method, budget, job.config["curves"])
+    plan = replace(plan_for(job.problem, method, budget, job.config["curves"]), interruptible=True)
+    for note in plan.notes:
+        print(note, file=sys.stderr)
+    job.announce(*plan.cost(budget))
     tracker = job.tracker
-    _announce(plan, budget)
     with progress_bar(plan.method.name, shown=True) as draw:
 
         def watch(now: Progress) -> None:
@@ -61,18 +74,6 @@ def _value(job: Job, method: catalog.Choice, budget: "Budget") -> "Valuation":
     if result.valuer is not None:
         remember_source(result.valuer, job.config["data"])
     return result
-
-
-def _announce(plan: "Plan", budget: "Budget") -> None:
-    from tqdm import tqdm
-
-    work = plan.work(budget)
-    if work is not None and work >= LONG:
-        print(
-            f"{plan.method.name} takes up to about {tqdm.format_interval(work)} (min:s) on one "
-            "core, and less on several or once it is precise. Set budget.seconds to cap it.",
-            file=sys.stderr,
-        )
 
 
 def _price(valuer: str | None, path: str | None) -> "Valuation":

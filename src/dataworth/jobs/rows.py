@@ -73,6 +73,8 @@ def evaluate(result: Valuation, problem: Problem, wanted: bool | str, work: floa
         if data.groups is None and bad is not None and (found := detection(result.values, bad)):
             result.evaluation[kind] = found
     valued = np.flatnonzero(np.isfinite(result.values))
+    if wanted and data.test is None:
+        result.notes.append("Give test rows to have the values checked by removal curves.")
     if not wanted or len(valued) < 2 or (game := problem.test_game) is None:
         return
     game = game if data.groups is None else Grouped(game, data.groups)

@@ -39,36 +39,43 @@ class Plan:
     seed: int
     notes: list[str] = field(default_factory=list)
     curves: Curves = False
+    interruptible: bool = False  # whether Ctrl-C gives the values so far
 
-    def work(self, budget: Budget) -> float | None:
-        """The most modelled core-seconds that the run takes, where a game's cost tells."""
-        name, n = self.method.name, self.game.n
-        if isinstance(self.game, Posed) or name == "random":
-            return None
-        if name == "loo":
-            return (n + 1) * float(self.game.cost(np.array([n]))[0])
+    def cost(self, budget: Budget) -> tuple[float | None, float | None]:
+        """The most fits and modelled core-seconds that the run takes, where a game's cost tells."""
+        name, n, options = self.method.name, self.game.n, self.method.options
+        if isinstance(self.game, Posed) or name == "random" or options.get("epsilon"):
+            return None, None
         whole = innermost(self.game)
-        if name in ("shapley", "beta") or budget.seconds:
-            return min(expected(whole, budget)[1], budget.seconds or np.inf)
-        size = n // 2 + 1
-        if name == "distributional":
-            if self.method.options["rounds"] or self.method.options["epsilon"]:
-                return None
-            size = min(size, USUAL_HORIZON // 10)
-        part = whole.parts[0][0] if isinstance(whole, Mean) else whole
-        allowance, cost = budget.allowance(part), float(part.cost(np.array([size]))[0])
-        return min(allowance.work, cost * min(allowance.fits, 2.0 ** min(n, 60)))
+        if name in ("shapley", "beta"):
+            return expected(whole, budget)
+        part, parts = (
+            (whole.parts[0][0], len(whole.parts)) if isinstance(whole, Mean) else (whole, 1)
+        )
+        sizes = np.array([part.n if name == "loo" else part.n // 2 + 1])
+        if name == "distributional":  # its sizes are spread about evenly on a log scale
+            sizes = np.geomspace(1, options["horizon"] or min(USUAL_HORIZON, n), 20).round()
+        each, allowance = float(part.cost(sizes).mean()), budget.allowance(part)
+        fits = min(allowance.fits, allowance.work / each, parts * 2.0 ** min(n, 60))
+        if name == "loo" or options.get("rounds"):
+            fits = parts * (part.n * options.get("fraction", 1) + 1) * options.get("rounds", 1)
+        return fits, fits * each
 
 
 def value_game(
-    game: Game, method: Choice, budget: Budget, seed: int, watch: Watcher | None
+    game: Game,
+    method: Choice,
+    budget: Budget,
+    seed: int,
+    watch: Watcher | None,
+    interruptible: bool = False,
 ) -> Valuation:
     method = catalog.choose("method", "shapley") if method.name == "auto" else method
     check_scope(method, None, game.n, game.n)
     if method.name == "distributional" and method.options["fraction"] < 1:
         raise _no_features("a game does not show")
     played = Wrapper(game) if scope_of(method).reads == "whole" else game
-    result, _ = _scored(Plan(method, played, seed), budget, watch)
+    result, _ = _scored(Plan(method, played, seed, interruptible=interruptible), budget, watch)
     result.facts.pop("valued", None)
     result.ids = getattr(game, "names", result.ids)
     return result
@@ -83,21 +90,21 @@ def value_problem(
 def value_plan(problem: Problem, plan: Plan, budget: Budget, watch: Watcher | None) -> Valuation:
     data = problem.data
     result, work = _scored(plan, budget, watch)
-    result.about |= {
-        "data": data.name,
-        "task": data.task,
-        "learner": problem.learner_name,
-        "metric": problem.metric.name,
-    }
+    result.about = problem.about | result.about
     result.notes = data.notes + result.notes
     if data.valid is None and plan.method.name not in ("oob", "mislabel", "random"):
-        result.notes.append("No validation rows were given, so each fold took that role in turn.")
+        own = "" if data.groups is None else " A source's own labels help to judge it."
+        result.notes.append(
+            f"No validation rows were given, so each fold took that role in turn.{own}"
+        )
     valued = result.facts.pop("valued", None)
+    finished = result.status != "partial"
     if data.groups is not None:
         list_groups(result, data, scope_of(plan.method))
-    elif valued is not None:
+    elif valued is not None and finished:
         interpolate(result, data, valued, plan.method.options["fraction"] < 1, plan.seed)
-    evaluate(result, problem, plan.curves, work)
+    if finished:
+        evaluate(result, problem, plan.curves, work)
     if data.groups is None:
         list_rows(result, data)
     return result
@@ -155,7 +162,7 @@ def _scored(plan: Plan, budget: Budget, watch: Watcher | None) -> tuple[Valuatio
                     estimate = replace(estimate, values=values, stderr=stderr)
             yield estimate
 
-    outcome = run(scorer, plan.game, budget, plan.seed, watch)
+    outcome = run(scorer, plan.game, budget, plan.seed, watch, plan.interruptible)
     estimate, last = outcome.estimate, outcome.curve[-1]
     found = list(latest.values())
     # Facts of one fold among several are not the run's.

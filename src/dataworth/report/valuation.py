@@ -34,7 +34,8 @@ SHOWN = 5  # rows at each end of the terminal summary
 class Valuation(Result):
     """A value and a standard error for each row, in input order.
 
-    `status` says why the run ended: `exact`, `precision` (the target was reached) or `budget`.
+    `status` says why the run ended: `exact`, `precision` (the target was reached), `budget`, or
+    `partial` (it was interrupted).
     `error` is the typical standard error over the spread of the values.
     """
 
@@ -104,6 +105,8 @@ class Valuation(Result):
                 f"About {self.facts['expected_wrong']:,.0f} of {total} look mislabelled. "
                 f"Review the {self.facts['review']:,} with the lowest values."
             )
+        if self.status == "partial":
+            return self.ending()
         if self.method in ("oob", "random"):  # their zero means nothing
             return f"{total} are ranked by {self.method}. {self.ending()}"
         harmful = int((self.p_negative >= 0.975).sum())
@@ -130,6 +133,8 @@ class Valuation(Result):
 
     def drawings(self) -> dict[str, Drawing]:
         drawings: dict[str, Drawing] = {}
+        if not np.isfinite(self.values).any():
+            return drawings
         if self.unit == "sources" and len(self.ids) <= 30:
             drawings["values"] = partial(draw_sources, self.values, self.stderr)
         else:
@@ -143,10 +148,12 @@ class Valuation(Result):
 
     def details(self) -> dict[str, Columns]:
         lines = self.checks()
-        return {"Checks": {"on what the method never saw": np.array(lines)}} if lines else {}
+        return {"Checks": {"check": np.array(lines)}} if lines else {}
 
     def metrics(self) -> dict[str, float | str]:
         found = {name: getattr(self, name) for name in ("status", "error", "fits", "seconds")}
+        if curves := self.evaluation.get("curves"):
+            found[f"test/{self.about['metric']}"] = curves["removal"]["random"][0]
         for kind, figures in self.evaluation.items():
             own = {f"{kind}/{name}": figure for name, figure in figures.items()}
             found |= gaps(figures) if kind == "curves" else own
@@ -156,6 +163,13 @@ class Valuation(Result):
         """Why the run ended, in a sentence."""
         if "review" in self.facts:
             return self.finding()
+        if self.status == "partial":
+            have = (
+                "the values are rough"
+                if np.isfinite(self.values).any()
+                else "there are no values yet"
+            )
+            return f"The run was interrupted, so {have}."
         if self.method == "valuer":
             return "The values are predictions, and stderr is their typical held-out error."
         if self.status == "exact":
@@ -175,11 +189,13 @@ class Valuation(Result):
     def __str__(self) -> str:
         order = np.argsort(-self.values, kind="stable")[: np.isfinite(self.values).sum()]
         best, worst = order[:SHOWN], order[SHOWN:][::-1][:SHOWN]
+        # How the input was read is printed before the run, by the command that has `config`.
+        read = self.dataset.notes if self.dataset and "config" in self.about else []
         fits = f", {self.fits:,} fits" if self.fits else ""
         lines = [
             f"{self.method}: {len(self.ids):,} {self.unit}{fits} in {self.seconds:.1f} s.",
             self.ending(),
-            *self.notes,
+            *(note for note in self.notes if note not in read),
             *self.checks(),
         ]
         for title, rows in (("Most valuable", best), ("Least valuable", worst)):

@@ -18,7 +18,7 @@ from dataworth.errors import InputError
 from dataworth.games import Game, Mean, Subsets
 from dataworth.games.wrappers import innermost
 from dataworth.settings import Count, Positive, Rule
-from dataworth.valuation.budget import Metered
+from dataworth.valuation.budget import BATCH_ROWS, Metered
 from dataworth.valuation.datamodel import Chance
 from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.posed import Findings
@@ -29,6 +29,7 @@ Portion = Annotated[float, Rule(lambda x: 0 < x <= 1, "a number above 0, and at 
 
 USUAL_HORIZON = 200
 LONGEST_HORIZON = 1_000_000
+BLOCK = 2.0  # modelled core-seconds of rounds that share the slices of the law, at least
 FIRST = 40  # rounds in the first batch
 SETTLED = 100  # rounds behind standard errors that a run may stop on
 LISTED = 2**16  # fits, up to which every multiset is listed in place of sampling
@@ -181,8 +182,8 @@ def _batches(game: Metered, law: SizeLaw, per_round: int, rounds: int | None) ->
         game.commit((rounds + rounds % 2) * per_round, math.inf)
     while True:
         cost = float(law.chances @ law.cost)
-        # Longer batches have finer cells, so they grow with the run.
-        wanted = min(game.batch(cost, 0) // per_round, max(FIRST, done))
+        # Longer batches have finer slices, so they grow with the run.
+        wanted = min(max(game.batch(cost, 0), BLOCK / cost) // per_round, max(FIRST, done))
         count = int(min(max(wanted, 2), game.left(cost) // per_round)) // 2 * 2
         if count < 2 and done:
             return
@@ -196,7 +197,8 @@ def _gains(game: Metered, part: Part, sets: list[Ints]) -> Floats:
     alone = part.game.cost(bare.sizes + 1) * len(part.rows) >= ALONE
     joined = np.empty((len(sets), len(part.rows)))
     for place in np.flatnonzero(alone):
-        joined[place] = part.game.extended(sets[place], part.rows)
+        pieces = np.array_split(part.rows, 1 + len(part.rows) * len(sets[place]) // BATCH_ROWS)
+        joined[place] = np.concatenate([part.game.extended(sets[place], own) for own in pieces])
     # Preparing a shared set costs more than it saves on the cheap rounds, so they go together.
     if not alone.all():
         each = Subsets.from_table(part.rows[:, None], part.game.n)

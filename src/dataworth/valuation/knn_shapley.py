@@ -6,6 +6,7 @@ R² of their mean, where a missing neighbour says the validation rows' mean.
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows
@@ -19,8 +20,8 @@ from dataworth.valuation.posed import problem_of
 
 CHUNK = 16  # queries for one matrix product, at least
 SLAB = 2**16  # pairs that are ranked at a time, within the cache
-# Pairs past which the default budget samples the validation rows, for classes and for numbers.
-MOST_PAIRS = {"classification": 2e9, "regression": 1e9}
+MOST_WORK = 100.0  # modelled core-seconds, past which the validation rows are sampled
+SPARSE = 0.15  # the share of nonzero features below which a sparse product is the faster
 
 
 def knn_shapley(game: Metered, rng: np.random.Generator, neighbors: Count) -> Estimates:
@@ -30,8 +31,8 @@ def knn_shapley(game: Metered, rng: np.random.Generator, neighbors: Count) -> Es
     # Each fold counts alike, as in the mean of the folds' games.
     share = 1 / (np.bincount(fold)[fold] * (fold.max() + 1))
     ranker, m = Ranker(data, fold, neighbors), len(scored)
-    cost = game.n * (25e-9 + 5e-11 * data.pool.X[0].size)
-    limit = m if game.allowance.budget.seconds else max(1000, MOST_PAIRS[data.task] // game.n)
+    cost = ranker.cost
+    limit = m if game.allowance.budget.seconds else max(1000, MOST_WORK // cost)
     order = rng.permutation(m)[: int(limit)]
     game.commit(np.inf, len(order) * cost)
     step, (total, squares) = max(4 * CHUNK, int(game.allowance.step / cost)), np.zeros((2, game.n))
@@ -64,9 +65,14 @@ class Ranker:
         self.pool, self.scored, self.fold = data.pool, data.valid or data.pool, fold
         self.rotates, self.regression = data.valid is None, not data.n_classes
         self.neighbors, n = neighbors, len(data.pool)
-        self.centre = data.pool.X.reshape(n, -1).mean(0, dtype=np.float64)
+        # One wild row would drag a mean far from all the others, and cost them their digits.
+        self.centre = np.median(data.pool.X[:: 1 + n // 500], axis=0).astype(np.float64).ravel()
         self.X = self._centred(data.pool)
         self.norms = torch.einsum("nd,nd->n", self.X, self.X)
+        filled = int(self.X.count_nonzero())
+        self.sparse = csr_array(self.X.numpy()) if filled < SPARSE * self.X.numel() else None
+        product = 1.5e-10 * self.X.numel() if self.sparse is None else 5e-10 * filled
+        self.cost = product + n * (1e-7 if self.regression else 5e-8)  # modelled, for one query
         self.bits = max(n.bit_length(), 14)
         self.y = data.pool.y if self.regression else data.pool.y.astype(np.int32)
 
@@ -99,7 +105,11 @@ class Ranker:
     def _distances(self, queries: Rows) -> Floats:
         """Squared, plus a constant for each query that keeps rounding in the last few bits."""
         Q = self._centred(queries)
-        distances = torch.addmm(self.norms, Q, self.X.T, alpha=-2)
+        if self.sparse is None:
+            distances = torch.addmm(self.norms, Q, self.X.T, alpha=-2)
+        else:
+            products = np.ascontiguousarray((self.sparse @ (-2 * Q).numpy().T).T)
+            distances = torch.from_numpy(products).add_(self.norms)
         return distances.add_(Q.square().sum(1, keepdim=True) * (1 + 1 / 64)).numpy()
 
     def _ranked(self, distances: Floats, count: int) -> tuple[Ints, Bools]:

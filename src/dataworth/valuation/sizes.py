@@ -43,8 +43,10 @@ class SizeLaw:
         near = np.exp(-np.square((self.knots[:, None] - places) / WIDTH) / 2) + 1e-3
         self.variance += near @ np.square(scaled[::2] - scaled[1::2]).mean(1)
         self.mass += near.sum(1)
-        law = self.assumed * np.sqrt(np.interp(self.logs, self.knots, self.variance / self.mass))
-        if law.any():
+        if self.variance.any():
+            # In steps, so that another machine's rounding seldom changes what is drawn.
+            steps = np.round(1.5 * np.log2(self.variance / self.mass + 1e-300)) / 3
+            law = self.assumed * 2 ** np.interp(self.logs, self.knots, steps)
             self.chances = PRIOR * self.assumed + (1 - PRIOR) * law / law.sum()
 
 

@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+import dataworth
+from dataworth import catalog
+from dataworth.api.game import subject_of
+from dataworth.jobs.market import market
+from dataworth.jobs.speedups import speedups
+
+
+@pytest.fixture
+def problem(blobs):
+    X, y, (Xh, yh) = blobs(n=120, valid=400)
+    y[::5] = 1 - y[::5]  # so that the rows differ clearly in worth
+    return subject_of(X, y, {"valid": (Xh[:200], yh[:200]), "test": (Xh[200:], yh[200:])})
+
+
+def test_a_quote_agrees_with_the_buyers_values(problem, tmp_path):
+    result = market(problem, rows=20, trials=2, rounds=200, fits=3000)
+    assert min(row["Spearman"] for row in result.figures) > 0.7
+    table = result.to_frame()
+    assert (table[table.x == 0].y == 0).all()
+    assert np.ptp(table[table.x == 20].y) < 0.006  # every order ends on the same rows
+    result.save(tmp_path)
+    assert dataworth.load(tmp_path).figures == result.figures
+
+
+def test_speedups_lose_less_as_they_spend_more(problem):
+    learners = {"logreg": {"learner": "logreg", "rows": 120, "horizon": 10, "rounds": 200}}
+    result = speedups(problem, learners, [0.03, 0.5])
+    table = result.to_frame()
+    for trick in ("size weights", "interpolation"):
+        cheap, dear = table[table["plot"] == f"R² of {trick}"].y
+        assert cheap < dear <= 1
+    assert len(result.drawings()) == 5
+
+
+@pytest.mark.parametrize(
+    "name", [n for n in catalog.names("experiment") if n.startswith(("pricing", "speedups"))]
+)
+def test_each_experiment_composes_and_asks_for_its_data(cli, monkeypatch, name):
+    def load(settings, task):
+        raise dataworth.InputError(f"reached {settings['name']}")
+
+    monkeypatch.setattr("dataworth.data.load.load", load)
+    with pytest.raises(SystemExit, match=f"reached {name.partition('_')[2]}"):
+        cli("value", f"experiment={name}")
