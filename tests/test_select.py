@@ -72,6 +72,19 @@ def test_k_is_a_count_or_a_share_of_the_rows_given(k, count, blobs):
     assert len(set(result.indices)) == count and np.isfinite(result.score)
 
 
+@pytest.mark.parametrize("method", catalog.names("method"))
+def test_top_k_takes_any_scorer(method, blobs):
+    X, y, valid = blobs(30)
+    assert len(set(chosen(X, y, valid=valid, k=4, selector="topk", method=method, fits=100).indices)) == 4
+
+
+def test_top_k_ranks_by_the_scorer_s_values(blobs):
+    X, y, valid = blobs()
+    values = dataworth.value(X, y, valid=valid, method="knn_shapley").values
+    result = chosen(X, y, valid=valid, k=6, selector="topk", method="knn_shapley")
+    assert result.indices.tolist() == np.argsort(-values)[:6].tolist()
+
+
 def test_top_k_breaks_ties_evenly_by_its_seed():
     game, values = additive([0] * 5), [1, 0, 0, 0, np.nan]
     picks = [chosen(game, k=2, selector="topk", values=values, seed=s).indices for s in range(90)]

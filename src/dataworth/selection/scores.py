@@ -14,7 +14,10 @@ from dataworth.games.known import Runs
 from dataworth.selection.search import Search
 from dataworth.valuation.budget import Budget
 from dataworth.valuation.estimate import Estimate
+from dataworth.valuation import auto
+from dataworth.valuation.posed import Posed
 from dataworth.valuation.run import run
+from dataworth.valuation.scope import check_scope, scope_of
 
 LEAST_FITS = 16  # that a sampling scorer is given by default, however dear they are
 
@@ -38,8 +41,17 @@ def estimate(search: Search, game: Game, method: catalog.Spec, parts: int | None
     if budget.seconds:
         left = max(budget.seconds - meter.seconds, 0.01)
         budget = replace(budget, seconds=left / (parts or 1))
-    seed = int(search.rng.integers(2**31))
-    return run(catalog.choose("method", method), game, budget, seed, None).estimate
+    scorer, problem = catalog.choose("method", method), search.problem
+    problem = problem if game is search.game else None  # rows cannot be read above a core
+    if scorer.name == "auto" and problem:
+        allowed = auto.affordable_fits(game, budget) if game.n <= auto.HOPELESS else None
+        name, why = auto.decide(game.n, allowed, "rows")
+        scorer = catalog.choose("method", name)
+        search.notes.append(why)
+    check_scope(scorer, problem, game.n, game.n)
+    if problem and scope_of(scorer).reads == "rows":
+        game, budget = Posed(problem), replace(budget, fits=meter.budget.fits)
+    return run(scorer, game, budget, int(search.rng.integers(2**31)), None).estimate
 
 
 def scores(search: Search, method: catalog.Spec, parts: int | None = None) -> tuple[Runs, Floats]:
