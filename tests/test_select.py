@@ -247,6 +247,7 @@ def test_rare_classes_and_disputed_copies_stay_in_view(selector, blobs):
     assert 5 in result.indices and not set(held) & set(result.indices) and "held out" in str(result)
     assert result.columns()["label"].tolist() == y[result.indices].tolist()
     whole = chosen(X, y, valid=(X[20:], y[20:]), k=6, selector=selector, fits=300)
+    assert "disagree on the label" in str(whole)
     assert whole.duplicates == {"id": [10], "rows": [2], "labels": ["0, 1"]}
 
 

@@ -6,5 +6,5 @@ core: 0.5  # the share of k that goes to covering the classes; 0 for none
 score: true  # choose by score above the core
 by: row  # row, cluster or source
 method: null  # a scorer; null is the gain above the rows chosen so far
-rounds: 4  # how often scores are computed afresh; the paper's pipeline has 1
+rounds: null  # how often to score afresh: 1 in the paper; null for root k / 3, and at least 4
 fill: true  # cover further until there are k rows

@@ -46,7 +46,7 @@ def diagnose(
             f"budget.fits={budget.fits} is too small for a verdict: give {LEAST_FITS} or more."
         )
     size, meter = size_for(subject, k), Meter(budget, watch)
-    result = Diagnosis(defect.name, size, about={"seed": seed})
+    result, whole = Diagnosis(defect.name, size, about={"seed": seed}), subject
     if isinstance(subject, Problem):
         result.about |= about(subject)
         result.notes += subject.data.notes
@@ -55,7 +55,9 @@ def diagnose(
             subject = replace(subject, data=split.data)
             result.notes.append(f"{len(split.held['valid']):,} rows were held out for validation.")
     rngs = np.random.default_rng(seed).spawn(2)
-    survey, cost = _planned(subject, defect, meter, judged, rngs[0])
+    # A core of the user's own names rows of the whole pool, where folds stand in for validation.
+    surveyed = subject if defect.options.get("rows") is None else whole
+    survey, cost = _planned(surveyed, defect, meter, judged, rngs[0])
     meter.expected = max(cost.seconds, 1e-9)
     readings: list[Reading] = []
     try:

@@ -10,6 +10,7 @@ from dataworth import catalog
 from dataworth.arrays import Floats
 from dataworth.catalog import Choice
 from dataworth.data.dataset import Dataset
+from dataworth.data.duplicates import Copies
 from dataworth.data.holdout import Split, hold_out
 from dataworth.errors import InputError
 from dataworth.games import Game
@@ -26,6 +27,7 @@ from dataworth.valuation.budget import Budget
 from dataworth.valuation.run import Watcher
 
 CLUSTERS_SHOWN = 10
+ROLES = {"valid": "validation", "test": "test"}
 
 
 def select(
@@ -160,7 +162,8 @@ def _describe(result: Selection, problem: Problem, split: Split, search: Search)
         if (column := getattr(data, name)) is not None:
             result.extra[name.removesuffix("s")] = column[rows]
     result.about |= about(problem)
-    result.pool, result.notes = len(data.pool), data.notes + result.notes
+    result.pool = len(data.pool)
+    result.notes[:0] = data.notes
     result.held_out = {role: data.ids[held].tolist() for role, held in split.held.items()}
     if split.held:
         counts = " and ".join(f"{len(v):,} {ROLES[role]} rows" for role, v in split.held.items())
@@ -171,10 +174,7 @@ def _describe(result: Selection, problem: Problem, split: Split, search: Search)
             f"No test rows were given, so {len(split.from_valid):,} validation rows were set aside."
         )
     if search.copies:
-        result.duplicates = _clusters(split.data, search)
-
-
-ROLES = {"valid": "validation", "test": "test"}
+        _describe_copies(result, split.data, search.copies)
 
 
 def about(problem: Problem) -> dict[str, Any]:
@@ -183,22 +183,21 @@ def about(problem: Problem) -> dict[str, Any]:
     return names | {"metric": problem.metric.name}
 
 
-def _clusters(data: Dataset, search: Search) -> dict[str, list[Any]]:
+def _describe_copies(result: Selection, data: Dataset, copies: Copies) -> None:
     """The clusters of copies to look at first: disputed ones, then large ones."""
-    assert search.copies
-    leader, conflict = search.copies.leader, search.copies.conflict
+    leader, conflict = copies.leader, copies.conflict
     size = np.bincount(leader, minlength=len(leader))
     if size.max() < 2:
-        return {}
+        return
     disputed = len(np.unique(leader[conflict]))
-    search.notes.append(
+    result.notes.append(
         f"{(size == 0).sum():,} rows are copies of others"
         + (f", and {disputed:,} clusters of copies disagree on the label." if disputed else ".")
     )
     first = np.flatnonzero(size > 1)
     first = first[np.lexsort((-size[first], ~conflict[first]))][:CLUSTERS_SHOWN]
     labels = [np.unique(data.labels[leader == row])[:5].astype(str) for row in first]
-    return {
+    result.duplicates = {
         "id": data.ids[first].tolist(),
         "rows": size[first].tolist(),
         "labels": [", ".join(own) for own in labels],

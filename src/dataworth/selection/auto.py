@@ -44,7 +44,7 @@ def auto(search: Search, passes: Natural) -> None:
     drafted(search, [good, distinct, np.arange(search.n)], "core")
     # When most distinct rows must be taken, a good row's copy can beat a bad row.
     among = distinct if len(distinct) > 1.25 * search.k else np.arange(search.n)
-    game = search.meter.counting(steering(problem, good, rng).game)
+    game = search.meter.counting(steering(problem, good, search.k, rng).game)
     fits = search.meter.affordable(cost_of(game, search.k))
     if fits < FEWEST * search.k * passes and not isinstance(problem.learner, Logistic | Ridge):
         _audition(search, problem, good, among, passes)
@@ -78,7 +78,8 @@ def exchange(search: Search, game: Game, among: Ints | None, passes: int) -> Non
     for step in range(steps):
         row, chosen = queue[step % k], search.chosen
         base = chosen[chosen != row]
-        runs = search.open() if among is None else Runs.each(np.setdiff1d(among, chosen))
+        seen = None if among is None else sample(among, 4 * (each + k), search.rng)
+        runs = search.open() if seen is None else Runs.each(np.setdiff1d(seen, chosen))
         if labels is not None and labels[row] not in labels[base]:  # a class keeps its last row
             runs = runs[labels[runs.starts] == labels[row]]
         rivals = runs.starts if len(runs) < each else runs.draw(each - 1, search.rng)
@@ -117,7 +118,7 @@ def _audition(search: Search, problem: Problem, good: Ints, among: Ints, passes:
     recipe.trainer = catalog.choose("trainer", "auto")
     time = Budget(seconds=meter.budget.seconds / 5 if meter.budget.seconds else None)
     proxy = replace(search, stages=dict(search.stages), meter=Meter(time))
-    linear = steering(replace(problem, recipe=recipe), good, search.rng).game
+    linear = steering(replace(problem, recipe=recipe), good, search.k, search.rng).game
     exchange(proxy, proxy.meter.counting(linear), among, passes)
     drafts = [search.stages, dict.fromkeys(proxy.stages, "proxy")]
     shares = Counter(rows.y[search.chosen].tolist())

@@ -35,7 +35,7 @@ def pipeline(
     score: bool,
     by: Grain,
     method: Any,
-    rounds: Count,
+    rounds: Count | None,
     fill: bool,
 ) -> None:
     problem, rows, everyone = search.problem, search.rows, search.everyone("selector=pipeline")
@@ -51,15 +51,14 @@ def pipeline(
     game = search.game
     if problem:
         good = trusted(problem.data, distinct, search.rng)
-        game = search.meter.counting(steering(problem, good, search.rng).game)
+        game = search.meter.counting(steering(problem, good, search.k, search.rng).game)
 
     def cover(size: int, stage: str) -> None:
         if rows is not None:
             drafted(search, [good, distinct, everyone], stage, size)
         elif stage == "core":  # with no features, what covers a game is found by asking it
-            climb(
-                search, game, search.meter.affordable(cost_of(game, size)) // (2 * size), size=size
-            )
+            most = search.meter.affordable(cost_of(game, size)) // (2 * size)
+            climb(search, game, most, size=size)
             search.stages = dict.fromkeys(search.stages, stage)
         else:
             search.add(search.open().draw(search.room, search.rng), stage)
@@ -67,7 +66,7 @@ def pipeline(
     if core:
         classes = 1 if rows is None else len(np.unique(rows.y))
         cover(min(max(round(core * search.k), classes), search.k, len(distinct)), "core")
-    for left in range(rounds if score else 0, 0, -1):
+    for left in range(rounds_for(search.k, rounds) if score else 0, 0, -1):
         among = np.setdiff1d(distinct, search.chosen)
         if search.room and len(among) and not search.meter.late:
             # Rounds shrink, so that each has less to undo than the one before.
@@ -77,30 +76,30 @@ def pipeline(
         cover(search.k, "fill")
 
 
+def rounds_for(k: int, rounds: int | None) -> int:
+    """Rows that score best above one core push the model one way, and too many overshoot."""
+    return rounds or max(4, math.isqrt(k) // 3)
+
+
 def _score(
     search: Search, game: Game, among: Ints, by: Grain, method: Any, places: int, rounds: int
 ) -> None:
     """Give `places` to the rows or groups that are worth most above the chosen rows."""
     meter, core = search.meter, search.chosen
     fits = meter.affordable(cost_of(game, len(core) + places)) // rounds - 1
-    if by != "source":
-        among = (
-            sample(
-                among,
-                min(fits * CLUSTER, CLUSTERED) if by == "cluster" else max(fits, 0),
-                search.rng,
-            )
-            if fits > 0
-            else among[:0]
-        )
-    group = _groups(search, among, by) if len(among) else among
-    if not len(among) or group.max() >= fits:
+    if fits < 1:
+        return
+    # A large pool is scored on as large a sample as the budget affords.
+    most = {"row": fits, "cluster": min(fits * CLUSTER, CLUSTERED), "source": len(among)}
+    among = sample(among, most[by], search.rng)
+    group = _groups(search, among, by)
+    if group.max() >= fits:
+        search.notes.append(f"The budget was too small to score every {by} in one of the rounds.")
         return
     meter.expected = meter.work + rounds * (group.max() + 1) * cost_of(game, len(core) + places)
     if method is not None:
-        worth = estimate(
-            search, Grouped(Restricted(game, among, core), group), method, rounds
-        ).values
+        above = Grouped(Restricted(game, among, core), group)
+        worth = estimate(search, above, method, rounds).values
     elif by == "row":
         worth = search.extended(game, core, among) - game([core])[0]
     else:

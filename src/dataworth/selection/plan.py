@@ -8,6 +8,7 @@ from dataworth.selection.check import BASELINE_SHARE, draws_for
 from dataworth.selection.exhaustive import subsets_to_try
 from dataworth.selection.greedy import sample_size
 from dataworth.selection.meter import Cost, cost_of
+from dataworth.selection.pipeline import rounds_for
 from dataworth.selection.scores import typical_cost
 from dataworth.selection.search import Search
 
@@ -34,7 +35,7 @@ def selection_cost(search: Search, selector: Choice) -> Cost:
         case "exhaustive":
             fits = subsets_to_try(n, k, options["at_most"])
         case "pipeline":
-            fits = min(options["score"] * options["rounds"] * n, meter.affordable(each))
+            fits = min(options["score"] * rounds_for(k, options["rounds"]) * n, meter.affordable(each))
         case _:
             fits = min((options.get("passes", 1) + 1) * k * n, meter.affordable(each))
     fits = min(fits, meter.allowed(each))

@@ -36,8 +36,8 @@ def estimate(search: Search, game: Game, method: catalog.Spec, parts: int | None
     if parts:
         fits = meter.affordable(typical_cost(game)) // parts
         budget = replace(budget, fits=max(fits, 1 if budget.fits else LEAST_FITS))
-        if not meter.budget.capped and catalog.name_of(method) == "loo":
-            budget = Budget()  # its length is fixed
+        if not meter.budget.fits and catalog.name_of(method) == "loo":
+            budget = meter.budget  # its length is fixed
     if budget.seconds:
         left = max(budget.seconds - meter.seconds, 0.01)
         budget = replace(budget, seconds=left / (parts or 1))

@@ -14,19 +14,18 @@ from dataworth.training.problem import Problem
 
 STEPPED = ("accuracy", "balanced_accuracy", "f1", "auroc")  # one row often changes nothing
 EVEN_HANDED = ("balanced_accuracy", "f1")  # a small class counts as much as a large one
-SCORED = 2000  # rows that are enough to steer by
+PER_PICK, FEWEST, MOST = 15, 2000, 20_000  # rows to steer by, as more picks fit more noise
 
 
-def steering(problem: Problem, trusted: Ints, rng: np.random.Generator) -> Problem:
+def steering(problem: Problem, trusted: Ints, k: int, rng: np.random.Generator) -> Problem:
     """A smooth metric, on the validation rows and on trusted pool rows.
 
     Thousands of trials on a few hundred rows would fit those rows' noise. More rows prevent it.
     """
     data, name = problem.data, problem.metric.name
     if data.valid is not None:
-        scored = joined(
-            data.valid, data.pool[sample(trusted, max(SCORED - len(data.valid), 0), rng)]
-        )
+        lacking = min(max(PER_PICK * k, FEWEST), MOST) - len(data.valid)
+        scored = joined(data.valid, data.pool[sample(trusted, max(lacking, 0), rng)])
         if name in EVEN_HANDED:
             scored = _evened(scored, rng)
         wider = replace(problem, data=replace(data, valid=scored, test=None))
