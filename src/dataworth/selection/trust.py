@@ -1,6 +1,7 @@
 """Which pool rows look like the validation rows, judged by least squares in closed form."""
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows
@@ -21,7 +22,8 @@ def trusted(data: Dataset, rows: Ints, rng: np.random.Generator) -> Ints:
     valid, kept = data.valid[sample(np.arange(len(data.valid)), MOST, rng)], rows
     for _ in range(2):  # the second judge has not learnt from the rows that the first doubted
         taught = sample(kept, MOST, rng)
-        judge = _Judge(joined(valid, data.pool[taught]), len(valid), data.n_classes, rng)
+        with threadpool_limits(1, "blas"):  # on busy cores, threaded factorisations stall
+            judge = _Judge(joined(valid, data.pool[taught]), len(valid), data.n_classes, rng)
         blocks = np.array_split(rows, 1 + len(rows) // 50_000)
         losses = np.concatenate([judge.losses(data.pool[block]) for block in blocks])
         left_out = judge.left_out[len(valid) :]
