@@ -21,6 +21,8 @@ def main():
             seconds.append(took)
         settings = [f"data.{key}={share}" for key, share in DIRTY.items()]
         with tempfile.TemporaryDirectory() as folder:
-            whole, _ = command("select.py", folder, f"data={name}", "data.n_valid=500", "k=30", *settings)
+            whole, _ = command(
+                "select.py", folder, f"data={name}", "data.n_valid=500", "k=30", *settings
+            )
         means = (f"{x:.3f}" for x in np.mean(lines, 0))
         row(name, *means, f"{max(seconds):.1f} s", f"{whole:.1f} s")

@@ -39,10 +39,16 @@ def main(their_pools=1):
     protocol = {"sizes": SIZES, "triples": TRIPLES, "pools": POOLS, "scaling": "unit_variance"}
     diagnose = dataworth.diagnose
     with threads(1):
-        ours, result = timed(diagnose, data, defect="paper", scored="test", verdict=False, **protocol)
+        ours, result = timed(
+            diagnose, data, defect="paper", scored="test", verdict=False, **protocol
+        )
         theirs, curve = timed(with_scikit_learn, data, their_pools)
     theirs *= POOLS / their_pools
     header("", "Seconds", *(f"n={n}" for n in SIZES))
     row("dataworth", f"{ours:.1f}", *(f"{x:.3f}" for x in result.curve["mean"]))
-    row(f"scikit-learn, from {their_pools} of {POOLS} pools", f"{theirs:.0f}", *(f"{x:.3f}" for x in curve))
+    row(
+        f"scikit-learn, from {their_pools} of {POOLS} pools",
+        f"{theirs:.0f}",
+        *(f"{x:.3f}" for x in curve),
+    )
     print(f"\n{theirs / ours:.1f}x, over {result.fits:,} fits.")

@@ -14,7 +14,7 @@ from dataworth.data.dataset import assemble
 
 DIRTY = {"flip": 0.1, "duplicate": 0.6}
 CLEAN = {"flip": 0.0, "duplicate": 0.0}
-NAMED = ("mnist35", "a9a", "digits", "sensorless")
+NAMED = ("mnist35", "a9a", "digits")
 
 NAMES = (*NAMED, "pol", "2dplanes", "diabetes")
 

@@ -9,10 +9,10 @@ from benchmarks.timing import header, peer, row
 SEED = 0
 
 
-def main():
+def main(names=NAMES):
     pools = {
         f"{name}, {kind}": pool(name, corruption, SEED)
-        for name in NAMES
+        for name in names
         for kind, corruption in (("clean", CLEAN), ("dirty", DIRTY))
     }
     sizes = {name: [10, 30, 100, len(data.pool) // 5] for name, data in pools.items()}

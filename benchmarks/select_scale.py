@@ -10,7 +10,7 @@ from benchmarks.timing import command, header, row
 
 
 def arrays(n):
-    """Two classes of 20 clusters each. A fifth of the pool is near copies, a twentieth mislabelled."""
+    """Two classes of 20 clusters. A fifth of the pool is near copies, a twentieth mislabelled."""
     rng = np.random.default_rng(0)
     centres, made = 0.25 * rng.standard_normal((40, 128), np.float32), {}
     for role, size in (("train", n), ("valid", 2000), ("test", 5000)):

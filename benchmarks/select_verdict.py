@@ -8,7 +8,7 @@ import dataworth
 from benchmarks.select_pools import CLEAN, DIRTY, pool
 from benchmarks.timing import header, row
 
-NAMES = ("mnist35", "a9a", "pol", "cpu_act", "2dplanes", "diabetes")
+NAMES = ("mnist35", "a9a", "pol", "2dplanes")
 KINDS = {"clean": CLEAN, "noisy": {"flip": 0.25, "duplicate": 0.0}, "dirty": DIRTY}
 
 

@@ -136,7 +136,7 @@ def test_an_interrupted_survey_keeps_its_finished_pools():
 
     options = {"defect": "paper", "sizes": [50], "triples": 10, "verdict": False}
     result = dataworth.diagnose(FunctionGame(utility, 60), **options)
-    assert result.status == "interrupted" and result.curve["pools"].tolist() == [2]
+    assert result.status == "partial" and result.curve["pools"].tolist() == [2]
     plan = catalog.choose("defect", "paper", sizes=[50], triples=10)
     assert expected(FunctionGame(len, 60), plan, Budget(), False).fits == 400
 

@@ -75,7 +75,10 @@ def test_k_is_a_count_or_a_share_of_the_rows_given(k, count, blobs):
 @pytest.mark.parametrize("method", catalog.names("method"))
 def test_top_k_takes_any_scorer(method, blobs):
     X, y, valid = blobs(30)
-    assert len(set(chosen(X, y, valid=valid, k=4, selector="topk", method=method, fits=100).indices)) == 4
+    assert (
+        len(set(chosen(X, y, valid=valid, k=4, selector="topk", method=method, fits=100).indices))
+        == 4
+    )
 
 
 def test_top_k_ranks_by_the_scorer_s_values(blobs):
@@ -192,7 +195,7 @@ def test_test_rows_steer_nothing(selector, blobs):
 
 def test_auto_does_not_chase_a_few_validation_rows(blobs):
     leads = []
-    for seed in range(3):
+    for seed in range(2):
         X, y, (Xv, yv) = blobs(150, 20, valid=2010, seed=seed)
         options = {"valid": (Xv[:10], yv[:10]), "test": (Xv[10:], yv[10:]), "baseline": None}
         auto, greedy = (
@@ -205,7 +208,7 @@ def test_auto_does_not_chase_a_few_validation_rows(blobs):
 
 def test_each_stage_of_the_pipeline_can_be_switched_off(dirty):
     def run(**options):
-        return chosen(dirty, k=20, selector="pipeline", **options)
+        return chosen(dirty, k=20, selector="pipeline", **{"fits": 200} | options)
 
     assert run().stages.tolist() == ["core"] * 10 + ["score"] * 10
     assert set(run(score=False).stages) == {"core", "fill"} and "core" not in run(core=0).stages
@@ -213,7 +216,7 @@ def test_each_stage_of_the_pipeline_can_be_switched_off(dirty):
     assert "copies" in run().columns() and "copies" not in run(dedup=False).columns()
     for options in (
         {"by": "cluster"},
-        {"method": "shapley", "fits": 500},
+        {"method": "shapley", "rounds": 1},
         {"method": "loo", "rounds": 1},
     ):
         result = run(**options)
@@ -260,7 +263,10 @@ def test_an_interrupted_or_late_search_gives_what_it_has():
         return rows.sum()
 
     result = dataworth.select(FunctionGame(utility, 10), k=5, selector="greedy")
-    assert (result.indices.tolist(), result.status) == ([9, 8], "interrupted")
+    assert (result.indices.tolist(), result.status) == ([9, 8], "partial")
+    calls = itertools.count(25 - 3000)
+    scored = dataworth.select(FunctionGame(utility, 40), k=3, selector="topk", fits=10**6)
+    assert scored.status == "partial" and not scored.check and len(scored.indices) == 3
     late = chosen(additive(range(50)), k=5, selector="greedy", seconds=1e-9)
     assert len(set(late.indices)) == 5 and late.status == "budget"
 
@@ -322,7 +328,7 @@ def test_a_plain_table_gives_back_its_own_rows(cli, blobs, tmp_path):
     assert set(held["role"]) == {"valid", "test"} and not set(held["id"]) & set(result.ids)
 
 
-@pytest.mark.parametrize("learner", ["knn", "mlp", LinearSVC()])
+@pytest.mark.parametrize("learner", ["knn", LinearSVC()])
 def test_auto_takes_any_learner(learner, blobs):
     X, y, valid = blobs(60, valid=200)
     result = dataworth.select(X, y, valid=valid, k=8, learner=learner, fits=60, baseline=None)

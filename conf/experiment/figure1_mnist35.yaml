@@ -9,8 +9,8 @@ defaults:
 verdict: false
 data: {n: 11551, n_valid: 1, n_test: 1902}  # the provided split
 defect:
-  sizes: [50, 200, 800]
-  triples: 12
-  pools: 4
+  sizes: [20, 100, 400]
+  triples: 5
+  pools: 3
   scored: test
   scaling: standard

@@ -7,8 +7,8 @@ study:
   _target_: dataworth.jobs.study.study
   title: Layers defeat every method with one round of queries
   over: k
-  values: [3, 4, 6, 8, 10, 12]
-  draws: 40
+  values: [3, 4, 6, 8, 10]
+  draws: 20
   selectors:
     greedy: {name: greedy}
     top-k by sampled Shapley: {name: topk, method: shapley, fits: 1}

@@ -36,5 +36,5 @@ def task(composed: DictConfig) -> None:
         job.finish(result)
         for n, mean in zip(result.curve["n"].tolist(), result.curve["mean"].tolist(), strict=True):
             job.tracker.log({"defect/n": n, "defect/mean": mean})
-        if result.status == "interrupted":
+        if result.status == "partial":
             raise KeyboardInterrupt

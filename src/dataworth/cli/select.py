@@ -45,7 +45,7 @@ def task(composed: DictConfig) -> None:
             options = config["seed"], config["check"], config["baseline"]
             result = select(subject, selector, config["k"], budget, *options, watch=watch)
         job.finish(result)
-        if result.status == "interrupted":
+        if result.status == "partial":
             raise KeyboardInterrupt
 
 

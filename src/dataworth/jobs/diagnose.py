@@ -15,7 +15,7 @@ from dataworth.diagnostics.trial import rehearse
 from dataworth.diagnostics.verdict import verdict
 from dataworth.errors import InputError
 from dataworth.games import Game
-from dataworth.jobs.select import about, size_for
+from dataworth.jobs.select import size_for
 from dataworth.report.diagnosis import Diagnosis
 from dataworth.report.result import Columns
 from dataworth.report.small_tables import as_columns
@@ -48,7 +48,7 @@ def diagnose(
     size, meter = size_for(subject, k), Meter(budget, watch)
     result, whole = Diagnosis(defect.name, size, about={"seed": seed}), subject
     if isinstance(subject, Problem):
-        result.about |= about(subject)
+        result.about |= subject.about
         result.notes += subject.data.notes
         split = hold_out(subject.data, size, test=False)
         if split.held:
@@ -71,7 +71,7 @@ def diagnose(
     except KeyboardInterrupt:
         if not readings and not result.verdict:
             raise
-        result.status = "interrupted"
+        result.status = "partial"
     result.curve, result.fits, result.seconds = _curve(readings), meter.fits, meter.seconds
     return result
 

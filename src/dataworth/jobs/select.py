@@ -52,14 +52,14 @@ def select(
     try:
         selector(search)
         seconds = meter.seconds
-        status = "budget" if meter.late else status
-        if checked:
+        status = "partial" if search.partial else "budget" if meter.late else status
+        if checked and not search.partial:
             checking.start += seconds
             lines = check(search, selector.name, baseline, checking)
     except KeyboardInterrupt:
         if not search.stages:
             raise
-        seconds, status = meter.seconds, "interrupted"
+        seconds, status = meter.seconds, "partial"
     chosen = search.chosen
     result = Selection(
         ids=subject.names[chosen] if hasattr(subject, "names") else chosen,
@@ -118,8 +118,13 @@ def _prepared(
 ) -> tuple[Search, Split | None]:
     k, split = size_for(subject, k), None
     if isinstance(subject, Problem):
-        split = hold_out(subject.data, k, checked)
-        subject = subject if split.data is subject.data else replace(subject, data=split.data)
+        # Kept with the problem, so that stating a run's cost and running it prepare it once.
+        done = vars(subject).setdefault("_held_out", {})
+        if (k, checked) not in done:
+            split = hold_out(subject.data, k, checked)
+            whole = split.data is subject.data
+            done[k, checked] = subject if whole else replace(subject, data=split.data), split
+        subject, split = done[k, checked]
     return Search(subject, k, np.random.default_rng(seed), meter), split
 
 
@@ -161,7 +166,7 @@ def _describe(result: Selection, problem: Problem, split: Split, search: Search)
     for name in ("groups", "flipped"):
         if (column := getattr(data, name)) is not None:
             result.extra[name.removesuffix("s")] = column[rows]
-    result.about |= about(problem)
+    result.about |= problem.about
     result.pool = len(data.pool)
     result.notes[:0] = data.notes
     result.held_out = {role: data.ids[held].tolist() for role, held in split.held.items()}
@@ -175,12 +180,6 @@ def _describe(result: Selection, problem: Problem, split: Split, search: Search)
         )
     if search.copies:
         _describe_copies(result, split.data, search.copies)
-
-
-def about(problem: Problem) -> dict[str, Any]:
-    data = problem.data
-    names = {"data": data.name, "task": data.task, "learner": problem.learner_name}
-    return names | {"metric": problem.metric.name}
 
 
 def _describe_copies(result: Selection, data: Dataset, copies: Copies) -> None:

@@ -19,7 +19,7 @@ SAFETY = {
 }
 ENDINGS = {
     "budget": "Time ran out, so the defect rests on fewer pools than were asked for.",
-    "interrupted": "Interrupted: this diagnosis is partial.",
+    "partial": "Interrupted: this diagnosis is partial.",
 }
 
 

@@ -22,7 +22,7 @@ FACTS = (
 )
 ENDINGS = {
     "budget": "Time ran out, so this is the best choice found until then.",
-    "interrupted": "Interrupted: this choice is partial and was not checked.",
+    "partial": "Interrupted: this choice is partial and was not checked.",
 }
 
 
@@ -31,7 +31,7 @@ class Selection(Result):
     """The chosen rows in the order of choice: `indices` are positions in the input.
 
     `check` holds a line for the selection and for each baseline. `held_out` lists, by role, the
-    ids of the rows that were set aside. `status` is `complete`, `budget` or `interrupted`.
+    ids of the rows that were set aside. `status` is `complete`, `budget` or `partial`.
     """
 
     table: ClassVar[str] = "selection.csv"

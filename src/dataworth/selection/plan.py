@@ -35,7 +35,9 @@ def selection_cost(search: Search, selector: Choice) -> Cost:
         case "exhaustive":
             fits = subsets_to_try(n, k, options["at_most"])
         case "pipeline":
-            fits = min(options["score"] * rounds_for(k, options["rounds"]) * n, meter.affordable(each))
+            fits = min(
+                options["score"] * rounds_for(k, options["rounds"]) * n, meter.affordable(each)
+            )
         case _:
             fits = min((options.get("passes", 1) + 1) * k * n, meter.affordable(each))
     fits = min(fits, meter.allowed(each))

@@ -12,9 +12,8 @@ from dataworth.errors import InputError
 from dataworth.games import Game, Restricted
 from dataworth.games.known import Runs
 from dataworth.selection.search import Search
-from dataworth.valuation.budget import Budget
-from dataworth.valuation.estimate import Estimate
 from dataworth.valuation import auto
+from dataworth.valuation.estimate import Estimate
 from dataworth.valuation.posed import Posed
 from dataworth.valuation.run import run
 from dataworth.valuation.scope import check_scope, scope_of
@@ -51,7 +50,12 @@ def estimate(search: Search, game: Game, method: catalog.Spec, parts: int | None
     check_scope(scorer, problem, game.n, game.n)
     if problem and scope_of(scorer).reads == "rows":
         game, budget = Posed(problem), replace(budget, fits=meter.budget.fits)
-    return run(scorer, game, budget, int(search.rng.integers(2**31)), None).estimate
+    seed = int(search.rng.integers(2**31))
+    outcome = run(scorer, game, budget, seed, None, interruptible=not parts)
+    search.partial = outcome.status == "partial"
+    if search.partial and np.isnan(outcome.estimate.values).all():
+        raise KeyboardInterrupt
+    return outcome.estimate
 
 
 def scores(search: Search, method: catalog.Spec, parts: int | None = None) -> tuple[Runs, Floats]:

@@ -29,6 +29,7 @@ class Search:
     stages: dict[int, str] = field(default_factory=dict)  # each chosen row's stage, in order
     notes: list[str] = field(default_factory=list)
     copies: Copies | None = None  # from the selectors that look for them
+    partial: bool = False  # Ctrl-C cut the scores short
 
     @property
     def problem(self) -> Problem | None:
