@@ -35,7 +35,8 @@ def decide(players: int, fits: float | None, what: str) -> tuple[str, str]:
     allowed = "" if fits is None else f", and the budget allows about {_rounded(fits)}"
     return SCALES, (
         f"method=auto chose {SCALES}, which values rows for a nearest-neighbour model with no "
-        f"retraining: shapley needs about {_rounded(needed)} fits to rank {players:,} {what}{allowed}."
+        f"retraining: shapley needs about {_rounded(needed)} fits to rank {players:,} {what}"
+        f"{allowed}."
     )
 
 
