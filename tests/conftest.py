@@ -99,3 +99,9 @@ def _log_records(content):
         if kind in (1, 4):  # a whole record, or its last fragment
             yield record
             record = b""
+
+
+@pytest.fixture
+def no_plots(monkeypatch):
+    """Drawing is most of a tiny run's time, so tests of other things leave it out."""
+    monkeypatch.setattr("dataworth.report.result.Result.pictures", lambda _: {})

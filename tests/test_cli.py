@@ -160,7 +160,7 @@ def test_a_wheel_runs_outside_the_checkout_and_the_library_needs_no_hydra(tmp_pa
 
 
 @pytest.mark.parametrize("group", ["learner", "trainer", "metric"])
-def test_every_choice_runs(cli, group):
+def test_every_choice_runs(cli, no_plots, group):
     for name in catalog.names(group):
         numbers = name in ("ridge", "r2", "mse")
         np.savez(

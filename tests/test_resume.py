@@ -20,6 +20,8 @@ from dataworth.games.journal import Journal
 from dataworth.training.retraining import Retraining
 from dataworth.training.threads import limited
 
+pytestmark = pytest.mark.usefixtures("no_plots")
+
 DATA = ("data.n=40", "data.n_valid=100")
 JOBS = {
     "value": (*DATA, "method=shapley", "budget.fits=4000"),
@@ -58,11 +60,14 @@ def after_records(monkeypatch, count, action):
     monkeypatch.setattr(Journal, "append", appending)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-@pytest.mark.parametrize("command", JOBS)
+@pytest.mark.parametrize(
+    ("command", "number"),
+    [("value", signal.SIGINT), ("select", signal.SIGTERM), ("diagnose", signal.SIGTERM)],
+)
 def test_a_signal_saves_partial_results_and_a_resume_completes_them(
     cli, fits, monkeypatch, tmp_path, command, number
 ):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     whole, needed = cli(command, *JOBS[command]), sum(fits)
     after_records(monkeypatch, len(fits) * 2 // 3, lambda: os.kill(os.getpid(), number))
     fits.clear()

@@ -15,6 +15,8 @@ from dataworth.games.journal import Journal
 from dataworth.training import cluster
 from dataworth.training.cluster import Clustered
 
+pytestmark = pytest.mark.usefixtures("no_plots")
+
 DATA = ("data.n=12", "data.n_valid=50", "curves=false")
 LOOPBACK = {
     "host": "127.0.0.1",

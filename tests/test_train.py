@@ -44,7 +44,7 @@ def test_a_network_is_the_games_and_logs_through_lightning(cli):
     assert [row["epoch"] for row in run["history"] if "train/loss" in row] == [0, 1, 2]
 
 
-def test_a_resumed_fit_ends_where_an_unbroken_one_does(cli):
+def test_a_resumed_fit_ends_where_an_unbroken_one_does(cli, no_plots):
     short, whole = (cli("train", *DATA, *MLP, f"learner.epochs={epochs}") for epochs in (2, 4))
     cli("train", f"resume={short / 'model.ckpt'}", "learner.epochs=4")
     torch.testing.assert_close(weights(short), weights(whole))

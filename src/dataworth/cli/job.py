@@ -51,7 +51,11 @@ class Job:
         from dataworth.training.problem import Problem
         from dataworth.training.recipe import Recipe
 
-        recipe = Recipe.of({key: self.config.get(key) for key in Recipe.KEYS})
+        given = {key: self.config[key] for key in Recipe.KEYS}
+        typed = {word.lstrip("+").partition("=")[0] for word in self.record.overrides}
+        if "learner._target_" in typed:  # it gets what was typed, and no other learner's defaults
+            given["learner"] = {k: v for k, v in given["learner"].items() if f"learner.{k}" in typed}
+        recipe = Recipe.of(given)
         problem = Problem(load(self.config["data"], recipe.task), recipe)
         self.require_unchanged(fingerprints.of_problem(problem.data, problem.learner))
         for note in problem.data.notes:

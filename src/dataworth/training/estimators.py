@@ -74,5 +74,8 @@ class EstimatorTrainer(SubsetTrainer):
         workers = torch.get_num_threads() if self.done > WORTH_PROCESSES else 1
         tasks = (delayed(predict.fits)(subsets.take(chunk)) for chunk in chunks)
         results = Parallel(workers, return_as="generator", batch_size=1)(tasks)
-        for chunk, outputs in zip(chunks, results, strict=True):
+        for chunk in chunks:
+            outputs = next(results)
+            if chunk is chunks[-1]:  # joblib kills its workers unless it is read to the end
+                next(results, None)
             yield score(chunk, [torch.from_numpy(outputs)])
