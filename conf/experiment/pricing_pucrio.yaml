@@ -8,6 +8,6 @@ data: {n: 1000, n_valid: 500}
 study:
   _target_: dataworth.jobs.market.market
   rows: 100  # that the buyer holds, and that it acquires
-  trials: 3
+  trials: 2
   rounds: 200  # the seller's budget
   fits: 40000  # the buyer's

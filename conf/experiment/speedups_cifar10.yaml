@@ -5,6 +5,6 @@ defaults:
   - override /method: distributional
 
 data: {n: 5000}
-method: {horizon: 200, fraction: 0.1, rounds: 100}
+method: {horizon: 200, fraction: 0.1, rounds: 60}
 budget: {precision: 0}
 curves: true
