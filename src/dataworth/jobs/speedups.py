@@ -67,7 +67,7 @@ def speedups(
                 }
                 for measure, figure in found.items():
                     labels = {"xlabel": "share of the full run's cost", "ylabel": measure}
-                    result.add(f"{measure} of {trick}", name, share, figure, xscale="log", **labels)
+                    result.add(f"{measure} of {trick}", name, share, figure, **labels)
                 if share == shown:
                     removals[f"{trick}, {share:.0%} of the cost"] = values
                     noise = {"full run's relative error": full.error}
