@@ -1,4 +1,4 @@
-"""The pipeline on large pools of 128 features at k=1,000: a whole command, check included."""
+"""The pipeline on large pools of 128 features at k=1,000, as a whole command."""
 
 import tempfile
 from pathlib import Path
@@ -24,13 +24,13 @@ def arrays(n):
     return made
 
 
-def main(sizes=(100_000, 1_000_000), *overrides):
+def main(runs=((100_000, "check=true"), (1_000_000, "check=false"))):
     header("Rows", "Command", "Of which search", "Memory", "Copies found", "Test accuracy")
-    for n in sizes:
+    for n, check in runs:
         with tempfile.TemporaryDirectory() as folder:
             np.savez(file := Path(folder, "pool.npz"), **arrays(n))
             settings = ("data=arrays", f"data.path={file}", "k=1000", "selector=pipeline")
-            seconds, memory = command("select.py", Path(folder, "run"), *settings, *overrides)
+            seconds, memory = command("select.py", Path(folder, "run"), *settings, check)
             result = dataworth.load(Path(folder, "run"))
         found = next(note.split()[0] for note in result.notes if "copies" in note)
         scores = ", ".join(f"{line['subset']} {line['test']:.3f}" for line in result.check)

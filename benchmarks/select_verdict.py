@@ -8,7 +8,7 @@ import dataworth
 from benchmarks.select_pools import CLEAN, DIRTY, pool
 from benchmarks.timing import header, row
 
-NAMES = ("mnist35", "a9a", "pol", "2dplanes")
+NAMES = ("a9a", "2dplanes", "mnist35")
 KINDS = {"clean": CLEAN, "noisy": {"flip": 0.25, "duplicate": 0.0}, "dirty": DIRTY}
 
 

@@ -5,7 +5,7 @@ defaults:
 
 study:
   _target_: dataworth.jobs.study.study
-  title: Hidden thresholds defeat only a policy with no oracle
+  title: One round of k queries finds the hidden thresholds
   over: k
   values: [16, 25, 36, 49, 64]
   draws: 60
