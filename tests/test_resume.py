@@ -26,7 +26,7 @@ DATA = ("data.n=40", "data.n_valid=100")
 JOBS = {
     "value": (*DATA, "method=shapley", "budget.fits=4000"),
     "select": (*DATA, "k=6", "selector=greedy"),
-    "diagnose": (*DATA, "k=6"),
+    "diagnose": (*DATA, "k=6", "verdict=false", "defect.sizes=[10,20]", "defect.triples=20"),
 }
 STORED = Path(__file__).with_name("stored")
 
