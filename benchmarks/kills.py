@@ -40,5 +40,5 @@ def main():
         command("value.py", killed, *arguments)
         same = (whole / "values.csv").read_bytes() == (killed / "values.csv").read_bytes()
     print(
-        f"{len(idle)} kills. Same values.csv as an unbroken run: {same}. Most lost: {max(idle):.1f} s."
+        f"{len(idle)} kills. Same values as an unbroken run: {same}. Most lost: {max(idle):.1f} s."
     )

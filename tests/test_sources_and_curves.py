@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 
 import dataworth
+from dataworth.api.game import subject_of
 from dataworth import InputError
 from dataworth.evaluation.curves import affordable_plan
 from dataworth.evaluation.detection import chance_below_zero, detection
@@ -41,11 +42,11 @@ def test_few_sources_are_valued_exactly_under_their_names(sources, method, folds
     X, y, valid, groups = sources
     setup = {"valid": None if folds else valid, "metric": "brier"}
     result = dataworth.value(X, y, groups=groups, method=method, **setup)
-    game, members = dataworth.game(X, y, **setup), np.arange(120).reshape(4, 30)
+    game, members = subject_of(X, y, setup | {"groups": groups}).game, np.arange(120).reshape(4, 30)
     by_hand = FunctionGame(lambda chosen: game([members[chosen].ravel()])[0], 4)
     assert result.ids.tolist() == [30, 10, 40, 20]
     assert result.status == "exact"
-    assert folds or result.values.argmin() == 2  # folds hold the bad source's labels too
+    assert folds or result.values.argmin() == 2  # with folds, the bad source judges the others
     if method in ("permutation", "loo"):
         truth = dataworth.value(by_hand, method=method.replace("permutation", "shapley")).values
         assert result.values == pytest.approx(truth, abs=1e-3)
@@ -131,3 +132,12 @@ def test_the_command_reports_its_checks(cli, capsys):
     assert (table.p_negative == (table.value < 0)).all()
     assert set(found["curves"]) == {"share", "removal", "addition"}
     assert "find the flipped labels" in capsys.readouterr().out
+
+
+def test_without_validation_rows_a_source_is_not_judged_on_its_own_labels(blobs):
+    X, y, _ = blobs(400, 6)
+    sources = np.arange(400) // 80
+    X = np.column_stack([X, X * (sources == 2)[:, None]])  # the bad source can be told apart
+    y = np.where(sources == 2, 1 - y, y)
+    result = dataworth.value(X, y, groups=sources, method="shapley")
+    assert result.values.argmin() == 2

@@ -54,7 +54,8 @@ class Job:
         given = {key: self.config[key] for key in Recipe.KEYS}
         typed = {word.lstrip("+").partition("=")[0] for word in self.record.overrides}
         if "learner._target_" in typed:  # it gets what was typed, and no other learner's defaults
-            given["learner"] = {k: v for k, v in given["learner"].items() if f"learner.{k}" in typed}
+            options = given["learner"].items()
+            given["learner"] = {k: v for k, v in options if f"learner.{k}" in typed}
         recipe = Recipe.of(given)
         problem = Problem(load(self.config["data"], recipe.task), recipe)
         self.require_unchanged(fingerprints.of_problem(problem.data, problem.learner))

@@ -45,12 +45,22 @@ def draw(source: Source, name: str, n: Count, n_valid: Count, n_test: Count, see
 
 
 def folds(data: Dataset) -> Ints:
-    """Each pool row's fold. Copies of a row share one, and classes are spread evenly."""
+    """Each pool row's fold. Copies of a row share one, as do the rows of a source where they can.
+
+    Otherwise classes are spread evenly.
+    """
     first, kind = distinct_rows(data.pool.X)
     if len(first) < 4:
         raise InputError(
             f"{len(first)} distinct rows are too few to split: give validation rows too."
         )
+    if data.groups is not None:
+        # A source judged on its own rows would be rewarded for agreeing with its own mistakes.
+        _, source, sizes = np.unique(data.groups[first], return_inverse=True, return_counts=True)
+        by_source = (np.argsort(np.argsort(-sizes, kind="stable")) % FOLDS)[source]
+        targets = [data.pool.y[first][by_source == k] for k in range(min(FOLDS, len(sizes)))]
+        if len(sizes) >= 3 and all(len(y) >= 10 and np.ptp(y) for y in targets):
+            return by_source[kind]
     shuffled = np.random.default_rng(0).permutation(len(first))
     dealt = shuffled[np.argsort(data.pool.y[first][shuffled], kind="stable")]
     fold = np.empty(len(first), np.int64)

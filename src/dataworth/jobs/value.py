@@ -93,10 +93,7 @@ def value_plan(problem: Problem, plan: Plan, budget: Budget, watch: Watcher | No
     result.about = problem.about | result.about
     result.notes = data.notes + result.notes
     if data.valid is None and plan.method.name not in ("oob", "mislabel", "random"):
-        own = "" if data.groups is None else " A source's own labels help to judge it."
-        result.notes.append(
-            f"No validation rows were given, so each fold took that role in turn.{own}"
-        )
+        result.notes.append("No validation rows were given, so each fold took that role in turn.")
     valued = result.facts.pop("valued", None)
     finished = result.status != "partial"
     if data.groups is not None:
