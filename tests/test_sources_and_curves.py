@@ -10,8 +10,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 
 import dataworth
-from dataworth.api.game import subject_of
 from dataworth import InputError
+from dataworth.api.game import subject_of
 from dataworth.evaluation.curves import affordable_plan
 from dataworth.evaluation.detection import chance_below_zero, detection
 from dataworth.games import FunctionGame
