@@ -16,7 +16,7 @@ price:  # price new rows with a saved valuer, and train nothing
 budget:
   fits: null  # cap on fits; with no cap given, one follows from the learner's modelled cost
   seconds: null  # cap on wall-clock time
-  precision: null  # relative error at which to stop: 0.295, or 0.02 when a cap is given
+  precision: null  # relative error at which to stop: 0.3, or 0.02 when a cap is given
 
 hydra:
   job:

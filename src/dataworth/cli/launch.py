@@ -1,5 +1,7 @@
 """Starts a command under Hydra, and turns a user's mistake into one line."""
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -20,6 +22,9 @@ from dataworth.errors import DataworthError, InputError, unknown
 
 
 def launch(command: str, task: Task) -> None:
+    # Sweeping the libraries' million long-lived objects costs a second on import, and one on exit.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and the wording is ours
     try:
         sys.argv[1:] = _resumed(command, _tidied(sys.argv[1:]))
