@@ -106,6 +106,13 @@ def test_sampling_is_unbiased_and_its_intervals_cover(method, fits):
     assert all(result.values.sum() == pytest.approx(game.truth.sum()) for result in runs)
 
 
+def test_a_row_that_has_met_no_gain_does_not_claim_to_be_exact():
+    game = FunctionGame(lambda rows: float(len(rows) > 0), 100)  # only the first to arrive gains
+    result = dataworth.value(game, method="permutation", fits=3000)
+    assert (result.values == 0).sum() > 50
+    assert np.mean(abs(result.values - 0.01) <= 1.96 * result.stderr) > 0.9
+
+
 def test_a_wrong_guess_at_the_quiet_rows_adds_no_bias(monkeypatch):
     game = Coverage(200)
     monkeypatch.setattr(Coverage, "quiet", np.arange(200) % 3 > 0)

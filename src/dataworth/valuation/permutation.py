@@ -26,7 +26,7 @@ def _by_orders(game: Metered, rng: np.random.Generator, tolerance: float, method
     n = game.n
     game.require(n + 1, method)
     ends, worst = game.ends(), float(game.cost(np.arange(1, n + 1)).sum())
-    total, squares, orders = np.zeros(n), np.zeros(n), 0
+    total, squares, fourths, orders = np.zeros(n), np.zeros(n), 0.0, 0
     while True:
         # Only orders that can be finished are begun: dropping the long ones would bias the mean.
         affordable = max(game.left(worst / n) // max(n - 1, 1), not orders)
@@ -41,8 +41,13 @@ def _by_orders(game: Metered, rng: np.random.Generator, tolerance: float, method
         )
         total += gains.sum(0)
         squares += np.square(gains).sum(0)
+        fourths += float(np.square(np.square(gains)).sum())
         orders += count
         variance = np.maximum(squares - total**2 / orders, 0) / (orders - 1 or np.nan)
+        # Large gains are rare, and a row that has met none would claim no error. So each row
+        # borrows the mean variance, for as many orders as it takes to meet one: the kurtosis.
+        prior = fourths * n * orders / (squares.sum() ** 2 or 1)
+        variance = (orders * variance + prior * variance.mean()) / (orders + prior)
         yield Estimate(
             total / orders,
             np.sqrt(variance / orders),
