@@ -24,13 +24,3 @@ hydra:
   sweep:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_${hydra.job.name}_sweep
     subdir: ${hydra.job.num}
-  help:
-    app_name: ${hydra.job.name}
-    template: |
-      ${hydra.help.header}
-      Choose with group=name, change a setting with key=value, and sweep with -m key=a,b.
-
-      $APP_CONFIG_GROUPS
-      Settings now:
-
-      $CONFIG

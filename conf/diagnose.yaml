@@ -18,5 +18,3 @@ budget:
 hydra:
   job:
     name: diagnose
-  help:
-    header: Say whether top-k by score is safe on this data, and which selector to use.

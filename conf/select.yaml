@@ -19,5 +19,3 @@ budget:
 hydra:
   job:
     name: select
-  help:
-    header: Choose the best k rows, and check them against random rows, top-k and all rows.

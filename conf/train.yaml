@@ -9,5 +9,3 @@ subset: null  # a selection.csv, or its folder; null trains on every row
 hydra:
   job:
     name: train
-  help:
-    header: Train one learner with Lightning, on all rows or on a selection.

@@ -6,7 +6,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-curves: auto  # removal and addition curves on the test rows: true, false, or auto if they cost little
+curves: auto  # removal and addition curves on held-out rows: true, false, or auto if they cost little
 study: null  # set by an experiment that makes several valuations
 
 price:  # price new rows with a saved valuer, and train nothing
@@ -21,5 +21,3 @@ budget:
 hydra:
   job:
     name: value
-  help:
-    header: Value each training row, with error bars.

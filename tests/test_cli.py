@@ -1,6 +1,7 @@
 """The commands as a user meets them: files, messages, W&B and start-up."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -9,11 +10,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-import wandb
 from conftest import ROOT, wandb_runs
 
 import dataworth
 from dataworth import catalog
+from dataworth.cli import aside, tracking
 
 SMALL = ("data.n=30", "data.n_valid=100", "method=shapley", "budget.fits=600")
 
@@ -117,22 +118,45 @@ def test_online_without_a_key_is_refused_without_a_prompt(cli, monkeypatch, tmp_
 
 
 def test_a_wandb_failure_never_costs_the_local_results(cli, monkeypatch, capsys):
-    monkeypatch.setattr(wandb, "Table", None)
+    monkeypatch.setattr(tracking, "_shareable", lambda *_: {"no column": None})
     assert len(dataworth.load(cli("value", *SMALL, "logger=wandb")).values) == 30
     assert capsys.readouterr().err.count("W&B failed") == 1
 
 
-@pytest.mark.parametrize("command", ["value", "select", "diagnose", "train"])
-def test_help_and_mistakes_import_nothing_slow(command):
+def test_the_report_is_written_if_the_second_process_dies(cli, capsys):
+    aside.post(os._exit, 1)
+    assert "data:image/png" in (cli("value", *SMALL, "logger=wandb") / "report.html").read_text()
+    assert capsys.readouterr().err.count("W&B failed") == 1
+
+
+def test_help_shows_a_choices_options_with_their_comments(cli, capsys):
+    cli("value", "data=table", "--help")
+    said = capsys.readouterr().out
+    assert "data.target: null  # the column of labels" in said and "  fits: null  # cap" in said
+    assert "_named" not in said and "selector" not in said
+
+
+@pytest.mark.parametrize(
+    ("command", "argument"),
+    [
+        ("value", "learner.C=0"),
+        ("value", "method=knn_shapley method.neighbors=0"),
+        ("value", "data=table data.path=nowhere.csv"),
+        ("select", "selector.passes=-1"),
+        ("select", "--help"),
+        ("diagnose", "defect.pools=0"),
+        ("train", "learner=forest learner.max_depth=0"),
+    ],
+)
+def test_help_and_mistakes_import_nothing_slow(command, argument):
     probe = (
         "import atexit, runpy, sys\n"
         "slow = {'torch', 'sklearn', 'pandas', 'wandb', 'matplotlib'}\n"
         "atexit.register(lambda: print('loaded', slow & set(sys.modules)))\n"
         f"runpy.run_path('{command}.py', run_name='__main__')"
     )
-    argument = "seed=abc" if command in ("value", "train") else "--help"
     done = subprocess.run(
-        [sys.executable, "-c", probe, argument], cwd=ROOT, capture_output=True, text=True
+        [sys.executable, "-c", probe, *argument.split()], cwd=ROOT, capture_output=True, text=True
     )
     assert done.stdout.endswith("loaded set()\n")
     assert done.returncode == done.stderr.count("\n") == (argument != "--help")

@@ -10,6 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import dataworth
+from dataworth import catalog
 from dataworth.training import estimators, neighbours
 
 
@@ -35,18 +36,22 @@ def test_knn_gives_a_tie_to_the_earlier_row_in_any_order():
     assert game([[0, 1, 2], [2, 1, 0]]).tolist() == [1, 1]
 
 
-@pytest.mark.parametrize("classes", [0, 3])
+@pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize(
     ("name", "family"),
     [("forest", "RandomForest"), ("adaboost", "AdaBoost"), ("boosting", "GradientBoosting")],
 )
-def test_ensembles_match_a_direct_fit(blobs, classes, name, family):
-    X, y, (Xv, yv) = blobs(classes=classes)
-    game = dataworth.game(X, y, valid=(Xv, yv), learner={"name": name, "n_estimators": 4}, seed=5)
+def test_ensembles_give_scikit_learns_answers(blobs, classes, name, family):
+    X, y, (Xv, yv) = blobs(classes=classes, features=9)
+    X[:, :6] = X[:, :6].round()  # so that splits tie
+    learner = {"name": name, "n_estimators": 12}
+    game = dataworth.game(X, y, valid=(Xv, yv), learner=learner, seed=5)
     kind = getattr(ensemble, family + ("Classifier" if classes else "Regressor"))
-    for rows in (np.arange(30), np.array([0, 2, 3, 5, 6])):  # the second lacks a class
-        truth = kind(n_estimators=4, random_state=5).fit(X[rows], y[rows]).score(Xv, yv)
-        assert game([rows[::-1]])[0] == pytest.approx(truth)
+    for rows in (np.array([0, 2, 3, 5, 6]), np.array([1, 1, 2, 4, 9, 9, 12]), np.arange(40)):
+        model = kind(n_estimators=12, random_state=5).fit(X[rows], y[rows])
+        assert game([rows[::-1]])[0] == pytest.approx(model.score(Xv, yv))
+    ours = catalog.choose("learner", learner)().answers(X, y, Xv, "predict_proba", 5)
+    assert ours == pytest.approx(model.predict_proba(Xv) if classes else model.predict(Xv))
 
 
 def test_each_metric_gets_the_estimators_own_kind_of_answer(blobs):

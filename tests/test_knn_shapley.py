@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import dataworth
 from dataworth.data.dataset import assemble
 from dataworth.data.splits import folds
-from dataworth.valuation import knn_shapley
+from dataworth.valuation import knn_ranking, knn_shapley
 
 
 def enumerated(X, y, Xv, yv, k, regression):
@@ -68,8 +68,8 @@ def test_chunks_sparse_products_and_row_order_change_nothing(blobs, monkeypatch)
     X, y, valid = blobs(n=200, classes=3)
     X, order = X.round(), np.random.default_rng(0).permutation(200)
     whole = dataworth.value(X, y, valid=valid, method="knn_shapley").values
-    monkeypatch.setattr(knn_shapley, "SLAB", 1)
-    monkeypatch.setattr(knn_shapley, "SPARSE", 1.1)
+    monkeypatch.setattr(knn_ranking, "SLAB", 1)
+    monkeypatch.setattr(knn_ranking, "SPARSE", 1.1)
     again = dataworth.value(X[order], y[order], valid=valid, method="knn_shapley").values
     assert again == pytest.approx(whole[order], abs=1e-12)
 

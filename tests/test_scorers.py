@@ -13,7 +13,6 @@ import dataworth
 from dataworth import InputError
 from dataworth.api.game import subject_of
 from dataworth.games import FunctionGame, Subsets
-from dataworth.valuation import scope
 from dataworth.valuation.banzhaf import binomial_weights
 from dataworth.valuation.beta import beta_weights
 from dataworth.valuation.oob import row_scores
@@ -162,14 +161,20 @@ def test_random_follows_the_seed(blobs):
 
 def test_unsuitable_scorers_are_refused_with_those_that_suit(blobs, monkeypatch):
     X, y, _ = blobs(classes=0)
-    with pytest.raises(InputError, match=r"mislabel needs classes.*use shapley.*influence, oob\.$"):
+    with pytest.raises(
+        InputError, match=r"mislabel needs classes.*use banzhaf.*influence, knn_shapley, loo, oob"
+    ):
         dataworth.value(X, y, method="mislabel")
-    with pytest.raises(InputError, match=r"reads the rows.*datamodel, distributional\.$"):
+    with pytest.raises(
+        InputError, match=r"reads the rows.*datamodel, distributional, loo, permutation"
+    ):
         dataworth.value(table_game(3)[0], method="knn_shapley")
-    with pytest.raises(InputError, match=r"linear learner or a network.*knn_shapley, oob\.$"):
+    with pytest.raises(
+        InputError, match=r"linear learner or a network.*distributional, knn_shapley"
+    ):
         dataworth.value(X, y, method="influence", learner="forest")
     monkeypatch.setattr(torch, "tensor", None)  # so no trainer can be prepared first
-    n = int(scope.SCOPES["shapley"].most) + 1
+    n = 100_001
     with pytest.raises(InputError, match=r"takes up to 100,000 rows.*knn_shapley scales best"):
         dataworth.value(np.ones((n, 1)), np.arange(n) % 2, method="shapley")
 

@@ -10,11 +10,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 
 import dataworth
-from dataworth import InputError
 from dataworth.api.game import subject_of
 from dataworth.evaluation.curves import affordable_plan
 from dataworth.evaluation.detection import chance_below_zero, detection
 from dataworth.games import FunctionGame
+from dataworth.jobs.checks import on_test_rows
 
 GAME_BASED = [
     "auto",
@@ -80,8 +80,27 @@ def test_curves_retrain_in_value_order_and_score_on_test_rows(blobs):
     assert found["addition"]["best first"][at] == pytest.approx(accuracy(order[:20]), abs=0.006)
     assert result.metrics()["removal/best_first"] < 0
     assert (result.values == dataworth.value(X, y, **setup).values).all()  # test rows steer nothing
-    with pytest.raises(InputError, match="needs test rows"):
-        dataworth.value(X, y, curves=True, **setup)
+
+
+@pytest.mark.parametrize("method", ["knn_shapley", "loo", "shapley"])
+def test_with_no_test_rows_the_curves_come_from_a_run_that_never_saw_theirs(
+    blobs, monkeypatch, method
+):
+    X, y, _ = blobs(100)
+    y[:15], judged = 1 - y[:15], []
+
+    def spy(problem, *rest):
+        judged.append(problem.data)
+        return on_test_rows(problem, *rest)
+
+    monkeypatch.setattr("dataworth.jobs.checks.on_test_rows", spy)
+    result, plain = (
+        dataworth.value(X, y, method=method, fits=6000, curves=c) for c in (True, False)
+    )
+    (data,) = judged
+    assert not np.isin(data.test.X[:, 0], np.append(data.pool.X[:, 0], data.valid.X[:, 0])).any()
+    assert result.evaluation["curves"]["rehearsal"] == {"rows": 60, "test": 20}
+    assert "shorter run" in str(result) and (result.values == plain.values).all()
 
 
 def test_curves_get_coarser_as_fits_get_dearer():

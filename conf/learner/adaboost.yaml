@@ -1,4 +1,4 @@
 name: adaboost
-_target_: dataworth.learners.estimators.adaboost
+_target_: dataworth.learners.adaboost.AdaBoost
 n_estimators: 50
 learning_rate: 1.0

@@ -1,5 +1,5 @@
 name: boosting
-_target_: dataworth.learners.estimators.boosting
+_target_: dataworth.learners.boosting.Boosting
 n_estimators: 100
 learning_rate: 0.1
 max_depth: 3

@@ -1,5 +1,5 @@
 name: forest
-_target_: dataworth.learners.estimators.forest
+_target_: dataworth.learners.forest.Forest
 n_estimators: 100
 max_depth: null
 min_samples_leaf: 1

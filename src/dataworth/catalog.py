@@ -20,18 +20,25 @@ _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package. In a checkout it lies at the top level.
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parents[1] / "conf"
 
+_LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
+
 # A name, or a mapping of `name` or `_target_` with options.
 Spec = str | Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A target with its options checked and bound."""
+    """A target with its options checked and bound. Imports are slow, so it waits for its use."""
 
+    group: str
     name: str
-    target: Any
+    path: str
     options: dict[str, Any]
     foreign: bool = False  # the target is the user's own
+
+    @functools.cached_property
+    def target(self) -> Any:
+        return resolve(f"{self.group}._target_", self.path)
 
     def __call__(self, *args: Any, **more: Any) -> Any:
         return self.target(*args, **self.options, **more)
@@ -74,10 +81,15 @@ def choose(group: str, spec: Spec, **overrides: Any) -> Choice:
         for key in given.keys() - options.keys():
             raise unknown(f"option of {group}={name}:", key, options)
         options |= given
-    target = resolve(f"{group}._target_", path)
-    if options and path.startswith("dataworth."):
-        check_all(f"{group}.", options, target)
-    return Choice(name, target, options, foreign)
+    choice = Choice(group, name, path, options, foreign)
+    changed = {key: value for key, value in options.items() if not _same(value, base.get(key, ...))}
+    if foreign or changed:
+        check_all(f"{group}.", changed if path.startswith("dataworth.") else {}, choice.target)
+    return choice
+
+
+def _same(given: Any, default: Any) -> bool:
+    return type(given) is type(default) and given == default
 
 
 def _built(setting: str, value: Any) -> Any:
@@ -109,7 +121,7 @@ def resolve(setting: str, path: str) -> Any:
 @functools.cache
 def _read(path: Path) -> dict[str, Any]:
     """One YAML file laid over its `defaults` list, where a group gives its choice's name."""
-    own = yaml.safe_load(path.read_text(encoding="utf-8"))
+    own = yaml.load(path.read_text(encoding="utf-8"), _LOADER)
     merged: dict[str, Any] = {}
     for entry in own.pop("defaults", []):
         if entry != "_self_":

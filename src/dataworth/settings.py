@@ -22,6 +22,7 @@ Natural = Annotated[int, Rule(lambda x: x >= 0, "a whole number, 0 or more")]
 Positive = Annotated[float, Rule(lambda x: x > 0, "a number above 0")]
 NonNegative = Annotated[float, Rule(lambda x: x >= 0, "a number, 0 or more")]
 Share = Annotated[float, Rule(lambda x: 0 <= x <= 1, "a number from 0 to 1")]
+Chance = Annotated[float, Rule(lambda x: 0 < x < 1, "a number above 0 and below 1")]
 Fraction = Annotated[float, Rule(lambda x: 0 <= x < 1, "a number from 0 to below 1")]
 
 _WORDING = {
@@ -42,7 +43,7 @@ def check(setting: str, value: object, hint: Any) -> None:
 
 def check_all(prefix: str, values: Mapping[str, object], target: Callable[..., Any]) -> None:
     """Check each of `values` against the annotation that `target` has for it."""
-    hints = typing.get_type_hints(target, include_extras=True)
+    hints = typing.get_type_hints(target, include_extras=True) if values else {}
     for name, value in values.items():
         check(prefix + name, value, hints.get(name, Any))
 

@@ -7,7 +7,7 @@ from dataworth import catalog
 from dataworth.api.game import split_keywords, subject_of
 from dataworth.api.price import rereader
 from dataworth.games import Game
-from dataworth.jobs.rows import Curves
+from dataworth.jobs.checks import Curves
 from dataworth.jobs.value import plan_for, value_game, value_plan
 from dataworth.report.progress import progress_bar
 from dataworth.report.valuation import Valuation
@@ -31,8 +31,8 @@ def value(
     """Value each row of (X, y), or each player of a game.
 
     `fits` and `seconds` cap the run, and it stops early at the relative error `precision`. Other
-    keywords are those of `game`, and the method's own options. With `test=(X, y)`, `curves` says
-    whether to check the values by removing and adding rows. `groups=` values sources.
+    keywords are those of `game`, and the method's own options. `curves` says whether to check the
+    values by removing and adding rows. `groups=` values sources.
     """
     setup, own = split_keywords(options)
     usual = catalog.settings("value")

@@ -15,20 +15,21 @@ def main() -> None:
 
 
 def task(composed: DictConfig) -> None:
-    # Imports come as late as they can, so that `--help` and a mistake answer at once.
-    from dataworth.valuation.budget import Budget
-
+    """Say whether top-k by score is safe on this data, and which selector to use."""
+    # Imports come as late as they can, so that a mistake is answered at once.
     with started(composed) as job:
         config = job.config
         check("k", config["k"], Size)
         check("verdict", config["verdict"], bool)
-        budget = Budget(**config["budget"])
+        budget = job.budget
         defect = catalog.choose("defect", config["defect"])
+
+        subject = subject_of(job)
 
         from dataworth.jobs.diagnose import diagnose, expected
         from dataworth.report.progress import progress_bar
 
-        cost = expected(subject := subject_of(job), defect, budget, config["verdict"])
+        cost = expected(subject, defect, budget, config["verdict"])
         job.announce(cost.fits, cost.seconds)
         with progress_bar("diagnose", shown=True) as watch:
             options = config["seed"], config["verdict"], config["method"]

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -13,17 +13,20 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from dataworth import catalog
+from dataworth.cli import aside
 from dataworth.cli.folder import CHECKPOINT, claimed, shown
 from dataworth.cli.launch import settings
 from dataworth.cli.record import Record, config_dir
 from dataworth.cli.sweep import note_outcome
 from dataworth.cli.tracking import Tracker
+from dataworth.report import plots
 from dataworth.settings import Count, Natural, check
 
 if TYPE_CHECKING:
     from dataworth.games.piecewise import Piecewise
     from dataworth.report.result import Result
     from dataworth.training.problem import Problem
+    from dataworth.valuation.budget import Budget
 
 LONG = 10.0  # modelled core-seconds from which a run states its cost before it starts
 CORE_SHARE = 0.7  # of a core's modelled speed that each of several gives, side by side
@@ -44,6 +47,18 @@ class Job:
         self.cluster = catalog.choose("cluster", self.config["cluster"])
 
     @cached_property
+    def budget(self) -> "Budget":
+        from dataworth.valuation.budget import Budget
+
+        return Budget(**self.config["budget"])
+
+    def warm_up(self) -> None:
+        """Once the settings have passed, load what the end of the job will need."""
+        if not self.config["dry_run"]:
+            self.logger.warm_up()
+            aside.post(plots.warm_up)
+
+    @cached_property
     def problem(self) -> "Problem":
         from dataworth.data.load import load
         from dataworth.games.journal import Journal
@@ -57,6 +72,7 @@ class Job:
             options = given["learner"].items()
             given["learner"] = {k: v for k, v in options if f"learner.{k}" in typed}
         recipe = Recipe.of(given)
+        self.warm_up()
         problem = Problem(load(self.config["data"], recipe.task), recipe)
         self.require_unchanged(fingerprints.of_problem(problem.data, problem.learner))
         for note in problem.data.notes:
@@ -125,6 +141,7 @@ class Job:
         if self.config["dry_run"]:
             raise DryRun
         result.about |= {"config": self.config, "overrides": self.record.overrides}
+        result.draw = _drawn_aside
         result.save(self.folder, self.problem.data if "problem" in vars(self) else None)
         print(result)
         files = [self.folder / name for name in ("report.html", result.table, "summary.json")]
@@ -134,6 +151,13 @@ class Job:
         if HydraConfig.get().mode == RunMode.MULTIRUN:
             note_outcome(self.folder, self.record.overrides, metrics=result.metrics())
         self.tracker.result(result, self.folder)
+
+
+def _drawn_aside(drawings: Mapping[str, plots.Drawing]) -> dict[str, bytes]:
+    try:
+        return aside.call(plots.pngs, drawings)
+    except ChildProcessError:
+        return plots.pngs(drawings)
 
 
 def _duration(seconds: float) -> str:

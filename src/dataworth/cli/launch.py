@@ -17,11 +17,16 @@ from yaml import YAMLError
 
 from dataworth import catalog
 from dataworth.cli.guard import Task, guarded, one_line
+from dataworth.cli.help import help_text
 from dataworth.cli.record import FREE, Record
 from dataworth.errors import DataworthError, InputError, unknown
 
 
 def launch(command: str, task: Task) -> None:
+    """The task's docstring opens the command's help."""
+    if {"-h", "--help"} & set(sys.argv):
+        print(help_text(command, str(task.__doc__), sys.argv[1:]))
+        return
     # Sweeping the libraries' million long-lived objects costs a second on import, and one on exit.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dataworth.errors import InputError, first_line
+from dataworth.files import write_text
 
 FILE, FORMAT = "run.json", 1
 # These change how long or where a run works, and not what it has found so far.
@@ -36,12 +37,7 @@ class Record:
             raise InputError(f"{folder / FILE} cannot be read ({first_line(error)}).") from error
 
     def write(self, folder: Path) -> None:
-        unfinished = folder / f"{FILE}.part"
-        try:
-            unfinished.write_text(json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n")
-            unfinished.replace(folder / FILE)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        write_text(folder / FILE, json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n")
 
     def require_settings(self, config: Mapping[str, Any]) -> None:
         """Refuse settings under which the saved work would mean something else."""

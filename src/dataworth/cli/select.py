@@ -20,25 +20,26 @@ def main() -> None:
 
 
 def task(composed: DictConfig) -> None:
-    # Imports come as late as they can, so that `--help` and a mistake answer at once.
-    from dataworth.valuation.budget import Budget
-
+    """Choose the best k rows, and check them against random rows, top-k and all rows."""
+    # Imports come as late as they can, so that a mistake is answered at once.
     with started(composed) as job:
         config = job.config
         check("k", config["k"], Size)
         check("check", config["check"], bool)
-        budget = Budget(**config["budget"])
+        budget = job.budget
         selector = catalog.choose("selector", config["selector"])
+
+        subject = subject_of(job) if config["study"] is None else None
 
         from dataworth.api.select import with_earlier_run
         from dataworth.jobs.select import expected, select
         from dataworth.report.progress import progress_bar
 
-        if config["study"] is not None:
+        if subject is None:
             job.announce(None, None)
             job.finish(catalog.choose("study", config["study"])(config["game"], config["seed"]))
             return
-        selector, subject = with_earlier_run(selector), subject_of(job)
+        selector = with_earlier_run(selector)
         cost = expected(subject, selector, config["k"], budget, config["check"], config["baseline"])
         job.announce(cost.fits, cost.seconds)
         with progress_bar(selector.name, shown=True) as watch:
@@ -51,7 +52,9 @@ def task(composed: DictConfig) -> None:
 
 def subject_of(job: Job) -> "Problem | Game":
     """The data and its learner, unless `game=` names one of the paper's games."""
+    if catalog.name_of(game := job.config["game"]) == "data":
+        return job.problem
     from dataworth.jobs.select import paper_game
 
-    game = job.config["game"]
-    return job.problem if catalog.name_of(game) == "data" else paper_game(game, job.config["k"])
+    job.warm_up()
+    return paper_game(game, job.config["k"])

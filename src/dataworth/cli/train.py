@@ -12,15 +12,17 @@ def main() -> None:
 
 
 def task(composed: DictConfig) -> None:
+    """Train one learner with Lightning, on all rows or on a selection."""
     with started(composed) as job:
         check("subset", job.config["subset"], str | None)
+
+        problem = job.problem
 
         import numpy as np
 
         from dataworth.jobs.train import rows_of, train
         from dataworth.training.fingerprints import of_rows
 
-        problem = job.problem
         rows = rows_of(job.config["subset"], problem.data)
         job.require_unchanged({"subset": of_rows(problem.data.pool[rows])})
         job.announce(1, float(problem.trainer.cost(np.array([len(rows)]), 0)[0]))

@@ -23,12 +23,11 @@ def main() -> None:
 
 
 def task(composed: DictConfig) -> None:
-    # Imports come as late as they can, so that `--help` and a mistake answer at once.
-    from dataworth.valuation.budget import Budget
-
+    """Value each training row, with error bars."""
+    # Imports come as late as they can, so that a mistake is answered at once.
     with started(composed) as job:
         config = job.config
-        method, budget = catalog.choose("method", config["method"]), Budget(**config["budget"])
+        method, budget = catalog.choose("method", config["method"]), job.budget
         check("curves", config["curves"], bool | Literal["auto"])
         if config["study"] is not None:
             study, problem = catalog.choose("study", config["study"]), job.problem
@@ -53,12 +52,15 @@ def task(composed: DictConfig) -> None:
 
 
 def _value(job: Job, method: catalog.Choice, budget: "Budget") -> "Valuation":
+    problem = job.problem
+
     from dataworth.jobs.price import remember_source
     from dataworth.jobs.value import plan_for, value_plan
     from dataworth.report.progress import progress_bar
     from dataworth.valuation.run import Progress
 
-    plan = replace(plan_for(job.problem, method, budget, job.config["curves"]), interruptible=True)
+    plan = plan_for(problem, method, budget, job.config["curves"])
+    plan = replace(plan, reported=True, interruptible=True)
     for note in plan.notes:
         print(note, file=sys.stderr)
     job.announce(*plan.cost(budget))
@@ -70,7 +72,7 @@ def _value(job: Job, method: catalog.Choice, budget: "Budget") -> "Valuation":
             if math.isfinite(now.error):
                 tracker.log({"fits": now.fits, "convergence/error": now.error})
 
-        result = value_plan(job.problem, plan, budget, watch)
+        result = value_plan(problem, plan, budget, watch)
     if result.valuer is not None:
         remember_source(result.valuer, job.config["data"])
     return result

@@ -2,12 +2,12 @@
 
 import zipfile
 import zlib
-from pathlib import Path
 
 import numpy as np
 
 from dataworth.data.dataset import Dataset, Task, assemble
 from dataworth.errors import InputError, first_line, unknown
+from dataworth.files import existing_file
 
 ROLES = ("train", "valid", "test")
 KEYS = [f"{part}_{role}" for role in ROLES for part in "Xy"]
@@ -16,9 +16,7 @@ KEYS = [f"{part}_{role}" for role in ROLES for part in "Xy"]
 def arrays(path: str | None, group: str | None, task: Task | None) -> Dataset:
     if path is None:
         raise InputError("data=arrays needs a file: add data.path=FILE.npz.")
-    file = Path(path).expanduser()
-    if not file.is_file():
-        raise InputError(f"data.path={path} is not a file: check the spelling and the folder.")
+    file = existing_file("data.path", path)
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
             # A misspelt X_valid would silently change what the values mean.

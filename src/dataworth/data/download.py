@@ -5,7 +5,6 @@ import hashlib
 import io
 import os
 import sys
-import tempfile
 import urllib.request
 import zipfile
 import zlib
@@ -14,6 +13,7 @@ from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 
 from dataworth.errors import InputError, first_line
+from dataworth.files import whole
 
 
 @dataclass(frozen=True)
@@ -66,10 +66,8 @@ def _download(remote: Remote, url: str, folder: Path) -> bytes:
             content = _verified(response.read(), Path(remote.served).suffix, remote)
         if content is not None:
             folder.mkdir(parents=True, exist_ok=True)
-            # A file appears whole or not at all, even when several jobs download it at once.
-            with tempfile.TemporaryDirectory(dir=folder) as scratch:
-                Path(scratch, remote.name).write_bytes(content)
-                Path(scratch, remote.name).replace(folder / remote.name)
+            with whole(folder / remote.name) as unfinished:
+                unfinished.write_bytes(content)
             return content
     except (OSError, ValueError, HTTPException) as error:
         raise InputError(f"Could not download {url} ({first_line(error)}): {by_hand}.") from error

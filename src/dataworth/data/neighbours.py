@@ -13,7 +13,7 @@ def flat(X: Array) -> Array:
 
 def squared_distances(A: Array, B: Array) -> Array:
     """(a, b). Centring first keeps rounding small beside the distances."""
-    centre = A.mean(0)
+    centre = A.mean(0) if len(A) else 0
     A, B = A - centre, B - centre
     table = A @ (-2 * B.T)
     table += np.einsum("ij,ij->i", A, A)[:, None]

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from dataworth.data.dataset import Dataset, Task
 from dataworth.errors import InputError
+from dataworth.files import existing_file
 
 SETTINGS = {"pool": "data.path", "validation": "data.valid_path", "test": "data.test_path"}
 
@@ -30,15 +31,18 @@ def table(
 ) -> Dataset:
     if path is None:
         raise InputError("data=table needs a file: add data.path=FILE data.target=COLUMN.")
+    paths = {r: p for r, p in zip(SETTINGS, (path, valid_path, test_path), strict=True) if p}
+    for role, given in paths.items():  # before the readers load, which takes a second
+        existing_file(SETTINGS[role], given)
+
     from dataworth.data.tables.files import Form, table_in, unpacked
     from dataworth.data.tables.frames import Plan, encoded
     from dataworth.data.tables.libsvm import from_libsvm, is_libsvm
 
-    paths = {r: p for r, p in zip(SETTINGS, (path, valid_path, test_path), strict=True) if p}
     contents = {role: unpacked(SETTINGS[role], given) for role, given in paths.items()}
     if is_libsvm(contents["pool"]):
-        for setting, given in {"id": id, "group": group, "drop": drop, "embed": embed}.items():
-            if given not in (None, []):
+        for setting, value in {"id": id, "group": group, "drop": drop, "embed": embed}.items():
+            if value not in (None, []):
                 raise InputError(f"A LIBSVM file has no named columns: leave out data.{setting}.")
         return from_libsvm(contents, Path(path).name, task)
     form = Form(target, header, sheet, separator, encoding)

@@ -62,7 +62,4 @@ def _halves(problem: Problem, rng: np.random.Generator) -> list[Problem] | None:
     odd = np.isin(leader, firsts[np.argsort(valid.y[firsts], kind="stable")][::2])
     if not all(side.sum() >= 2 and np.ptp(valid.y[side]) for side in (odd, ~odd)):
         return None
-    halves = [replace(problem, data=replace(problem.data, valid=valid[s])) for s in (odd, ~odd)]
-    for half in halves:
-        vars(half)["trainer"] = problem.trainer  # the pool is the same
-    return halves
+    return [problem.with_valid(valid[side]) for side in (odd, ~odd)]

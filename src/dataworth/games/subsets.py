@@ -3,13 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from dataworth.arrays import Array, Bools, Ints
 from dataworth.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +62,7 @@ class Subsets:
         return cls.from_sizes(table, np.full(len(table), table.shape[1]), n)
 
     @classmethod
-    def from_matrix(cls, matrix: csr_array) -> "Subsets":
+    def from_matrix(cls, matrix: "csr_array") -> "Subsets":
         """The inverse of `matrix`: entry (b, i) says how often subset b holds row i."""
         repeats = matrix.data.astype(np.int64)
         before = np.concatenate([[0], np.cumsum(repeats)])
@@ -84,8 +86,10 @@ class Subsets:
         return np.diff(self.starts)
 
     @cached_property
-    def matrix(self) -> csr_array:
+    def matrix(self) -> "csr_array":
         """(B, n) counts, so that sums over subsets or over rows are sparse products."""
+        from scipy.sparse import csr_array
+
         ones = np.ones(len(self.rows), np.float32)
         return csr_array((ones, self.rows, self.starts), shape=(len(self), self.n), copy=False)
 

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.games.contract import Game
@@ -84,8 +83,8 @@ class Grouped(Wrapper):
         super().__init__(inner)
         self.names, self.group_of = factorize(np.asarray(groups))
         self.n, self.labels = len(self.names), None
-        cells = (self.group_of, np.arange(inner.n))
-        self.members = csr_array((np.ones(inner.n, np.float32), cells), shape=(self.n, inner.n))
+        order, sizes = np.argsort(self.group_of, kind="stable"), np.bincount(self.group_of)
+        self.members = Subsets.from_sizes(order, sizes, inner.n).matrix
 
     def evaluate(self, subsets: Subsets) -> Array:
         # A few groups can stand for many rows, so the rows are spelt out a slice at a time.
@@ -122,6 +121,11 @@ class Mean(Game):
     def cost(self, sizes: Array) -> Floats:
         shares = np.asarray(sizes) / self.n
         return np.sum([game.cost(np.ceil(shares * game.n)) for game, _ in self.parts], axis=0)
+
+
+def parts_of(game: Game) -> list[tuple[Game, Ints]]:
+    """The games that `game` is the mean of, each with its players. Most are their own only part."""
+    return game.parts if isinstance(game, Mean) else [(game, np.arange(game.n))]
 
 
 def innermost(game: Game) -> Game:

@@ -1,24 +1,13 @@
-"""From a scorer's values to the user's rows or sources, and the checks on them."""
-
-from typing import Literal
+"""From a scorer's values to the user's rows or sources."""
 
 import numpy as np
 
 from dataworth.arrays import Ints
 from dataworth.data.dataset import Dataset
-from dataworth.errors import InputError
-from dataworth.evaluation.curves import PLANS, affordable_plan, curves
-from dataworth.evaluation.detection import detection
-from dataworth.games import Grouped, Restricted
 from dataworth.games.wrappers import factorize
 from dataworth.report.valuation import Valuation
-from dataworth.training.problem import Problem
 from dataworth.valuation.scope import Scope
 from dataworth.valuation.valuer import Valuer, fingerprint
-
-Curves = bool | Literal["auto"]
-# Modelled core-seconds for the curves: a share of the run's, and what the coarsest may take.
-SHARE, LEAST_WORK, MOST_WORK = 0.01, 0.5, 10.0
 
 
 def list_rows(result: Valuation, data: Dataset) -> None:
@@ -63,34 +52,3 @@ def interpolate(result: Valuation, data: Dataset, valued: Ints, fill: bool, seed
         result.extra["interpolated"] = rest
     filled = f"{rest.sum():,} rows are interpolated. " if fill else ""
     result.notes.append(f"{filled}The valuer of new rows has a held-out R² of {valuer.r2:.2f}.")
-
-
-def evaluate(result: Valuation, problem: Problem, wanted: bool | str, work: float) -> None:
-    """Judge the values by what the scorer never saw: the corruption, and the test rows."""
-    data = problem.data
-    copies = None if data.copy_of is None else data.copy_of >= 0
-    for kind, bad in (("flipped", data.flipped), ("copies", copies)):
-        if data.groups is None and bad is not None and (found := detection(result.values, bad)):
-            result.evaluation[kind] = found
-    valued = np.flatnonzero(np.isfinite(result.values))
-    if wanted and data.test is None:
-        result.notes.append("Give test rows to have the values checked by removal curves.")
-    if not wanted or len(valued) < 2 or (game := problem.test_game) is None:
-        return
-    game = game if data.groups is None else Grouped(game, data.groups)
-    if len(valued) < game.n:
-        game = Restricted(game, valued, np.flatnonzero(~np.isfinite(result.values)))
-    plan = PLANS[0] if wanted is True else affordable_plan(game, max(SHARE * work, LEAST_WORK))
-    if plan is None and affordable_plan(game, max(10 * SHARE * work, MOST_WORK)):
-        plan = PLANS[-1]
-    if plan is None:
-        result.notes.append("The removal curves would be slow here: give curves=true to get them.")
-    else:
-        result.evaluation["curves"] = curves(
-            game, result.values[valued], *plan, problem.recipe.seed
-        )
-
-
-def check_test_rows(data: Dataset, wanted: bool | str) -> None:
-    if wanted is True and data.test is None:
-        raise InputError("curves=true needs test rows: give data.test_path, or test=(X, y).")

@@ -5,23 +5,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dataworth import catalog
+from dataworth.arrays import Floats
 from dataworth.catalog import Choice
 from dataworth.errors import InputError
-from dataworth.games import Game, Grouped, Mean
-from dataworth.games.wrappers import Wrapper, innermost
-from dataworth.jobs.rows import (
-    Curves,
-    check_test_rows,
-    evaluate,
-    interpolate,
-    list_groups,
-    list_rows,
-)
+from dataworth.games import Game, Grouped
+from dataworth.games.wrappers import Wrapper, innermost, parts_of
+from dataworth.jobs.checks import NO_TEST, Curves, detect, on_test_rows, rehearsed
+from dataworth.jobs.rows import interpolate, list_groups, list_rows
 from dataworth.report.valuation import Valuation
 from dataworth.training.problem import Problem
 from dataworth.valuation import auto
 from dataworth.valuation.budget import Budget, Metered, expected
-from dataworth.valuation.distributional import USUAL_HORIZON
 from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.posed import Findings, Posed
 from dataworth.valuation.run import Watcher, run
@@ -39,27 +33,17 @@ class Plan:
     seed: int
     notes: list[str] = field(default_factory=list)
     curves: Curves = False
+    reported: bool = False  # a page will be written, so `auto` curves are worth a rehearsal
     interruptible: bool = False  # whether Ctrl-C gives the values so far
 
     def cost(self, budget: Budget) -> tuple[float | None, float | None]:
         """The most fits and modelled core-seconds that the run takes, where a game's cost tells."""
-        name, n, options = self.method.name, self.game.n, self.method.options
-        if isinstance(self.game, Posed) or name == "random" or options.get("epsilon"):
+        if isinstance(self.game, Posed):
             return None, None
-        whole = innermost(self.game)
-        if name in ("shapley", "beta"):
-            return expected(whole, budget)
-        part, parts = (
-            (whole.parts[0][0], len(whole.parts)) if isinstance(whole, Mean) else (whole, 1)
-        )
-        sizes = np.array([part.n if name == "loo" else part.n // 2 + 1])
-        if name == "distributional":  # its sizes are spread about evenly on a log scale
-            sizes = np.geomspace(1, options["horizon"] or min(USUAL_HORIZON, n), 20).round()
-        each, allowance = float(part.cost(sizes).mean()), budget.allowance(part)
-        fits = min(allowance.fits, allowance.work / each, parts * 2.0 ** min(n, 60))
-        if name == "loo" or options.get("rounds"):
-            fits = parts * (part.n * options.get("fraction", 1) + 1) * options.get("rounds", 1)
-        return fits, fits * each
+        whole, scope, options = innermost(self.game), scope_of(self.method), self.method.options
+        n = parts_of(whole)[0][0].n
+        fits, work = expected(whole, budget, scope.sizes(n, options), scope.fits(n, options))
+        return (fits, work) if fits > 0 else (None, None)
 
 
 def value_game(
@@ -81,12 +65,6 @@ def value_game(
     return result
 
 
-def value_problem(
-    problem: Problem, method: Choice, budget: Budget, watch: Watcher | None, curves: Curves = False
-) -> Valuation:
-    return value_plan(problem, plan_for(problem, method, budget, curves), budget, watch)
-
-
 def value_plan(problem: Problem, plan: Plan, budget: Budget, watch: Watcher | None) -> Valuation:
     data = problem.data
     result, work = _scored(plan, budget, watch)
@@ -101,15 +79,37 @@ def value_plan(problem: Problem, plan: Plan, budget: Budget, watch: Watcher | No
     elif valued is not None and finished:
         interpolate(result, data, valued, plan.method.options["fraction"] < 1, plan.seed)
     if finished:
-        evaluate(result, problem, plan.curves, work)
+        detect(result, data)
+    if finished and plan.curves:
+        _add_curves(result, problem, plan, budget, work)
     if data.groups is None:
         list_rows(result, data)
     return result
 
 
+def _add_curves(
+    result: Valuation, problem: Problem, plan: Plan, budget: Budget, work: float
+) -> None:
+    def score(shorter: Problem, short: Budget) -> Floats:
+        own = plan_for(shorter, plan.method, short, False)
+        found = value_plan(shorter, own, short, None).values
+        return found if shorter.data.groups is not None else found[shorter.data.positions]
+
+    if problem.data.test is not None:
+        found = on_test_rows(problem, result.values, plan.curves, work)
+    elif plan.reported or plan.curves is True:
+        spent = Budget(result.fits or None, budget.seconds)
+        found = rehearsed(problem, score, spent, plan.curves, work)
+    else:
+        found = NO_TEST
+    if isinstance(found, str):
+        result.notes.append(found)
+    else:
+        result.evaluation["curves"] = found
+
+
 def plan_for(problem: Problem, method: Choice, budget: Budget, curves: Curves) -> Plan:
     """Every refusal comes from here, before any training."""
-    check_test_rows(problem.data, curves)
     data, seed, notes = problem.data, problem.recipe.seed, []
     players = len(data.pool if data.groups is None else np.unique(data.groups))
 
@@ -129,7 +129,7 @@ def plan_for(problem: Problem, method: Choice, budget: Budget, curves: Curves) -
             raise _no_features("sources do not have")
         few = players <= FEW_SOURCES and 2**players <= (budget.fits or np.inf)
         if few and method.name in ("permutation", "tmc"):
-            method = Choice(method.name, catalog.choose("method", "shapley").target, {})
+            method = replace(catalog.choose("method", "shapley"), name=method.name)
             notes.append(f"With {players} sources, every order of them is counted in full.")
     return Plan(method, Wrapper(game()) if reads == "whole" else game(), seed, notes, curves)
 

@@ -1,12 +1,13 @@
 """The small CNN of the selection paper's Appendix G.3."""
 
 from dataclasses import dataclass
-
-import torch
-from torch import Tensor, nn
+from typing import TYPE_CHECKING
 
 from dataworth.errors import InputError
-from dataworth.learners.network import Affine, Network, Shape, head
+from dataworth.learners.network import Network, Shape
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,12 @@ class Cnn(Network):
     2x2 pool, so a 28x28 image flattens to 3,136 numbers.
     """
 
-    def model(self, shape: Shape) -> nn.Module:
+    def model(self, shape: Shape) -> "nn.Module":
+        import torch
+        from torch import nn
+
+        from dataworth.learners.layers import Affine, Images, MaxPool, head
+
         channels, height, width = Images()(torch.empty(1, *_checked(shape.features))).shape[1:]
         mean, spread = shape.feature_moments
         # ReLU commutes with a maximum, and after the pool it has a quarter of the work.
@@ -30,26 +36,6 @@ class Cnn(Network):
             *(nn.Linear(64 * (height // 4) * (width // 4), 64), nn.ReLU()),
             *head(64, shape),
         )
-
-
-class Images(nn.Module):
-    """(rows, channels, height, width), from grey images or ones with their channels last."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        x = x[..., None] if x.ndim == 3 else x
-        x = x if x.shape[3] <= 4 <= x.shape[1] else x.permute(0, 2, 3, 1)
-        # Channels stay last in memory, where convolutions and pools are fastest.
-        return x.flatten(1).view(x.shape).permute(0, 3, 1, 2)
-
-
-class MaxPool(nn.Module):
-    """2x2. With no gradient to route, plain maxima are faster: they keep no indices."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        if torch.is_grad_enabled():
-            return nn.functional.max_pool2d(x, 2)
-        x = torch.maximum(x[..., :-1:2, :], x[..., 1::2, :])
-        return torch.maximum(x[..., :-1:2], x[..., 1::2])
 
 
 def _checked(features: tuple[int, ...]) -> tuple[int, ...]:

@@ -1,16 +1,19 @@
 """Linear learners. Each minimises `weight` * (sum of its losses) + |w|^2 / 2."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields
-from typing import ClassVar, Literal
-
-import torch
-from torch import Tensor, nn
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from dataworth.data.dataset import Task
 from dataworth.learners.network import Network, Shape
 from dataworth.settings import Positive
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor, nn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +27,8 @@ class LinearModel(Network):
         raise NotImplementedError
 
     def model(self, shape: Shape) -> nn.Module:
+        from torch import nn
+
         layer = nn.Linear(math.prod(shape.features), shape.outputs)
         nn.init.zeros_(layer.weight)
         nn.init.constant_(layer.bias, shape.target_moments[0])
@@ -39,6 +44,8 @@ class LinearModel(Network):
         return norm * (1 + (held.sum(-1) == 2)) / (2 * self.weight)
 
     def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
+        import torch
+
         if self.optimizer != "exact":
             return super().optimiser(parameters)
         return torch.optim.LBFGS(

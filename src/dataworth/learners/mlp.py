@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from torch import nn
-
-from dataworth.learners.network import Network, Shape, head
+from dataworth.learners.network import Network, Shape
 from dataworth.settings import Count, Fraction
+
+if TYPE_CHECKING:
+    from torch import nn
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -15,7 +17,11 @@ class Mlp(Network):
     hidden: Sequence[Count] | Count
     dropout: Fraction
 
-    def model(self, shape: Shape) -> nn.Module:
+    def model(self, shape: Shape) -> "nn.Module":
+        from torch import nn
+
+        from dataworth.learners.layers import head
+
         layers: list[nn.Module] = [nn.Flatten()]
         width = math.prod(shape.features)
         for wider in self.hidden if isinstance(self.hidden, Sequence) else [self.hidden]:

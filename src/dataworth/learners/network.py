@@ -1,18 +1,22 @@
-"""What a torch learner states: its model, its loss and its optimiser."""
+"""What a torch learner states: its model, its loss and its optimiser.
+
+A learner's options are checked before torch is needed, so only its methods import torch.
+"""
+
+from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import ClassVar, Literal
-
-import torch
-from torch import Tensor, nn
-from torch.nn.functional import binary_cross_entropy_with_logits
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 from dataworth.data.dataset import Rows, Task
-from dataworth.learners.dropout import with_seeded_dropout
 from dataworth.settings import Count, Fraction, NonNegative, Positive
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor, nn
 
 
 @dataclass(frozen=True)
@@ -25,7 +29,7 @@ class Shape:
     target_moments: tuple[float, float]
 
     @classmethod
-    def of(cls, pool: Rows, classes: int) -> "Shape":
+    def of(cls, pool: Rows, classes: int) -> Shape:
         X = pool.X[:: 1 + len(pool) // 10_000]
         targets = (0.0, 1.0) if classes else (float(pool.y.mean()), float(pool.y.std()) or 1.0)
         return cls(pool.X.shape[1:], classes, (float(X.mean()), float(X.std()) or 1.0), targets)
@@ -50,11 +54,15 @@ class Network(ABC):
         """Maps (rows, *features) to (rows, outputs)."""
 
     def initial(self, shape: Shape, seed: int) -> nn.Module:
+        from dataworth.learners.dropout import with_seeded_dropout
+
         with seeded(seed):
             return with_seeded_dropout(self.model(shape), seed, self.batch_size)
 
     def losses(self, outputs: Tensor, y: Tensor, shape: Shape) -> Tensor:
         """(..., rows) losses of (..., rows, K) outputs."""
+        from torch.nn.functional import binary_cross_entropy_with_logits
+
         if not shape.classes:
             return ((outputs[..., 0] - y) / shape.target_moments[1]).square()
         if outputs.shape[-1] == 1:
@@ -71,6 +79,8 @@ class Network(ABC):
 
     def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
         """Both act on each number alone, so one optimiser can serve a stack of models."""
+        import torch
+
         if self.optimizer == "sgd":
             return torch.optim.SGD(
                 parameters, self.lr, self.momentum, weight_decay=self.weight_decay
@@ -99,27 +109,6 @@ class Network(ABC):
         return loss if penalty is None else loss + penalty / size
 
 
-class Affine(nn.Module):
-    """A fixed x * scale + shift, which standardises inputs or restores a target's units."""
-
-    scale: Tensor
-    shift: Tensor
-
-    def __init__(self, shift: float, scale: float) -> None:
-        super().__init__()
-        self.register_buffer("shift", torch.tensor(shift))
-        self.register_buffer("scale", torch.tensor(scale))
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x * self.scale + self.shift
-
-
-def head(width: int, shape: Shape) -> list[nn.Module]:
-    """The last layers: logits, or a number in the target's own units."""
-    last: list[nn.Module] = [nn.Linear(width, shape.outputs)]
-    return last if shape.classes else [*last, Affine(*shape.target_moments)]
-
-
 def as_outputs(outputs: Tensor) -> Tensor:
     """Any model's result as (rows, K), where two classes have one logit."""
     outputs = outputs.reshape(len(outputs), -1)
@@ -129,6 +118,8 @@ def as_outputs(outputs: Tensor) -> Tensor:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch's global generators for a while, and leave the caller's state as it was."""
+    import torch
+
     with torch.random.fork_rng(
         [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     ):

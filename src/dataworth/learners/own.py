@@ -2,7 +2,7 @@
 
 import inspect
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from dataworth import catalog
 from dataworth.errors import InputError, first_line
 from dataworth.learners.dropout import with_seeded_dropout
-from dataworth.learners.estimators import Estimator
+from dataworth.learners.estimators import Estimator, Scikit
 from dataworth.learners.network import Network, Shape, seeded
 from dataworth.settings import check_all
 
@@ -71,21 +71,12 @@ def trains_itself(model: object) -> bool:
     return any(kind.__name__ == "LightningModule" for kind in type(model).__mro__)
 
 
-def learner_of(spec: Any) -> tuple[Any, str]:
-    """The learner that a name, a config or an object stands for, and what to call it."""
-    if not isinstance(spec, str | Mapping):
-        return _adapted(spec, {}), getattr(spec, "__name__", type(spec).__name__)
-    choice = catalog.choose("learner", spec)
-    if choice.name in catalog.names("learner") and not choice.foreign:
-        return choice(), choice.name
-    return _adapted(choice.target, choice.options), choice.name
-
-
-def _adapted(given: Any, options: dict[str, Any]) -> Any:
+def adapted(given: Any, options: dict[str, Any]) -> Any:
+    """The learner that an estimator, a module or a maker of either stands for."""
     if isinstance(given, Network | Estimator):
         return given
     if not isinstance(given, nn.Module | type) and hasattr(given, "fit"):
-        return Estimator.of(given)
+        return Scikit(given)
     if not callable(given):
         raise InputError(
             f"learner={given!r} is not a model: give a name, a scikit-learn estimator, a torch "
@@ -109,7 +100,7 @@ def _adapted(given: Any, options: dict[str, Any]) -> Any:
             message = f"The learner could not be built ({first_line(error)}): check its options."
             raise InputError(message) from error
         if not isinstance(made, nn.Module):
-            return _adapted(made, {})
+            return adapted(made, {})
     return catalog.choose("learner", "module", **training | {"model": make})()
 
 

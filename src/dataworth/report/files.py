@@ -5,13 +5,14 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from dataworth.arrays import Array
+from dataworth.files import write_text
 
 FORMAT = 1  # the version of a run folder's layout
 
@@ -25,18 +26,8 @@ _READERS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def write_text(path: Path, text: str) -> None:
-    """The file appears whole or not at all."""
-    unfinished = path.with_name(path.name + ".part")
-    try:
-        unfinished.write_text(text, encoding="utf-8", errors="replace", newline="")
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)
-
-
 def write_table(path: Path, columns: Mapping[str, Array]) -> None:
-    rows = zip(*(map(_cell, _items(column)) for column in columns.values()), strict=True)
+    rows = zip(*map(_cells, columns.values()), strict=True)
     lines = _Lines()
     csv.writer(lines).writerows([map(_cell, columns), *rows])
     write_text(path, "".join(lines))
@@ -83,6 +74,11 @@ def read_table(path: Path, types: Mapping[str, Mapping[str, Any]]) -> dict[str, 
 def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
     text = json.dumps(_plain({"format": FORMAT, **summary}), indent=2, ensure_ascii=False)
     write_text(folder / "summary.json", text + "\n")
+
+
+def _cells(column: Array) -> Iterable[object]:
+    plain = column.dtype.kind in "biu" or (column.dtype.kind == "f" and not np.isnan(column).any())
+    return column.tolist() if plain else map(_cell, _items(column))
 
 
 def _cell(value: object) -> object:

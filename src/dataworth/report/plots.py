@@ -31,7 +31,16 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def png(drawing: Drawing) -> bytes:
+def pngs(drawings: Mapping[str, Drawing]) -> dict[str, bytes]:
+    return {name: _png(drawing) for name, drawing in drawings.items()}
+
+
+def warm_up() -> None:
+    """Load the library and its fonts."""
+    _png(lambda _: None)
+
+
+def _png(drawing: Drawing) -> bytes:
     from matplotlib.figure import Figure
 
     with _styled():

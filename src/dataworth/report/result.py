@@ -1,6 +1,8 @@
 """What every command's result offers."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -8,10 +10,11 @@ import numpy as np
 
 from dataworth.data.dataset import Dataset
 from dataworth.errors import unknown
-from dataworth.report.files import types_of, write_summary, write_table, write_text
+from dataworth.files import write_text
+from dataworth.report.files import types_of, write_summary, write_table
 from dataworth.report.page import notebook, page
 from dataworth.report.plots import Drawing as Drawing
-from dataworth.report.plots import panel, png
+from dataworth.report.plots import panel, pngs
 from dataworth.report.rows import Columns as Columns
 from dataworth.report.rows import sheet
 
@@ -26,6 +29,8 @@ class Result(ABC):
     table: ClassVar[str]  # the name of the main CSV file
     about: dict[str, Any]  # the data, learner, metric, seed and settings
     dataset: Dataset | None = None  # what the rows come from, so that the page can show them
+    draw: Callable[[Mapping[str, Drawing]], dict[str, bytes]] = staticmethod(pngs)
+    _pictures: dict[str, bytes]
 
     @abstractmethod
     def columns(self) -> Columns:
@@ -70,9 +75,11 @@ class Result(ABC):
 
     def pictures(self) -> dict[str, bytes]:
         """Each drawing as a PNG. They hold none of the user's cells or images."""
-        drawings, done = self.drawings(), vars(self).setdefault("_pictures", {})
-        done |= {name: png(drawing) for name, drawing in drawings.items() if name not in done}
-        return {name: done[name] for name in drawings}
+        if "_pictures" not in vars(self):
+            bare = copy(self)  # with nothing heavy in it, in case it is sent to another process
+            vars(bare).update(dataset=None, valuer=None)
+            self._pictures = self.draw(bare.drawings())
+        return self._pictures
 
     def shown_rows(self, most: int = 1000) -> Columns:
         """The rows at both ends beside the user's own cells, which are private."""

@@ -118,6 +118,11 @@ class Valuation(Result):
         if found := self.evaluation.get("curves"):
             at = 1 + abs(np.array(found["share"][1:]) - 0.2).argmin()
             best, worst, random = (line[at] for line in found["removal"].values())
+            if shorter := found.get("rehearsal"):
+                lines.append(
+                    f"No test rows were given, so the curves are those of a shorter run on "
+                    f"{shorter['rows']:,} rows, scored on {shorter['test']:,} that it never saw."
+                )
             lines.append(
                 f"Test {self.about['metric']} is {found['removal']['random'][0]:.3f}. Without "
                 f"{found['share'][at]:.0%} of the {self.unit} it is {worst:.3f} (the worst), "

@@ -42,6 +42,7 @@ def draw_curves(found: dict[str, Any], kind: str, metric: str, unit: str, axes: 
     for order, line in found[kind].items():
         axes.plot(100 * np.array(found["share"]), line, label=order, **STYLES[order])
     verb = "removed" if kind == "removal" else "added"
-    axes.set(title=f"{unit.capitalize()} {verb} by value", xlabel=f"% of {unit} {verb}")
+    run = ", in a shorter run" if "rehearsal" in found else ""
+    axes.set(title=f"{unit.capitalize()} {verb} by value{run}", xlabel=f"% of {unit} {verb}")
     axes.set(ylabel=f"test {metric}")
     axes.legend()

@@ -16,8 +16,8 @@ from dataworth.data.duplicates import find_copies
 from dataworth.data.neighbours import sample
 from dataworth.games import Game
 from dataworth.games.known import Runs
+from dataworth.learners.choice import learner_of
 from dataworth.learners.linear import Logistic, Ridge
-from dataworth.learners.own import learner_of
 from dataworth.selection.cover import by_class, facilities
 from dataworth.selection.greedy import climb
 from dataworth.selection.meter import Meter, cost_of

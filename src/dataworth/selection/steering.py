@@ -1,7 +1,5 @@
 """The game that steers an adaptive search, in place of the user's own."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from dataworth.arrays import Ints
@@ -28,12 +26,10 @@ def steering(problem: Problem, trusted: Ints, k: int, rng: np.random.Generator) 
         scored = joined(data.valid, data.pool[sample(trusted, max(lacking, 0), rng)])
         if name in EVEN_HANDED:
             scored = _evened(scored, rng)
-        wider = replace(problem, data=replace(data, valid=scored, test=None))
-        vars(wider)["trainer"] = problem.trainer  # the pool is the same
-        problem = wider
+        problem = problem.with_valid(scored)
     learner = problem.learner
     if name not in STEPPED or (
-        isinstance(learner, Estimator) and not hasattr(learner.by_task[data.task], "predict_proba")
+        isinstance(learner, Estimator) and not learner.offers("predict_proba")
     ):
         return problem
     # Votes of trees or neighbours are often 0 or 1, where the log-loss has no useful slope.

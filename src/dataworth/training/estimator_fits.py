@@ -1,7 +1,6 @@
-"""What a worker process does for a scikit-learn learner. It must not import torch."""
+"""What a worker process does for an `Estimator`. It must not import torch."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -9,14 +8,14 @@ from dataworth.arrays import Array, Floats
 from dataworth.data.dataset import Rows
 from dataworth.errors import FitError
 from dataworth.games import Subsets
-from dataworth.learners.estimators import seeded_copy
+from dataworth.learners.estimators import Estimator
 
 LEAST_PROBABILITY = 1e-6  # keeps the log-loss of a vote of zero finite
 
 
 @dataclass(frozen=True)
 class EstimatorFits:
-    estimator: Any
+    estimator: Estimator
     seed: int
     pool: Rows
     classes: int
@@ -30,9 +29,8 @@ class EstimatorFits:
     def _outputs(self, rows: Rows) -> Floats:
         # Some libraries insist on labels 0..K-1, which a subset that lacks a class would break.
         held, y = np.unique(rows.y, return_inverse=True) if self.classes else (None, rows.y)
-        model = seeded_copy(self.estimator, self.seed)
-        model.fit(rows.X, y)
-        said = np.asarray(getattr(model, self.method)(self.scored), np.float64)
+        said = self.estimator.answers(rows.X, y, self.scored, self.method, self.seed % 2**32)
+        said = np.asarray(said, np.float64)
         if not np.isfinite(said).all():
             raise FitError(
                 "The learner predicted NaN or infinity: check its options and the features."

@@ -1,9 +1,8 @@
-"""Any scikit-learn estimator, spread over the cores."""
+"""Fits of an `Estimator`, spread over the cores."""
 
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +13,7 @@ from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.errors import InputError
 from dataworth.games import Subsets
-from dataworth.learners.estimators import modelled_cost
+from dataworth.learners.estimators import Estimator
 from dataworth.training.contract import Predictor, Scoring, SubsetTrainer
 from dataworth.training.estimator_fits import EstimatorFits
 
@@ -31,7 +30,7 @@ class _Predictor:
 
 
 class EstimatorTrainer(SubsetTrainer):
-    def __init__(self, estimator: Any, pool: Rows, classes: int, seed: int) -> None:
+    def __init__(self, estimator: Estimator, pool: Rows, classes: int, seed: int) -> None:
         super().__init__(pool, classes, torch.device("cpu"))
         self.estimator, self.seed = estimator, seed
         self.flat = Rows(pool.X.reshape(len(pool), -1), pool.y)
@@ -43,7 +42,7 @@ class EstimatorTrainer(SubsetTrainer):
         return other
 
     def cost(self, sizes: Array, scored: int) -> Floats:
-        return modelled_cost(self.estimator, sizes, scored, self.flat.X.shape[1], self.width)
+        return self.estimator.cost(sizes, scored, self.flat.X.shape[1], self.width)
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         tasks = np.cumsum(self.cost(sizes, 1000)) // CHUNK
@@ -55,10 +54,10 @@ class EstimatorTrainer(SubsetTrainer):
             "scores": ["predict_proba", "decision_function", "predict"],
             "probabilities": ["predict_proba"],
         }[needs if self.classes else "labels"]
-        method = next((name for name in methods if hasattr(self.estimator, name)), None)
+        method = next((name for name in methods if self.estimator.offers(name)), None)
         if method is None:
             raise InputError(
-                f"{type(self.estimator).__name__} has no {methods[0]}, which this metric needs: "
+                f"The learner has no {methods[0]}, which this metric needs: "
                 "use another metric or learner."
             )
         scored = X.reshape(len(X), -1)

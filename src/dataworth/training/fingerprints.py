@@ -9,8 +9,6 @@ from typing import Any
 import numpy as np
 
 from dataworth.data.dataset import Dataset, Rows
-from dataworth.learners.estimators import Estimator
-from dataworth.learners.own import Own
 
 
 def of_rows(*parts: Rows | None) -> str:
@@ -27,18 +25,13 @@ def of_problem(data: Dataset, learner: Any) -> dict[str, str]:
         None if column is None else column.tolist()
         for column in (data.ids, data.groups, data.classes)
     ]
+    own = [getattr(learner, part) for part in ("source", "loss") if hasattr(learner, part)]
     return {
         "training data": of_rows(data.pool),
         "validation or test data": of_rows(data.valid, data.test),
         "ids, groups or labels": _of_text(repr(names)),
-        "learner's code": _of_text("".join(map(_source, _users_objects(learner)))),
+        "learner's code": _of_text("".join(map(_source, own))),
     }
-
-
-def _users_objects(learner: Any) -> list[Any]:
-    if isinstance(learner, Own):
-        return [learner.source, learner.loss]
-    return list(learner.by_task.values()) if isinstance(learner, Estimator) else []
 
 
 def _source(given: Any) -> str:

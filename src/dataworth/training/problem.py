@@ -2,9 +2,9 @@
 
 import re
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,11 +14,11 @@ from dataworth.data.splits import folds
 from dataworth.errors import InputError
 from dataworth.games import Game, Mean
 from dataworth.learners.linear import Linear
-from dataworth.training import metrics
-from dataworth.training.contract import SubsetTrainer
 from dataworth.training.fingerprints import of_rows
 from dataworth.training.recipe import Recipe
-from dataworth.training.retraining import Retraining
+
+if TYPE_CHECKING:
+    from dataworth.training.contract import SubsetTrainer
 
 DEFAULT_METRIC = {"classification": "accuracy", "regression": "r2"}
 
@@ -27,6 +27,7 @@ DEFAULT_METRIC = {"classification": "accuracy", "regression": "r2"}
 class Problem:
     data: Dataset
     recipe: Recipe
+    same_pool: "Problem | None" = None  # whose prepared trainer this one shares
 
     def __post_init__(self) -> None:
         task, recipe = self.data.task, self.recipe
@@ -35,7 +36,7 @@ class Problem:
                 f"learner={recipe.learner_name} cannot do {task}, which {self.data.name} is: "
                 "leave the learner out to get one that can."
             )
-        if self.metric.target.task != task:
+        if recipe.metric and recipe.metric.target.task != task:
             fitting = [
                 name
                 for name in catalog.names("metric")
@@ -67,7 +68,10 @@ class Problem:
         return {"data": data.name, "task": data.task, **names, "seed": self.recipe.seed}
 
     @cached_property
-    def trainer(self) -> SubsetTrainer:
+    def trainer(self) -> "SubsetTrainer":
+        other = self.same_pool
+        if other and other.data.pool is self.data.pool and other.learner == self.learner:
+            return other.trainer
         return self._trainer(self.data.pool)
 
     @cached_property
@@ -88,19 +92,23 @@ class Problem:
         return None if self.data.test is None else self._scored_on(self.trainer, self.data.test)
 
     def with_metric(self, name: str) -> "Problem":
-        """The same problem under another metric, sharing the prepared trainer."""
+        """The same problem under another metric."""
         recipe = copy(self.recipe)
         recipe.metric = catalog.choose("metric", name)
-        other = Problem(self.data, recipe)
-        vars(other).update({key: vars(self)[key] for key in vars(self).keys() & {"trainer"}})
-        return other
+        return replace(self, recipe=recipe, same_pool=self)
 
-    def _trainer(self, pool: Rows) -> SubsetTrainer:
+    def with_valid(self, rows: Rows) -> "Problem":
+        """The same pool and learner, scored on other rows."""
+        return replace(self, data=replace(self.data, valid=rows, test=None), same_pool=self)
+
+    def _trainer(self, pool: Rows) -> "SubsetTrainer":
         recipe = self.recipe
         return recipe.trainer(self.learner, pool, self.data.n_classes, recipe.device, recipe.seed)
 
-    def _scored_on(self, trainer: SubsetTrainer, rows: Rows) -> Game:
-        if self.metric.target in (metrics.auroc, metrics.r2) and (rows.y == rows.y[0]).all():
+    def _scored_on(self, trainer: "SubsetTrainer", rows: Rows) -> Game:
+        from dataworth.training.retraining import Retraining
+
+        if self.metric.name in ("auroc", "r2") and (rows.y == rows.y[0]).all():
             raise InputError(
                 f"metric={self.metric.name} is undefined on held-out rows that all have one "
                 "target: give more varied rows, or use another metric."
@@ -112,8 +120,7 @@ class Problem:
         )
         if self.recipe.wrap is None:
             return game
-        learner = re.sub(
-            "0x[0-9a-f]+", "", repr(self.learner)
-        )  # an address differs in each process
+        # An object's address differs in each process.
+        learner = re.sub("0x[0-9a-f]+", "", repr(self.learner))
         identity = (of_rows(trainer.pool, rows), self.metric.name, learner, self.recipe.seed)
         return self.recipe.wrap(game, repr((*identity, len(game.trainers))).encode())

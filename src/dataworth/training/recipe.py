@@ -1,15 +1,19 @@
 """How to train and score, checked before any data is read."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from dataworth import catalog
 from dataworth.data.dataset import Task
 from dataworth.errors import unknown
 from dataworth.games.piecewise import Piecewise
-from dataworth.learners.own import learner_of
+from dataworth.learners.choice import learner_of
 from dataworth.settings import Count, Natural, check
-from dataworth.training.devices import pick_device
+from dataworth.training.devices import check_device, pick_device
+
+if TYPE_CHECKING:
+    import torch
 
 
 class Recipe:
@@ -33,7 +37,11 @@ class Recipe:
         self.metric = (
             None if catalog.name_of(metric) == "auto" else catalog.choose("metric", metric)
         )
-        self.device, self.seed = pick_device(device), seed
+        self.device_name, self.seed = check_device(device), seed
+
+    @cached_property
+    def device(self) -> "torch.device":
+        return pick_device(self.device_name)
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Recipe":

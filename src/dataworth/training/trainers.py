@@ -1,4 +1,4 @@
-"""The `trainer=` choices: which subset trainer a learner gets."""
+"""The `trainer=` choices: which subset trainer a learner gets. Only that one is imported."""
 
 from typing import Any
 
@@ -12,21 +12,18 @@ from dataworth.learners.linear import LinearModel
 from dataworth.learners.network import Network, Shape
 from dataworth.learners.own import Own, trains_itself
 from dataworth.training.contract import SubsetTrainer
-from dataworth.training.convex.trainer import ConvexTrainer
-from dataworth.training.neighbours import NeighbourTrainer
-from dataworth.training.networks.lightning import LightningTrainer
-from dataworth.training.networks.stacked import StackedTrainer
 
 
 def auto(learner: Any, pool: Rows, classes: int, device: torch.device, seed: int) -> SubsetTrainer:
     """The fastest that fits the learner."""
     if isinstance(learner, Knn):
+        from dataworth.training.neighbours import NeighbourTrainer
+
         return NeighbourTrainer(learner, pool, classes, device)
     if isinstance(learner, Estimator):
         from dataworth.training.estimators import EstimatorTrainer
 
-        estimator = learner.by_task["classification" if classes else "regression"]
-        return EstimatorTrainer(estimator, pool, classes, seed)
+        return EstimatorTrainer(learner, pool, classes, seed)
     choice = lightning if _trains_itself(learner, pool, classes) else vmap
     return choice(learner, pool, classes, device, seed)
 
@@ -40,7 +37,11 @@ def vmap(learner: Any, pool: Rows, classes: int, device: torch.device, seed: int
             "trainer=lightning, or give its plain nn.Module as the learner."
         )
     if isinstance(learner, LinearModel) and learner.optimizer == "exact":
+        from dataworth.training.convex.trainer import ConvexTrainer
+
         return ConvexTrainer(learner, pool, classes, device)
+    from dataworth.training.networks.stacked import StackedTrainer
+
     return StackedTrainer(learner, pool, classes, device, seed)
 
 
@@ -49,6 +50,8 @@ def lightning(
 ) -> SubsetTrainer:
     """One subset at a time, each with a Lightning `Trainer`."""
     _require_torch(learner, "lightning")
+    from dataworth.training.networks.lightning import LightningTrainer
+
     return LightningTrainer(learner, pool, classes, device, seed)
 
 

@@ -6,9 +6,11 @@ from scipy.special import gammaln, softmax
 from dataworth.arrays import Floats
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimates
+from dataworth.valuation.scope import Scope
 from dataworth.valuation.semivalue import semivalue
 
 
+@Scope(100_000)
 def banzhaf(game: Metered, rng: np.random.Generator) -> Estimates:
     return semivalue(game, rng, binomial_weights(game.n, 0.5), "banzhaf")
 

@@ -7,9 +7,11 @@ from dataworth.arrays import Floats
 from dataworth.settings import Positive
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimates
+from dataworth.valuation.scope import Scope
 from dataworth.valuation.semivalue import semivalue
 
 
+@Scope(100_000, sizes=lambda *_: None)
 def beta(game: Metered, rng: np.random.Generator, alpha: Positive, beta: Positive) -> Estimates:
     """An `alpha` above `beta` favours small subsets. (1, 1) is the Shapley value."""
     return semivalue(game, rng, beta_weights(game.n, alpha, beta), "beta")

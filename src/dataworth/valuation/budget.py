@@ -5,8 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dataworth.arrays import Array
 from dataworth.errors import InputError
-from dataworth.games import Counted, Game, Mean
+from dataworth.games import Counted, Game
+from dataworth.games.wrappers import parts_of
 from dataworth.settings import Count, NonNegative, Positive, check_all
 
 DEFAULT_FITS = 2**20
@@ -51,20 +53,17 @@ class Budget:
         if not self.capped:
             half = float(game.cost(np.array([game.n // 2 + 1]))[0])
             work = min(max(TYPICAL_FITS * half, LEAST_WORK), MOST_WORK)
-            return Allowance(self, DEFAULT_FITS, work, BATCH_WORK)
-        # Short batches near a deadline let the run end close to it.
-        step = min(BATCH_WORK, (self.seconds or math.inf) / 25)
-        return Allowance(self, self.fits or math.inf, math.inf, step)
+            return Allowance(self, DEFAULT_FITS, work)
+        return Allowance(self, self.fits or math.inf, math.inf)
 
 
 @dataclass(frozen=True)
 class Allowance:
-    """A budget as caps for one game: on fits, on modelled work, and on the work in a batch."""
+    """A budget as caps for one game: on fits and on modelled work."""
 
     budget: Budget
     fits: float
     work: float
-    step: float
     parts: int = 1
 
     def shared_by(self, parts: int) -> "Allowance":
@@ -72,19 +71,24 @@ class Allowance:
         return replace(self, fits=fits, work=self.work / parts, parts=parts)
 
 
-def expected(game: Game, budget: Budget) -> tuple[float, float]:
+def expected(
+    game: Game, budget: Budget, sizes: Array | None = None, fixed: float | None = None
+) -> tuple[float, float]:
     """The most fits and modelled core-seconds that sampling on `game` takes under `budget`.
 
-    A run that reaches its precision takes less. Wall-clock caps are left to the caller.
+    `sizes` and `fixed` are a scorer's subsets and fits in one part of the game, where it states
+    them. A run that reaches its precision takes less. Wall-clock caps are left to the caller.
     """
-    part = game.parts[0][0] if isinstance(game, Mean) else game
-    allowance, sizes = budget.allowance(part), np.arange(1, max(part.n, 2))
-    cost = part.cost(sizes)
-    law = 1 / (sizes * np.sqrt(cost * (1 - sizes / (part.n + 1))))  # sizes as Shapley draws them
-    each = float(law @ cost / law.sum())
-    subsets = 2.0 ** min(part.n, 60) * (len(game.parts) if isinstance(game, Mean) else 1)
-    fits = min(allowance.fits, allowance.work / each, subsets)
-    return fits, fits * each
+    (part, _), *others = parts_of(game)
+    if sizes is None:  # as Shapley draws them
+        cost = part.cost(sizes := np.arange(1, max(part.n, 2)))
+        each = np.average(cost, weights=1 / (sizes * np.sqrt(cost * (1 - sizes / (part.n + 1)))))
+    else:
+        each = part.cost(sizes).mean()
+    allowance, parts = budget.allowance(part), 1 + len(others)
+    fits = min(allowance.fits, allowance.work / each, parts * 2.0 ** min(part.n, 60))
+    fits = fits if fixed is None else parts * fixed
+    return fits, float(fits * each)
 
 
 class Metered(Counted):

@@ -1,26 +1,24 @@
 """Datamodels (Ilyas et al.): least squares of utility on which rows a random subset holds."""
 
 from collections.abc import Iterator
-from typing import Annotated
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, lsqr
 
 from dataworth.arrays import Array, Floats
-from dataworth.settings import Rule
+from dataworth.settings import Chance
 from dataworth.valuation.banzhaf import binomial_weights
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.posed import Findings
+from dataworth.valuation.scope import Scope
 from dataworth.valuation.semivalue import semivalue
-
-Chance = Annotated[float, Rule(lambda x: 0 < x < 1, "a number above 0 and below 1")]
 
 FEW = 12  # players whose regression is solved over all subsets
 GROWTH = 1.5  # of the sample between two solves, so that all solves cost a few times the last
 BLOCK = 2**18  # cells unpacked at a time
 
 
+@Scope(50_000)
 def datamodel(game: Metered, rng: np.random.Generator, share: Chance) -> Estimates:
     """Each row is in a subset with the chance `share`. A row's value is its coefficient."""
     n, size = game.n, share * game.n
@@ -46,6 +44,8 @@ def datamodel(game: Metered, rng: np.random.Generator, share: Chance) -> Estimat
 
 def _solve(packed: Array, utilities: Floats, start: Floats, share: float) -> Findings:
     """Iterative least squares on masks kept as bits: no table grows with the square of n."""
+    from scipy.sparse.linalg import LinearOperator, lsqr
+
     count, n = len(packed), len(start)
     step = max(1, BLOCK // n)
 

@@ -16,14 +16,13 @@ import numpy as np
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.errors import InputError
 from dataworth.games import Game, Mean, Subsets
-from dataworth.games.wrappers import innermost
-from dataworth.settings import Count, Positive, Rule
+from dataworth.games.wrappers import innermost, parts_of
+from dataworth.settings import Chance, Count, Positive, Rule
 from dataworth.valuation.budget import BATCH_ROWS, Metered
-from dataworth.valuation.datamodel import Chance
 from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.posed import Findings
+from dataworth.valuation.scope import Options, Scope
 from dataworth.valuation.sizes import SizeLaw, Weights, paired_sizes
-from dataworth.valuation.stability import rounds_needed
 
 Portion = Annotated[float, Rule(lambda x: 0 < x <= 1, "a number above 0, and at most 1")]
 
@@ -36,6 +35,17 @@ LISTED = 2**16  # fits, up to which every multiset is listed in place of samplin
 ALONE = 0.025  # modelled seconds, from which a round is a batch of its own and shares its set
 
 
+def _sizes(n: int, options: Options) -> Array:
+    return np.geomspace(1, options["horizon"] or min(USUAL_HORIZON, n), 20).round()
+
+
+def _fits(n: int, options: Options) -> float | None:
+    if options["epsilon"]:
+        return math.nan
+    return options["rounds"] and (n * options["fraction"] + 1) * options["rounds"]
+
+
+@Scope(1_000_000, "whole", sizes=_sizes, fits=_fits)
 def distributional(
     game: Metered,
     rng: np.random.Generator,
@@ -60,6 +70,8 @@ def distributional(
     if epsilon is not None and horizon > 1:
         if rounds is not None:
             raise InputError("method.rounds and method.epsilon both set the length: give one.")
+        from dataworth.valuation.stability import rounds_needed
+
         rounds = rounds_needed(epsilon, delta, len(valued), law.chances, np.sign(law.chances))
     listed = horizon == 1 or (rounds is None and _can_list(game, parts, horizon))
     plays = np.bincount(np.concatenate([part.places for part in parts]), minlength=len(valued))
@@ -113,11 +125,9 @@ class Part:
 
 def _parts(game: Metered, pool: Ints, valued: Ints) -> list[Part]:
     """Where folds take turns, a row is valued in each fold's game that it plays in."""
-    whole = innermost(game)
     parts = []
-    for own, players in (
-        whole.parts if isinstance(whole, Mean) else [(game.inner, np.arange(game.n))]
-    ):
+    whole = innermost(game)
+    for own, players in parts_of(whole if isinstance(whole, Mean) else game.inner):
         names = np.full(game.n, -1)
         names[players] = np.arange(len(players))
         places, drawn = np.flatnonzero(names[valued] >= 0), names[pool][names[pool] >= 0]

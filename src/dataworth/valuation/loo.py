@@ -4,8 +4,10 @@ import numpy as np
 
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.scope import Scope
 
 
+@Scope(50_000, sizes=lambda n, _: np.array([n]), fits=lambda n, _: n + 1)
 def loo(game: Metered, rng: np.random.Generator) -> Estimates:
     n, cost = game.n, float(game.cost(np.array([game.n]))[0])
     game.require(n + 1, "loo")

@@ -1,21 +1,25 @@
 """Data-OOB (Kwon and Zou): how well a row is predicted by the bagged models that never saw it."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 import numpy as np
-import torch
 
 from dataworth.arrays import Floats, Ints
 from dataworth.games import Subsets
-from dataworth.training.contract import Predictor, SubsetTrainer
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimate, Estimates
 from dataworth.valuation.posed import problem_of
+from dataworth.valuation.scope import Scope
+
+if TYPE_CHECKING:
+    from dataworth.training.contract import Predictor, SubsetTrainer
 
 LEAST_BAGS = 50  # a row is in all of these with a chance of 1e-10
 SETTLED = 200
 
 
+@Scope(1_000_000, "rows", additive=False)
 def oob(game: Metered, rng: np.random.Generator, soft: bool) -> Estimates:
     """The score is accuracy (with `soft`, the label's probability), or minus the squared error."""
     trainer, n = problem_of(game).trainer, game.n
@@ -41,8 +45,10 @@ def oob(game: Metered, rng: np.random.Generator, soft: bool) -> Estimates:
         yield estimate
 
 
-def row_scores(trainer: SubsetTrainer, predict: Predictor, bags: Subsets, soft: bool) -> Floats:
+def row_scores(trainer: "SubsetTrainer", predict: "Predictor", bags: Subsets, soft: bool) -> Floats:
     """(bags, n) scores of each bag's model on each row of the pool."""
+    import torch
+
     y, classes = trainer.pool.y, trainer.classes
     scores, trained = np.empty((len(bags), len(y))), np.arange(len(bags))
     if classes:

@@ -9,14 +9,17 @@ from dataworth.games import Subsets
 from dataworth.settings import NonNegative
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.scope import Scope
 
 TRUNCATED = "Truncation biases the values, and the standard errors do not include that."
 
 
+@Scope(20_000)
 def permutation(game: Metered, rng: np.random.Generator) -> Estimates:
     return _by_orders(game, rng, 0.0, "permutation")
 
 
+@Scope(50_000)
 def tmc(game: Metered, rng: np.random.Generator, tolerance: NonNegative) -> Estimates:
     """An order ends once its utility is within `tolerance` of the whole pool's."""
     return _by_orders(game, rng, tolerance, "tmc")
@@ -29,7 +32,7 @@ def _by_orders(game: Metered, rng: np.random.Generator, tolerance: float, method
     total, squares, fourths, orders = np.zeros(n), np.zeros(n), 0.0, 0
     while True:
         # Only orders that can be finished are begun: dropping the long ones would bias the mean.
-        affordable = max(game.left(worst / n) // max(n - 1, 1), not orders)
+        affordable = max(game.left(worst / n) / max(n - 1, 1), not orders)
         usual = game.work / orders if orders else worst
         count = int(min(affordable, game.batch(usual, n), max(8, orders)))
         if count < 1:

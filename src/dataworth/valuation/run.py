@@ -8,7 +8,8 @@ from typing import Literal
 import numpy as np
 
 from dataworth.arrays import Ints
-from dataworth.games import Game, Mean
+from dataworth.games import Game
+from dataworth.games.wrappers import parts_of
 from dataworth.valuation.budget import Budget, Metered
 from dataworth.valuation.estimate import Estimate, Estimates, average
 
@@ -44,7 +45,7 @@ def run(
 ) -> Outcome:
     """If `interruptible`, Ctrl-C ends the run with what it has, under the status `partial`."""
     # Valuing each part of a mean alone takes one fit for each sample, and not one for each part.
-    parts = game.parts if isinstance(game, Mean) else [(game, np.arange(game.n))]
+    parts = parts_of(game)
     allowance = budget.allowance(parts[0][0]).shared_by(len(parts))
     meters = [Metered(part, allowance) for part, _ in parts]
     generators = np.random.default_rng(seed).spawn(len(parts))

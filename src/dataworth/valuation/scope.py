@@ -1,53 +1,46 @@
 """What each scorer needs, and how many rows it takes."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
+
+import numpy as np
 
 from dataworth import catalog
+from dataworth.arrays import Array
 from dataworth.errors import InputError
-from dataworth.learners.linear import Logistic, Ridge
-from dataworth.learners.network import Network
 from dataworth.training.problem import Problem
+
+Options = Mapping[str, Any]
+Scorer = TypeVar("Scorer")
 
 
 @dataclass(frozen=True)
 class Scope:
-    """`reads` is "game" for utilities alone, which lets folds be valued one by one; "whole" for a
-    scorer that must have the game in one piece; and "rows" for one that reads the data."""
+    """A decorator, by which a scorer states what it needs and what it will ask for.
 
-    most: float  # players
+    `reads` is "game" for utilities alone, which lets folds be valued one by one; "whole" for a
+    scorer that must have the game in one piece; and "rows" for one that reads the data.
+    """
+
+    most: float = math.inf  # players
     reads: Literal["game", "whole", "rows"] = "game"
     additive: bool = True  # a source is worth the sum of its rows; otherwise their mean
     needs: str = ""
     suits: Callable[[Problem], bool] = lambda _: True
+    # Given n and the options: the sizes of its subsets (None for those of the Shapley estimator),
+    # and its fits if their number is fixed (NaN if that cannot be told before the run).
+    sizes: Callable[[int, Options], Array | None] = lambda n, _: np.array([n // 2 + 1])
+    fits: Callable[[int, Options], float | None] = lambda n, _: None
 
-
-def _has_gradients(problem: Problem) -> bool:
-    return isinstance(problem.learner, Logistic | Ridge | Network)
-
-
-SCOPES = {
-    "shapley": Scope(100_000),
-    "banzhaf": Scope(100_000),
-    "beta": Scope(100_000),
-    "loo": Scope(50_000),
-    "permutation": Scope(20_000),
-    "tmc": Scope(50_000),
-    "datamodel": Scope(50_000),
-    "distributional": Scope(1_000_000, "whole"),
-    "random": Scope(float("inf"), "whole"),
-    "knn_shapley": Scope(5_000_000, "rows"),
-    "influence": Scope(2_000_000, "rows", True, "a linear learner or a network", _has_gradients),
-    "oob": Scope(1_000_000, "rows", False),
-    "mislabel": Scope(1_000_000, "rows", False, "classes", lambda p: bool(p.data.n_classes)),
-}
+    def __call__(self, scorer: Scorer) -> Scorer:
+        vars(scorer)["scope"] = self
+        return scorer
 
 
 def scope_of(method: catalog.Choice) -> Scope:
-    """A user's own scorer gets a game of any size."""
-    ours = method.target.__module__.startswith("dataworth.")
-    return SCOPES.get(method.name if ours else "", Scope(float("inf")))
+    return getattr(method.target, "scope", Scope())
 
 
 def check_scope(method: catalog.Choice, problem: Problem | None, players: int, rows: int) -> None:
@@ -55,8 +48,9 @@ def check_scope(method: catalog.Choice, problem: Problem | None, players: int, r
     if objection := _objection(scope_of(method), problem, players, rows):
         others = [
             name
-            for name, scope in SCOPES.items()
-            if name != "random" and not _objection(scope, problem, players, rows)
+            for name in catalog.names("method")
+            if name not in ("auto", "random")
+            and not _objection(scope_of(catalog.choose("method", name)), problem, players, rows)
         ]
         fix = f"use {', '.join(others)}" if others else "value a sample of the rows"
         if players > scope_of(method).most and problem and "knn_shapley" in others:

@@ -4,8 +4,10 @@ import numpy as np
 
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimates
+from dataworth.valuation.scope import Scope
 from dataworth.valuation.semivalue import semivalue
 
 
+@Scope(100_000, sizes=lambda *_: None)
 def shapley(game: Metered, rng: np.random.Generator) -> Estimates:
     return semivalue(game, rng, np.full(game.n, 1 / game.n), "shapley")

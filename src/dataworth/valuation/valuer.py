@@ -21,6 +21,7 @@ from scipy.special import softmax
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows, Task
 from dataworth.errors import InputError, first_line, unknown
+from dataworth.files import whole
 from dataworth.valuation.regressors import REGRESSORS, Arrays
 
 FORMAT = 1  # the version of the saved file's layout
@@ -104,11 +105,9 @@ class Valuer:
             for kind, model in own.items()
             for name, array in model.items()
         }
-        unfinished = Path(f"{path}.part")
-        with unfinished.open("wb") as file:
+        with whole(Path(path)) as unfinished, unfinished.open("wb") as file:
             text = json.dumps({"format": FORMAT, **about})
             np.savez_compressed(file, allow_pickle=False, about=text, guide=self.guide, **arrays)
-        unfinished.replace(path)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:

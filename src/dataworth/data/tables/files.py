@@ -10,7 +10,6 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import IO, Any
 
 import chardet
@@ -21,6 +20,7 @@ from dataworth.data.tables import delimited, limits
 from dataworth.data.tables.layout import Table, laid_out
 from dataworth.data.tables.sheets import from_workbook
 from dataworth.errors import InputError, first_line
+from dataworth.files import existing_file
 
 UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -49,10 +49,7 @@ class Form:
 
 
 def unpacked(setting: str, path: str) -> bytes:
-    file = Path(path).expanduser()
-    if not file.is_file():
-        fix = "use data=images for a folder of images" if file.is_dir() else "check the spelling"
-        raise InputError(f"{setting}={path} is not a file: {fix}.")
+    file = existing_file(setting, path)
     with readable(file.name), file.open("rb") as raw:
         start = raw.peek(10)
         start = b"BZh9" + start[4:] if start.startswith(b"BZh") else start  # any level

@@ -10,16 +10,19 @@ from dataworth.data.splits import distinct_rows
 from dataworth.errors import InputError
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimates
-from dataworth.valuation.mislabel import stack
 from dataworth.valuation.posed import Findings, problem_of
+from dataworth.valuation.scope import Scope
 
 FEWEST = 10
 MOST_CELLS = 50_000_000  # rows times classes
-STEPS = 25  # witnesses, at most
 
 
+@Scope(1_000_000, "rows", False, "classes", lambda problem: bool(problem.data.n_classes))
 def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
     """It uses no learner and needs no validation rows. Any that are given are learnt from too."""
+    from dataworth.valuation.mislabel import stack
+    from dataworth.valuation.mislabel.smooth import EXACT
+
     data = problem_of(game).data
     known = [data.pool] + ([data.valid] if data.valid else [])
     X = np.concatenate([rows.X.reshape(len(rows), -1) for rows in known])
@@ -31,7 +34,7 @@ def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
         )
     kept, place = _without_copies(X, y)
     X, y, place = _varying(X[kept]), y[kept], place[: game.n]
-    game.commit(np.inf, STEPS)
+    game.commit(np.inf, 2 + 3 * (7 if len(y) <= EXACT else 2))  # one for each witness
     chances = []
     for opinion in _opinions(X, y, rng):
         chances.append(opinion.astype(np.float32))
@@ -46,7 +49,6 @@ def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
     count = stack.rows_to_review(wrong)
     review = np.argsort(np.argsort(values, kind="stable")) < count
     likely = np.asarray(data.classes)[np.where(review | (values < 0), other, y[place])]
-    game.work = STEPS
     yield Findings(
         values,
         np.zeros(game.n),
@@ -61,10 +63,10 @@ def _opinions(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
     """(n, classes) predictions of each row by models that did not see it. Forests come first."""
     from dataworth.valuation.mislabel import smooth, trees
 
-    yield trees.forest(X, y, rng, 200, extra=True, leaf=2)[0]
-    yield trees.forest(X, y, rng, 100, extra=False, leaf=4)[0]
+    yield trees.forest(X, y, rng, 40, extra=True, leaf=2)[0]
+    yield trees.forest(X, y, rng, 40, extra=False, leaf=4)[0]
     # Shallow trees spend few splits on wrong labels, so they rate the features better.
-    importance = trees.forest(X, y, rng, 50, extra=True, leaf=max(1, min(len(y) // 60, 50)))[1]
+    importance = trees.forest(X, y, rng, 10, extra=True, leaf=max(1, min(len(y) // 60, 50)))[1]
     for view in smooth.views(X, importance):
         yield smooth.logistic(view, y, rng)
         yield from smooth.kernel_ridges(view, y, rng)
@@ -90,4 +92,7 @@ def _varying(X: Array) -> Array:
     if not extent.any():
         raise InputError("Every row has the same features: give columns that vary.")
     used = extent > 0
-    return np.ascontiguousarray((X[:, used] - low[used]) / extent[used], np.float32)
+    X = X.compress(used, axis=1)
+    X -= low[used]
+    X /= extent[used]
+    return X.astype(np.float32, copy=False)

@@ -1,17 +1,16 @@
 """Smooth witnesses: logistic regression by folds, and kernel ridge with exact leave-one-out."""
 
-import warnings
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.linalg import cholesky, lapack, solve_triangular
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
+from scipy.linalg import blas, cholesky, lapack
+from scipy.optimize import minimize
 
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.data.neighbours import squared_distances
 
 FOLDS = 5
-MOST_ROWS = 20_000  # behind one logistic model
+MOST_ROWS = 25_000  # that the models learn from
 EXACT = 2500  # rows up to which a kernel is kept whole
 LANDMARKS = 1000
 BLOCK = 4096
@@ -30,28 +29,40 @@ def views(X: Array, importance: Floats) -> Iterator[Array]:
     """Three geometries: the features as given, and their z-scores or ranks by importance."""
     weight = np.sqrt(importance).astype(np.float32)
     yield _unit(X)
-    yield _unit(((X - X.mean(0)) / X.std(0)).clip(-5, 5) * weight)
-    ranks = np.empty_like(X)
-    for place, column in enumerate(X.T):
-        _, level, counts = np.unique(column, return_inverse=True, return_counts=True)
+    yield _unit(_scores(X).clip(-5, 5) * weight)
+    ranks = X.copy()
+    for place in np.flatnonzero(((X > 0) & (X < 1)).any(0)):  # two values are their own ranks
+        _, level, counts = np.unique(X[:, place], return_inverse=True, return_counts=True)
         ranks[:, place] = (counts.cumsum() - counts / 2)[level]
-    yield _unit(ranks / ranks.std(0) * weight)
+    yield _unit(_scores(ranks) * weight)
 
 
-def logistic(X: Array, y: Ints, rng: np.random.Generator) -> Floats:
-    """(n, classes) probabilities. A rare class may be missing from a fold."""
-    order, fold = rng.permutation(len(y)), np.empty(len(y), np.int64)
+def logistic(X: Array, y: Ints, rng: np.random.Generator) -> Array:
+    """(n, classes) probabilities. The folds' models are solved together, in one product."""
+    order, fold, classes = rng.permutation(len(y)), np.empty(len(y), np.int64), y.max() + 1
     fold[order[np.argsort(y[order], kind="stable")]] = np.arange(len(y)) % FOLDS
-    chances = np.zeros((len(y), y.max() + 1))
-    for k in np.unique(fold):
-        seen, unseen = order[fold[order] != k][:MOST_ROWS], np.flatnonzero(fold == k)
-        if len(held := np.unique(y[seen])) == 1:
-            chances[unseen, held[0]] = 1
-            continue
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression().fit(X[seen], y[seen])
-        chances[np.ix_(unseen, held)] = model.predict_proba(X[unseen])
-    return chances
+    seen = order[:MOST_ROWS]
+    A, Y = X[seen], np.eye(classes, dtype=X.dtype)[y[seen]].T
+    taught = (fold[seen] != np.arange(FOLDS)[:, None, None]).astype(X.dtype)  # (folds, 1, rows)
+    penalty = 2.0 if classes == 2 else 1.0  # scikit-learn's, which fits one logit on two classes
+
+    def logs(theta: Floats, rows: Array) -> Array:
+        """(folds, classes, rows) logarithms of the probabilities."""
+        W = theta.reshape(FOLDS * classes, -1).astype(X.dtype)
+        M = (W[:, :-1] @ rows.T + W[:, -1:] / 4).reshape(FOLDS, classes, -1)
+        M -= M.max(1, keepdims=True)
+        return M - np.log(np.exp(M).sum(1, keepdims=True))
+
+    def objective(theta: Floats) -> tuple[float, Floats]:
+        L, slopes = logs(theta, A), theta.reshape(FOLDS * classes, -1)[:, :-1]
+        G = ((np.exp(L) - Y) * taught).reshape(FOLDS * classes, -1)
+        loss = penalty * np.square(slopes).sum() / 2 - (L * Y * taught).sum(dtype=np.float64)
+        return loss, np.column_stack([G @ A + penalty * slopes, G.sum(1) / 4]).ravel()
+
+    start, options = np.zeros(FOLDS * classes * (X.shape[1] + 1)), {"ftol": 1e-5, "maxiter": 60}
+    theta = minimize(objective, start, method="L-BFGS-B", jac=True, options=options).x
+    blocks = np.array_split(np.arange(len(y)), 1 + len(y) // BLOCK)
+    return np.exp(np.concatenate([logs(theta, X[b])[fold[b], :, b - b[0]] for b in blocks]))
 
 
 def kernel_ridges(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Floats]:
@@ -59,9 +70,9 @@ def kernel_ridges(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Float
     Y = np.eye(y.max() + 1, dtype=np.float32)[y]
     shares = Y.mean(0)
     if len(X) > EXACT:
-        yield shares + _by_landmarks(X, Y - shares, X[rng.permutation(len(X))[:LANDMARKS]])
+        yield shares + _by_landmarks(X, Y - shares, rng.permutation(len(X)))
         return
-    squares = _squared_distances(X, X)
+    squares = squared_distances(X, X)
     np.fill_diagonal(squares, 0)
     for gram in (kernel(squares) for kernel in KERNELS):
         for penalty in PENALTIES:
@@ -70,33 +81,37 @@ def kernel_ridges(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Float
             yield Y - root.T @ (root @ (Y - shares)) / np.square(root).sum(0)[:, None]
 
 
-def _by_landmarks(X: Array, Y: Array, landmarks: Array) -> Floats:
+def _by_landmarks(X: Array, Y: Array, order: Ints) -> Array:
     """The same for the first kernel, in the span of a few rows (Nyström): linear in the rows."""
-    kernel, blocks = KERNELS[0], [slice(at, at + BLOCK) for at in range(0, len(X), BLOCK)]
-    own = kernel(_squared_distances(landmarks, landmarks)).astype(np.float64)
+    kernel, landmarks = KERNELS[0], X[order[:LANDMARKS]]
+    own = kernel(squared_distances(landmarks, landmarks)).astype(np.float64)
     centre = own.mean(0).astype(X.dtype)  # without it, float32 sums would drown the small axes
+    seen, unseen = (np.array_split(r, 1 + len(r) // BLOCK) for r in np.split(order, [MOST_ROWS]))
 
-    def features(block: slice) -> Array:
-        return kernel(_squared_distances(X[block], landmarks)) - centre
+    def features(rows: Ints) -> Array:
+        return kernel(squared_distances(X[rows], landmarks)) - centre
 
-    normal, moments = own + 1e-6 * len(X) * np.eye(len(own)), np.zeros((len(own), Y.shape[1]))
-    for block in blocks:
-        F = features(block)
-        normal += F.T @ F
-        moments += F.T @ Y[block]
-    root = solve_triangular(cholesky(normal, lower=True), np.eye(len(own)), lower=True)
-    slopes, guesses = root @ moments, []
-    for block in blocks:
-        whitened = features(block) @ root.T.astype(X.dtype)
-        leverage = np.minimum(np.square(whitened).sum(1, keepdims=True), 0.99)
-        guesses.append(Y[block] - (Y[block] - whitened @ slopes) / (1 - leverage))
-    return np.concatenate(guesses)
+    blocks = list(map(features, seen))
+    normal = own + 1e-6 * min(len(X), MOST_ROWS) * np.eye(len(own)) + sum(F.T @ F for F in blocks)
+    root = lapack.dtrtri(cholesky(normal, lower=True), lower=True)[0]  # root' root is the inverse
+    moments = sum(F.T @ Y[rows] for F, rows in zip(blocks, seen, strict=True))
+    slopes, guesses = (root.T @ (root @ moments)).astype(X.dtype), np.empty_like(Y)
+    for F, rows in zip(blocks, seen, strict=True):
+        whitened = blas.strmm(1.0, root, F.T, lower=True)
+        leverage = np.minimum(np.einsum("kn,kn->n", whitened, whitened), 0.99)[:, None]
+        guesses[rows] = Y[rows] - (Y[rows] - F @ slopes) / (1 - leverage)
+    for rows in unseen:
+        guesses[rows] = features(rows) @ slopes
+    return guesses
 
 
-def _squared_distances(A: Array, B: Array) -> Array:
-    return np.maximum(np.square(A).sum(1)[:, None] + np.square(B).sum(1) - 2 * A @ B.T, 0)
+def _scores(X: Array) -> Array:
+    X = X - X.mean(0, np.float64).astype(X.dtype)
+    X /= np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    return X
 
 
 def _unit(X: Array) -> Array:
     X = X - X.mean(0)
-    return X / (np.sqrt(np.square(X).sum(1).mean()) or 1)
+    X /= np.sqrt(np.einsum("ij,ij->i", X, X).mean()) or 1
+    return X

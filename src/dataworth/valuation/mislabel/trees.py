@@ -1,41 +1,38 @@
 """Forests as witnesses: each row's class shares, from the trees that did not see it."""
 
 import numpy as np
-import sklearn
-from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.learners.trees import Grower, leaves
 from dataworth.training.threads import side_by_side
 
-MOST_ROWS = 10_000  # behind one tree
-GROVE = 25  # trees in one task
+FEW_ROWS, MOST_ROWS = 2000, 10_000  # behind one tree: between them it gets a third of the rows
+GROVE = 10  # trees in one task
 
 
 def forest(
-    X: Array, y: Ints, rng: np.random.Generator, trees: int, extra: bool, leaf: int
+    X: Array, y: Ints, rng: np.random.Generator, votes: int, extra: bool, leaf: int
 ) -> tuple[Floats, Floats]:
-    """(n, classes) votes, and the features' importances. A tree is dropped once it has voted."""
-    (n, d), classes = X.shape, y.max() + 1
-    kind = ExtraTreeClassifier if extra else DecisionTreeClassifier
+    """(n, classes) shares of about `votes` votes on each row, and the features' importances."""
+    (n, d), classes = X.shape, int(y.max()) + 1
     tried = int(min(max(d / 2, d**0.5), 3 * d**0.5) if extra else d**0.5)
-    size = min(int(n * (0.8 if extra else 0.6)), MOST_ROWS)
+    size = min(int(n * (0.8 if extra else 0.6)), max(FEW_ROWS, n // 3), MOST_ROWS)
 
     def grove(own: np.random.Generator) -> tuple[Floats, Floats]:
-        votes, importance = np.zeros((n, classes)), np.zeros(d)
+        shares, importance = np.zeros((n, classes)), np.zeros(d)
         state = np.random.RandomState(own.integers(2**31))
         for _ in range(GROVE):
             seen = np.sort(own.choice(n, size, replace=False))
-            tree = kind(max_features=tried, min_samples_leaf=leaf, random_state=state)
-            with sklearn.config_context(skip_parameter_validation=True):
-                tree.fit(X[seen], y[seen], check_input=False)
-            shares = np.zeros((tree.tree_.node_count, classes))
-            shares[:, tree.classes_] = tree.tree_.value[:, 0]
-            said = shares[tree.tree_.apply(X)]
+            grower = Grower(X[seen], classes, leaf=leaf, tried=tried, extra=extra)
+            tree = grower.grow(y[seen], None, state)
+            said = leaves(tree, X)
             said[seen] = 0
-            votes += said
-            importance += tree.tree_.compute_feature_importances(normalize=False)
-        return votes, importance
+            shares += said
+            importance += tree.compute_feature_importances(normalize=False)
+        return shares, importance
 
-    groves = side_by_side(grove, rng.spawn(trees // GROVE))
-    votes, importance = (np.sum(part, axis=0) + 1e-12 for part in zip(*groves, strict=True))
-    return votes / votes.sum(1, keepdims=True), importance / importance.sum()
+    shares, importance = np.full((n, classes), 1e-12), np.full(d, 1e-12)
+    for more in side_by_side(grove, rng.spawn(round(votes / (1 - size / n) / GROVE))):
+        shares += more[0]
+        importance += more[1]
+    return shares / shares.sum(1, keepdims=True), importance / importance.sum()

@@ -1,0 +1,32 @@
+"""Files that must exist, and files that appear whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dataworth.errors import InputError
+
+
+def existing_file(setting: str, path: str) -> Path:
+    file = Path(path).expanduser()
+    if not file.is_file():
+        fix = "use data=images for a folder of images" if file.is_dir() else "check the spelling"
+        raise InputError(f"{setting}={path} is not a file: {fix}.")
+    return file
+
+
+@contextmanager
+def whole(path: Path) -> Iterator[Path]:
+    """A path to write to, which takes the place of `path` if no error ends the block."""
+    unfinished = path.with_name(f"{path.name}.{os.getpid()}.part")
+    try:
+        yield unfinished
+        unfinished.replace(path)
+    finally:
+        unfinished.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with whole(path) as unfinished:
+        unfinished.write_text(text, encoding="utf-8", errors="replace", newline="")

@@ -1,0 +1,82 @@
+"""Values judged by what the scorer never saw: the corruption, and test rows."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from dataworth.arrays import Floats
+from dataworth.data.dataset import Dataset
+from dataworth.data.holdout import hold_out
+from dataworth.data.neighbours import sample
+from dataworth.errors import InputError
+from dataworth.evaluation.curves import PLANS, affordable_plan, curves
+from dataworth.evaluation.detection import detection
+from dataworth.games import Grouped, Restricted
+from dataworth.report.valuation import Valuation
+from dataworth.training.problem import Problem
+from dataworth.valuation.budget import RANKING_PRECISION, Budget
+
+Curves = bool | Literal["auto"]
+# Modelled core-seconds for the curves: a share of the run's, and what the coarsest may take.
+SHARE, LEAST_WORK, MOST_WORK = 0.01, 0.5, 10.0
+# A rehearsal gets this share of the run's fits and at most this many rows. Unless it is asked
+# for, it is left out if it would take more modelled core-seconds than these.
+REHEARSAL_SHARE, REHEARSAL_ROWS, REHEARSAL_WORK = 1 / 6, 5000, 20.0
+SLOW = "The removal curves would be slow here: give curves=true to get them."
+NO_TEST = "Give test rows to have the values checked by removal curves."
+
+
+def detect(result: Valuation, data: Dataset) -> None:
+    copies = None if data.copy_of is None else data.copy_of >= 0
+    for kind, bad in (("flipped", data.flipped), ("copies", copies)):
+        if data.groups is None and bad is not None and (found := detection(result.values, bad)):
+            result.evaluation[kind] = found
+
+
+def on_test_rows(problem: Problem, values: Floats, wanted: Curves, work: float) -> Any:
+    """The curves, or a sentence on why there are none. `work` is what the values cost."""
+    valued, groups = np.flatnonzero(np.isfinite(values)), problem.data.groups
+    if len(valued) < 2 or (game := problem.test_game) is None:
+        return NO_TEST
+    game = game if groups is None else Grouped(game, groups)
+    if len(valued) < game.n:
+        game = Restricted(game, valued, np.flatnonzero(~np.isfinite(values)))
+    plan = PLANS[0] if wanted is True else affordable_plan(game, max(SHARE * work, LEAST_WORK))
+    if plan is None and affordable_plan(game, max(10 * SHARE * work, MOST_WORK)):
+        plan = PLANS[-1]
+    return SLOW if plan is None else curves(game, values[valued], *plan, problem.recipe.seed)
+
+
+def rehearsed(
+    problem: Problem,
+    score: Callable[[Problem, Budget], Floats],
+    spent: Budget,
+    wanted: Curves,
+    work: float,
+) -> Any:
+    """With no test rows, the curves of a shorter run that is kept from a fifth of the rows.
+
+    The values themselves cannot be judged, as every row had a part in them.
+    """
+    data, everyone = problem.data, np.arange(len(problem.data.pool))
+    if data.groups is not None and data.valid is None:  # a bad source's rows would judge it
+        return NO_TEST
+    if wanted is not True and spent.fits and REHEARSAL_SHARE * work > REHEARSAL_WORK:
+        return SLOW
+    if data.groups is None and len(everyone) > REHEARSAL_ROWS:
+        data = data.take(sample(everyone, REHEARSAL_ROWS, np.random.default_rng(0)))
+    data = hold_out(data, 2, test=True).data
+    if data.test is None:
+        return NO_TEST
+    least = min(spent.fits or 0, len(data.pool) + 1)  # as leave-one-out needs
+    fits = spent.fits and max(int(REHEARSAL_SHARE * spent.fits), least)
+    budget = Budget(fits, spent.seconds and spent.seconds / 12, RANKING_PRECISION)
+    shorter = replace(problem, data=data, same_pool=problem)
+    try:
+        found = on_test_rows(shorter, score(shorter, budget), wanted, work)
+    except InputError:  # the method's options do not suit fewer rows or fits
+        return NO_TEST
+    rows = {"rows": len(data.pool), "test": len(data.test)}
+    return found if isinstance(found, str) else found | {"rehearsal": rows}

@@ -1,0 +1,57 @@
+"""Decision trees, grown by scikit-learn's compiled builder with none of its estimators' checks.
+
+On a small subset those checks take twenty times as long as the tree. The builder is not public,
+so pyproject.toml caps scikit-learn, and tests hold each ensemble to scikit-learn's own answers.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dataworth.arrays import Array
+
+NO_LIMIT = 2**31 - 1
+
+
+class Grower:
+    """Grows trees on the rows of `X`, for `classes` classes or, with 0, for numbers."""
+
+    def __init__(
+        self,
+        X: Array,
+        classes: int,
+        depth: int | None = None,
+        leaf: int = 1,
+        tried: int | None = None,
+        extra: bool = False,
+    ) -> None:
+        """A split tries `tried` features, at their best thresholds or (`extra`) at random ones."""
+        from sklearn.tree import _criterion, _splitter, _tree
+
+        self.X, self.library, self.widths = as_floats(X), _tree, np.array([classes or 1], np.intp)
+        self.criterion = _criterion.Gini(1, self.widths) if classes else _criterion.MSE(1, len(X))
+        self.splitter = _splitter.RandomSplitter if extra else _splitter.BestSplitter
+        self.depth, self.leaf, self.tried = depth or NO_LIMIT, leaf, tried or X.shape[1]
+
+    def grow(self, y: Array, weights: Array | None, state: np.random.RandomState) -> Any:
+        """scikit-learn's `Tree`. A row of weight 0 is left out."""
+        tree = self.library.Tree(self.X.shape[1], self.widths, 1)
+        splitter = self.splitter(self.criterion, self.tried, self.leaf, 0.0, state, None)
+        limits = 2 * self.leaf, self.leaf, 0.0, self.depth, 0.0
+        builder = self.library.DepthFirstTreeBuilder(splitter, *limits)
+        builder.build(tree, self.X, np.ascontiguousarray(y[:, None], np.float64), weights, None)
+        return tree
+
+
+def as_floats(X: Array) -> Array:
+    """The only layout that trees take."""
+    return np.ascontiguousarray(X, np.float32)
+
+
+def leaves(tree: Any, X: Array) -> Array:
+    """(rows, K): the class shares, or the mean, of the leaf that each row falls in."""
+    return tree.value[:, 0].take(tree.apply(X), axis=0)
+
+
+def classes_in(y: Array) -> int:
+    return 0 if y.dtype.kind == "f" else int(y.max()) + 1
