@@ -1,5 +1,7 @@
+import functools
 import json
 import os
+import pkgutil
 import struct
 import sys
 import tempfile
@@ -7,8 +9,14 @@ from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from hypothesis import settings
+from PIL import Image
+
+from dataworth.data.dataset import assemble
+from dataworth.games import Subsets
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -62,6 +70,14 @@ def blobs():
     return make
 
 
+def coefficients(fits, subsets):
+    """Weights (B, K, d) and intercepts (B, K), read off the models at the origin and unit rows."""
+    d, theta = fits.pool.X[0].size, fits.solutions(Subsets.of(subsets, len(fits.pool)))
+    points = torch.eye(d + 1, d, dtype=torch.float64)
+    said = (theta.cpu() @ fits.prepared.basis(points, torch.float64).T).numpy()
+    return said[..., :-1] - said[..., -1:], said[..., -1] + fits.prepared.shift
+
+
 def wandb_runs(folder):
     """Each offline run under `folder`, read back from its transaction log."""
     from wandb.proto.wandb_internal_pb2 import Record
@@ -105,3 +121,59 @@ def _log_records(content):
 def no_plots(monkeypatch):
     """Drawing is most of a tiny run's time, so tests of other things leave it out."""
     monkeypatch.setattr("dataworth.report.result.Result.pictures", lambda _: {})
+
+
+@pytest.fixture
+def own_files(tmp_path, blobs, monkeypatch):
+    """What a user would bring, under the names that the manual uses. Downloads get stand-ins."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    X, y, (Xv, yv) = blobs(40, 16)
+    for name, rows, labels in (("churn", X, y), ("offer", Xv, yv), ("clean", Xv, yv)):
+        table = pd.DataFrame(rows[:, :3], columns=["a", "b", "c"]).assign(
+            customerID=[f"C{i}" for i in range(len(labels))],
+            Contract=np.resize(["month", "year", "life"], len(labels)),
+            supplier=np.resize(list("ABCDE"), len(labels)),
+            Churn=np.array(["no", "yes"])[labels],
+        )
+        table.to_csv(f"{name}.csv", index=False)
+    texts = [f"{['see you', 'win cash'][i % 2]} at number {i}" for i in range(30)]
+    pd.DataFrame({"type": ["ham", "spam"] * 15, "text": texts}).to_csv("sms.csv", index=False)
+    np.savez("rows.npz", X_train=X[:8].reshape(8, 4, 4), y_train=y[:8] * 1.5)
+    for i in range(30):
+        (folder := Path("photos", "ab"[i % 2])).mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (8, 8), (8 * i, 200 * (i % 2), 0)).save(folder / f"{i}.png")
+    Path("my_models.py").write_text(MY_MODELS)
+
+    def drawn(*_, **__):
+        rows, labels, held = blobs(30, 64, valid=40)
+        held = held[0].reshape(-1, 8, 8), held[1]
+        return assemble((rows.reshape(-1, 8, 8), labels), held, held)
+
+    def embedded(items, *_):
+        return np.random.default_rng(0).random((len(items), 4), np.float32)
+
+    for reader in ("named.a9a", "named.mnist", "uci.uci", "cifar.cifar10"):
+        real = pkgutil.resolve_name(f"dataworth.data.{reader}")
+        monkeypatch.setattr(
+            f"dataworth.data.{reader}", functools.wraps(real)(functools.partial(drawn))
+        )
+    monkeypatch.setattr("dataworth.data.images.embed_files", embedded)
+    monkeypatch.setattr("dataworth.data.tables.encoders.embed_texts", embedded)
+
+
+MY_MODELS = """
+from torch import nn
+
+
+def network(inputs, outputs):
+    return nn.Sequential(nn.Flatten(), nn.Linear(inputs, outputs))
+
+
+def __getattr__(name):
+    if name != "Classifier":
+        raise AttributeError(name)
+    from test_train import Mine
+
+    return Mine
+"""

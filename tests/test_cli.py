@@ -13,7 +13,6 @@ import pytest
 from conftest import ROOT, wandb_runs
 
 import dataworth
-from dataworth import catalog
 from dataworth.cli import aside, tracking
 
 SMALL = ("data.n=30", "data.n_valid=100", "method=shapley", "budget.fits=600")
@@ -181,30 +180,3 @@ def test_a_wheel_runs_outside_the_checkout_and_the_library_needs_no_hydra(tmp_pa
     run = [sys.executable, "-c", script, *SMALL, "logger=none"]
     subprocess.run(run, cwd=tmp_path, check=True, capture_output=True)
     assert len(pd.read_csv(next(Path(tmp_path, "outputs").glob("*/values.csv")))) == 30
-
-
-@pytest.mark.parametrize("group", ["learner", "trainer", "metric"])
-def test_every_choice_runs(cli, no_plots, group):
-    for name in catalog.names(group):
-        numbers = name in ("ridge", "r2", "mse")
-        np.savez(
-            "d.npz",
-            X_train=np.random.default_rng(0).random((8, 4, 4)),
-            y_train=np.arange(8) % 2 * 1.5,
-        )
-        extra = {
-            "module": ["learner.model=test_cli.tiny"],
-            "lightning": ["learner=cnn", "learner.epochs=1"],
-        }
-        options = catalog.defaults(group, name)
-        quick = [f"learner.{key}=2" for key in ("n_estimators", "epochs") if key in options]
-        task = f"data.task={'regression' if numbers else 'classification'}"
-        data = ("data=arrays", "data.path=d.npz", task, "method=loo")
-        folder = cli("value", *data, f"{group}={name}", *quick, *extra.get(name, []))
-        assert np.isfinite(dataworth.load(folder).values).all()
-
-
-def tiny(inputs, outputs):
-    from torch import nn
-
-    return nn.Sequential(nn.Flatten(), nn.Linear(inputs, outputs))

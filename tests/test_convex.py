@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
+from conftest import coefficients
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import dataworth
-from dataworth.games import Subsets
-from dataworth.training.convex import newton, pool, trainer
+from dataworth.training.convex import basis, newton, pool, trainer
 from dataworth.training.convex.costs import Costs, Way
 
 
@@ -29,7 +29,7 @@ def reference(X, y, rows, scored, classes, strength=1.0):
 def assert_matches(X, y, scored, subsets, classes, strength=1.0, tolerance=0.01):
     learner = {"name": "logreg", "C": strength} if classes else {"name": "ridge", "alpha": strength}
     fits = dataworth.game(X, y, valid=(X, y), learner=learner).trainer
-    weights, intercepts = fits.coefficients(Subsets.of(subsets, len(X)))
+    weights, intercepts = coefficients(fits, subsets)
     for rows, w, b in zip(subsets, weights, intercepts, strict=True):
         ours, truth = scored @ w.T + b, reference(X, y, rows, scored, classes, strength)
         if classes:
@@ -55,6 +55,15 @@ def test_every_way_matches_scikit_learn(blobs, monkeypatch, way, classes, featur
     assert_matches(X + 1, y, scored + 1, some_subsets(50), classes, 0.7, tolerance=0.005)
 
 
+@pytest.mark.parametrize("rows", [30, 300])
+def test_wide_and_thin_pools_match_scikit_learn(monkeypatch, rows):
+    monkeypatch.setattr(basis, "WIDE", 10)
+    rng = np.random.default_rng(0)
+    X = rng.random((rows + 50, 200)) * (rng.random((rows + 50, 200)) < 0.01)
+    X[5] = X[6]
+    assert_matches(X[:rows], np.arange(rows) % 2, X[rows:], some_subsets(rows), 2, tolerance=0.005)
+
+
 def test_the_kernel_form_needs_no_gram_matrix_of_the_pool(blobs, monkeypatch):
     monkeypatch.setattr(pool, "GRAM_ROWS", 10)
     X, y, (scored, _) = blobs(60, 90)
@@ -75,7 +84,7 @@ def test_awkward_multinomial_fits_are_at_least_as_low_as_scikit_learns(blobs, se
     X, y = awkward(blobs, seed, 3)
     subsets = [np.append(2, rows) for rows in some_subsets(90, seed)]
     fits = dataworth.game(X, y, valid=(X, y), learner={"name": "logreg", "C": C}).trainer
-    for rows, w, b in zip(subsets, *fits.coefficients(Subsets.of(subsets, 90)), strict=True):
+    for rows, w, b in zip(subsets, *coefficients(fits, subsets), strict=True):
         model = LogisticRegression(C=C, solver="newton-cholesky", tol=1e-12).fit(X[rows], y[rows])
         ours, theirs = (
             np.square(w).sum() / 2
@@ -122,7 +131,7 @@ def test_extending_a_base_gives_the_same_utilities(blobs, monkeypatch, classes, 
 def test_the_intercept_is_penalised_as_in_liblinear():
     X, y = np.zeros((4, 1)), np.array([1, 1, 1, 0])
     fits = dataworth.game(X, y, valid=(X, y)).trainer
-    _, intercept = fits.coefficients(Subsets.of([np.arange(4)], 4))
+    _, intercept = coefficients(fits, [np.arange(4)])
     assert intercept[0, 0] == pytest.approx(0.505240, abs=1e-4)
 
 

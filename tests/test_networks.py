@@ -5,6 +5,7 @@ import logging
 import numpy as np
 import pytest
 import torch
+from conftest import coefficients
 from pytorch_lightning import LightningModule
 from torch import nn
 
@@ -78,7 +79,7 @@ def test_the_convex_solver_finds_the_minimum_of_the_lightning_module(blobs, clas
     convex, single = (
         dataworth.game(X, y, valid=valid, trainer=t, metric=metric) for t in ("vmap", "lightning")
     )
-    weights, _ = convex.trainer.coefficients(Subsets.of(subsets, 24))
+    weights, _ = coefficients(convex.trainer, subsets)
     for ours, theirs in zip(weights, fitted(single, subsets), strict=True):
         np.testing.assert_allclose(ours, theirs["1.weight"], atol=2e-3)
     np.testing.assert_allclose(convex(subsets), single(subsets), rtol=1e-3)

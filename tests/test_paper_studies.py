@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 
 import dataworth
-from dataworth import catalog
 from dataworth.api.game import subject_of
 from dataworth.jobs.market import market
 from dataworth.jobs.speedups import speedups
@@ -33,15 +32,3 @@ def test_speedups_lose_less_as_they_spend_more(problem):
         cheap, dear = table[table["plot"] == f"R² of {trick}"].y
         assert cheap < dear <= 1
     assert len(result.drawings()) == 5
-
-
-@pytest.mark.parametrize(
-    "name", [n for n in catalog.names("experiment") if n.startswith(("pricing", "speedups"))]
-)
-def test_each_experiment_composes_and_asks_for_its_data(cli, monkeypatch, name):
-    def load(settings, task):
-        raise dataworth.InputError(f"reached {settings['name']}")
-
-    monkeypatch.setattr("dataworth.data.load.load", load)
-    with pytest.raises(SystemExit, match=f"reached {name.partition('_')[2]}"):
-        cli("value", f"experiment={name}")

@@ -1,11 +1,6 @@
 import itertools
-import json
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -21,7 +16,6 @@ from dataworth.jobs.select import expected
 from dataworth.selection import cover
 from dataworth.valuation.budget import Budget
 
-ROOT = Path(__file__).parents[1]
 SELECTORS = catalog.names("selector")
 MAY_FALL_SHORT = ("random_greedy", "double_greedy")
 
@@ -292,79 +286,9 @@ def test_what_cannot_be_done_is_refused():
             dataworth.select(game, k=20, **options)
 
 
-SMALL = ("data.n=40", "data.n_valid=60", "data.n_test=60", "budget.fits=200")
-
-
-def test_the_command_writes_what_python_returns(cli):
-    folder = cli("select", "k=6", "selector=pipeline", *SMALL)
-    data = dataworth.dataset("mnist35", n=40, n_valid=60, n_test=60)
-    result = dataworth.select(data, k=6, selector="pipeline", fits=200)
-    table = pd.read_csv(folder / "selection.csv")
-    assert table["id"].tolist() == data.ids[result.indices].tolist()
-    assert table["order"].tolist() == [1, 2, 3, 4, 5, 6] and table["stage"][0] == "core"
-    assert json.loads((folder / "summary.json").read_text())["check"] == result.check
-
-
-def test_top_k_reads_an_earlier_run(cli):
-    earlier = cli("value", "method=loo", "metric=log_loss", *SMALL)
-    choose = ("k=5", "selector=topk", f"selector.values={earlier}", *SMALL)
-    result, values = dataworth.load(cli("select", *choose)), pd.read_csv(earlier / "values.csv")
-    assert result.ids.tolist() == values.sort_values("rank")["id"][:5].tolist() and not result.fits
-    with pytest.raises(SystemExit, match="same data settings"):
-        cli("select", *choose, "data.seed=1")
-
-
-def test_a_plain_table_gives_back_its_own_rows(cli, blobs, tmp_path):
-    X, y, _ = blobs(60)
-    table = pd.DataFrame({"key": [f"r{i}" for i in range(60)], "a": X[:, 0], "b": X[:, 1]})
-    table["kind"] = np.where(np.arange(60) == 3, "", np.array(["no", "yes"])[y])
-    table.to_csv(tmp_path / "t.csv", index=False)
-    source = ("data=table", "data.path=t.csv", "data.target=kind", "data.id=key")
-    folder = cli("select", *source, "k=8", "budget.fits=100")
-    result, held = dataworth.load(folder), pd.read_csv(folder / "held_out.csv")
-    assert table["key"][result.indices].tolist() == result.ids.tolist()
-    wanted = table.iloc[np.sort(result.indices)].reset_index(drop=True)
-    pd.testing.assert_frame_equal(pd.read_csv(folder / "selected_rows.csv"), wanted)
-    assert set(held["role"]) == {"valid", "test"} and not set(held["id"]) & set(result.ids)
-
-
 @pytest.mark.parametrize("learner", ["knn", LinearSVC()])
 def test_auto_takes_any_learner(learner, blobs):
     X, y, valid = blobs(60, valid=200)
     result = dataworth.select(X, y, valid=valid, k=8, learner=learner, fits=60, baseline=None)
     assert len(set(result.indices)) == 8 and result.fits <= 60
     assert result.check[0]["valid"] > result.check[1]["valid"]
-
-
-def test_the_paper_s_games_play_from_the_command_line(cli):
-    folder = cli("select", "-m", "game=shapley_failure,layered", "k=3", "selector=greedy")
-    checks = [json.loads((folder / j / "summary.json").read_text())["check"] for j in "01"]
-    assert [(c[0]["valid"], c[-1]["valid"]) for c in checks] == [approx((2.8, 2.8)), (3, 3)]
-
-
-@pytest.mark.parametrize(
-    "name",
-    ["shapley_failure", "loo_failure", "pps_failure", "kset_failure", "thresholds", "layered"],
-)
-def test_each_separation_shows_in_its_experiment(name, cli):
-    k = 25 if name == "thresholds" else 8
-    folder = cli("select", f"experiment={name}", f"study.values=[{k}]", "study.draws=10")
-    table = pd.read_csv(folder / "study.csv")
-    assert table["ratio"][0] == approx(1)
-    assert table["ratio"].iloc[-2] <= table["ratio"].iloc[-1] + 1e-9 < 0.9
-
-
-def test_the_curvature_experiment_stays_above_its_floors(cli):
-    table = pd.read_csv(cli("select", "experiment=curvature", "study.draws=2") / "study.csv")
-    for _, lines in table.groupby("curvature"):
-        assert lines["ratio"][~lines["bound"]].min() >= lines["ratio"][lines["bound"]].max() - 1e-9
-
-
-def test_the_script_does_not_hide_the_standard_library(tmp_path):
-    """Where `select` is built in, nothing can hide it, so the script is loaded under its name."""
-    code = (
-        "import importlib.util as u, sys; spec = u.spec_from_file_location('select', 'select.py');"
-        "sys.modules['select'] = m = u.module_from_spec(spec); spec.loader.exec_module(m);"
-        "import select, subprocess; assert select.select and sys.path[0] == ''"
-    )
-    subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)

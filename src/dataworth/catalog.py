@@ -44,6 +44,7 @@ class Choice:
         return self.target(*args, **self.options, **more)
 
 
+@functools.cache
 def names(group: str) -> list[str]:
     return sorted(path.stem for path in (CONF / group).glob("[!_]*.yaml"))
 

@@ -74,8 +74,7 @@ def _on_exact(search: Search, trial: Trial) -> tuple[Safety, str]:
 def _duplicates(search: Search, trial: Trial) -> Threat | None:
     if search.rows is None:
         return None
-    data = search.problem and search.problem.data
-    copies = find_copies(data.pool if data else search.rows, bool(data and not data.n_classes))
+    copies = search.problem.copies if search.problem else find_copies(search.rows, False)
     share = 1 - len(np.unique(copies.leader)) / search.n
     wasted = np.mean([1 - len(np.unique(copies.leader[own])) / search.k for own in trial.picks])
     text = f"{share:.0%} of the pool and {wasted:.0%} of the top k repeat another row"

@@ -27,6 +27,11 @@ class Game(ABC):
         return None
 
     @property
+    def hints(self) -> Floats | None:
+        """(n, F) guesses at the players' effects, in any units. They affect only variance."""
+        return None
+
+    @property
     def overhead(self) -> float:
         """Modelled seconds that a batch of mixed sizes takes, however few subsets it has."""
         return 0.0

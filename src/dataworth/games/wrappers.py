@@ -13,6 +13,8 @@ from dataworth.games.subsets import Subsets
 class Wrapper(Game):
     """The same players, utilities and costs as `inner`, until a subclass says otherwise."""
 
+    same_players = True
+
     def __init__(self, inner: Game) -> None:
         self.inner, self.n, self.labels = inner, inner.n, inner.labels
 
@@ -24,7 +26,11 @@ class Wrapper(Game):
 
     @property
     def quiet(self) -> Bools | None:
-        return None if isinstance(self, Restricted | Grouped) else self.inner.quiet
+        return self.inner.quiet if self.same_players else None
+
+    @property
+    def hints(self) -> Floats | None:
+        return self.inner.hints if self.same_players else None
 
     @property
     def overhead(self) -> float:
@@ -63,6 +69,8 @@ class Cached(Wrapper):
 class Restricted(Wrapper):
     """Only `players` of the inner game play, always on top of the fixed rows `core`."""
 
+    same_players = False
+
     def __init__(self, inner: Game, players: Array, core: Array | Sequence[int] = ()) -> None:
         super().__init__(inner)
         self.players, self.core = np.asarray(players, np.int64), np.asarray(core, np.int64)
@@ -78,6 +86,8 @@ class Restricted(Wrapper):
 
 class Grouped(Wrapper):
     """Each player is a group of rows. `names` holds the groups in order of first appearance."""
+
+    same_players = False
 
     def __init__(self, inner: Game, groups: Array | Sequence[object]) -> None:
         super().__init__(inner)
@@ -130,7 +140,7 @@ def parts_of(game: Game) -> list[tuple[Game, Ints]]:
 
 def innermost(game: Game) -> Game:
     """The game under the wrappers that keep its players, such as counters and caches."""
-    while isinstance(game, Wrapper) and not isinstance(game, Restricted | Grouped):
+    while isinstance(game, Wrapper) and game.same_players:
         game = game.inner
     return game
 

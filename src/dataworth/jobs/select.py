@@ -48,13 +48,13 @@ def select(
     meter, lines, status = search.meter, [], "complete"
     meter.expected = max(selection_cost(search, selector).seconds, 1e-9)
     checking = Meter(replace(budget, seconds=budget.seconds and budget.seconds / 2), watch)
-    checking.expected = check_cost(search, selector, baseline).seconds
     try:
         selector(search)
         seconds = meter.seconds
         status = "partial" if search.partial else "budget" if meter.late else status
         if checked and not search.partial:
             checking.start += seconds
+            checking.expected = check_cost(search, selector, baseline).seconds
             lines = check(search, selector.name, baseline, checking)
     except KeyboardInterrupt:
         if not search.stages:

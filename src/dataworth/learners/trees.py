@@ -14,11 +14,11 @@ NO_LIMIT = 2**31 - 1
 
 
 class Grower:
-    """Grows trees on the rows of `X`, for `classes` classes or, with 0, for numbers."""
+    """Grows trees on `X`, dense or CSC, for `classes` classes or, with 0, for numbers."""
 
     def __init__(
         self,
-        X: Array,
+        X: Any,
         classes: int,
         depth: int | None = None,
         leaf: int = 1,
@@ -28,9 +28,11 @@ class Grower:
         """A split tries `tried` features, at their best thresholds or (`extra`) at random ones."""
         from sklearn.tree import _criterion, _splitter, _tree
 
-        self.X, self.library, self.widths = as_floats(X), _tree, np.array([classes or 1], np.intp)
-        self.criterion = _criterion.Gini(1, self.widths) if classes else _criterion.MSE(1, len(X))
-        self.splitter = _splitter.RandomSplitter if extra else _splitter.BestSplitter
+        self.X, self.library = X.astype(np.float32, copy=False), _tree
+        self.widths, n = np.array([classes or 1], np.intp), X.shape[0]
+        self.criterion = _criterion.Gini(1, self.widths) if classes else _criterion.MSE(1, n)
+        kind = ("Random" if extra else "Best") + ("" if isinstance(X, np.ndarray) else "Sparse")
+        self.splitter = getattr(_splitter, kind + "Splitter")
         self.depth, self.leaf, self.tried = depth or NO_LIMIT, leaf, tried or X.shape[1]
 
     def grow(self, y: Array, weights: Array | None, state: np.random.RandomState) -> Any:
@@ -44,7 +46,7 @@ class Grower:
 
 
 def as_floats(X: Array) -> Array:
-    """The only layout that trees take."""
+    """As a tree reads rows fastest."""
     return np.ascontiguousarray(X, np.float32)
 
 

@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def pngs(drawings: Mapping[str, Drawing]) -> dict[str, bytes]:
     return {name: _png(drawing) for name, drawing in drawings.items()}
 
 
+@cache
 def warm_up() -> None:
     """Load the library and its fonts."""
     _png(lambda _: None)

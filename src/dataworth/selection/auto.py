@@ -12,7 +12,6 @@ import numpy as np
 
 from dataworth import catalog
 from dataworth.arrays import Ints
-from dataworth.data.duplicates import find_copies
 from dataworth.data.neighbours import sample
 from dataworth.games import Game
 from dataworth.games.known import Runs
@@ -38,7 +37,7 @@ def auto(search: Search, passes: Natural) -> None:
         _bare(search, passes)
         return
     data, rng = problem.data, search.rng
-    search.copies = find_copies(data.pool, not data.n_classes)
+    search.copies = problem.copies
     distinct = search.copies.distinct
     good = trusted(data, distinct, rng)
     drafted(search, [good, distinct, np.arange(search.n)], "core")

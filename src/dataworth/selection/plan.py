@@ -14,13 +14,14 @@ from dataworth.selection.search import Search
 
 
 def selection_cost(search: Search, selector: Choice) -> Cost:
+    if (
+        selector.name in ("random", "facility", "kcenter")
+        or selector.options.get("values") is not None
+    ):
+        return Cost(0, 0)  # before a trainer is prepared, which these never need
     n, k, game, meter, options = search.n, search.k, search.game, search.meter, selector.options
     each = cost_of(game, k)
     match selector.name:
-        case "random" | "facility" | "kcenter":
-            fits: float = 0
-        case "topk" | "pps" if options["values"] is not None:
-            fits = 0
         case "topk" | "pps":
             each = typical_cost(game)
             fits = _scorer_fits(search, options, each)

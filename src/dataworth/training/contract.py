@@ -19,6 +19,9 @@ Predictor = Callable[[Subsets], Iterator[Tensor]]
 Scoring = Callable[[Ints, Iterable[Tensor]], Floats]
 
 
+HINTS_WORK = 2e9  # multiplications that a linear model may take, for the sake of its hints
+
+
 class SubsetTrainer(ABC):
     """Trains one learner on subsets of one pool. It never sees an empty or one-class subset."""
 
@@ -57,6 +60,16 @@ class SubsetTrainer(ABC):
     def parallel(self) -> bool:
         """Whether chunks may run in threads, side by side."""
         return True
+
+    def hints(self, scored: Rows) -> Floats | None:
+        """See `Game.hints`. Rows that help a linear model tend to help any other."""
+        from dataworth.training.convex.hints import hints
+        from dataworth.training.convex.pool import Pool
+
+        X = self.pool.X
+        if X.size * min(len(X), X[0].size) * self.width > HINTS_WORK:
+            return None
+        return hints(Pool(self.pool, self.classes, 1.0, self.device), scored)
 
     def reseeded(self, seed: int) -> "SubsetTrainer":
         """The trainer with other randomness, or itself if it has none."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from dataworth import catalog
 from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.duplicates import Copies, find_copies
 from dataworth.data.splits import folds
 from dataworth.errors import InputError
 from dataworth.games import Game, Mean
@@ -27,7 +28,7 @@ DEFAULT_METRIC = {"classification": "accuracy", "regression": "r2"}
 class Problem:
     data: Dataset
     recipe: Recipe
-    same_pool: "Problem | None" = None  # whose prepared trainer this one shares
+    same_pool: "Problem | None" = None  # whose trainer and copies this one shares
 
     def __post_init__(self) -> None:
         task, recipe = self.data.task, self.recipe
@@ -73,6 +74,13 @@ class Problem:
         if other and other.data.pool is self.data.pool and other.learner == self.learner:
             return other.trainer
         return self._trainer(self.data.pool)
+
+    @cached_property
+    def copies(self) -> Copies:
+        other = self.same_pool
+        if other and other.data.pool is self.data.pool:
+            return other.copies
+        return find_copies(self.data.pool, not self.data.n_classes)
 
     @cached_property
     def game(self) -> Game:

@@ -60,6 +60,11 @@ class Retraining(Piecewise):
         return self.trainer.quiet
 
     @property
+    def hints(self) -> Floats | None:
+        with repeatable(self.scored.X.size * min(self.n, self.scored.X[0].size)):
+            return self.trainer.hints(self.scored)
+
+    @property
     def overhead(self) -> float:
         return len(self.trainers) * self.trainer.overhead
 

@@ -15,9 +15,9 @@ DEFAULT_FITS = 2**20
 # The default cap in modelled core-seconds: the cost of this many half-size fits, within bounds.
 TYPICAL_FITS, LEAST_WORK, MOST_WORK = 20_000, 60.0, 360.0
 # The default target is a sound ranking. A run aims for the fine one while it has cost little.
-RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.3, 0.02, 4.0
+RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.3, 0.02, 0.6
 BATCH_WORK = 2.0  # modelled core-seconds in one batch: long enough to hide its overhead
-BATCH_ROWS = 2_000_000  # row numbers in one batch, which bounds its memory
+BATCH_ROWS, BATCH_FITS = 2_000_000, 16_000  # row numbers and fits in a batch, to bound its memory
 
 
 @dataclass(frozen=True)
@@ -116,7 +116,7 @@ class Metered(Counted):
         """
         most = max(BATCH_WORK, 64 * cost, self.work / 24)
         work = max(min(self.work / 8, most), BATCH_WORK / 6, 4 * cost, 2 * self.inner.overhead)
-        return max(2, int(min(work / cost, BATCH_ROWS / (size + 10))))
+        return max(2, int(min(work / cost, BATCH_ROWS / (size + 10), BATCH_FITS)))
 
     def commit(self, fits: float, work: float) -> None:
         """Take on a job of known length, in place of the default caps."""

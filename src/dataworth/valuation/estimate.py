@@ -7,6 +7,9 @@ import numpy as np
 
 from dataworth.arrays import Floats, Ints
 
+MANY = 40  # rows, from which quartiles and ranks mean something
+NORMAL = 0.93  # makes the two errors agree on normal values
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -31,14 +34,26 @@ class Estimate:
         if not noise > 0:
             return 0.0 if noise == 0 else np.inf
         spread = self.values.var()
-        if len(self.values) >= 40:
+        if len(self.values) >= MANY:
             low, high = np.percentile(self.values, [25, 75])
             spread = min(spread, ((high - low) / 1.349) ** 2)
             middle = (self.values >= low) & (self.values <= high)
             noise = max(float(np.square(self.stderr[middle]).mean()), noise / 2)
         # Rows that are all worth the same have no spread, so a tenth of their size stands in.
         floor = np.square(self.values).mean() / 100 - noise
-        return float(np.sqrt(noise / max(spread - noise, floor, 1e-2 * noise)))
+        error = float(np.sqrt(noise / max(spread - noise, floor, 1e-2 * noise)))
+        # Rows of truly equal value never settle into ranks, so they may only double the error.
+        return max(error, min(self._rank_error(), 2 * error)) if len(self.values) >= MANY else error
+
+    def _rank_error(self) -> float:
+        """The error at which normal values would change ranks between seeds as much as these.
+
+        It is the larger where values form clusters, such as one for each class.
+        """
+        values, stderr = (own[:: 1 + len(own) // 5000] for own in (self.values, self.stderr))
+        low, high = (np.sort(values).searchsorted(values + shift) for shift in (-stderr, stderr))
+        unsettled = min(12 * np.square((high - low) / (2 * len(values))).mean(), 0.99)
+        return float(np.sqrt(NORMAL * unsettled / (1 - unsettled)))
 
 
 # A scorer yields after each batch of fits: its estimate so far, or None if that has not changed.

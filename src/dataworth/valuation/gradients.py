@@ -1,6 +1,7 @@
 """Each row's gradient against the validation rows', through a linear layer's inverse Hessian."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,8 +15,6 @@ from dataworth.errors import FitError, InputError
 from dataworth.games import Subsets
 from dataworth.learners.network import as_outputs
 from dataworth.training.convex.trainer import ConvexTrainer
-from dataworth.training.networks.base import NetworkTrainer
-from dataworth.training.problem import Problem
 from dataworth.training.retraining import Retraining
 
 BLOCK = 2**14  # rows squared at a time
@@ -23,33 +22,46 @@ BLOCK = 2**14  # rows squared at a time
 
 @dataclass(frozen=True)
 class Layer:
-    """A linear layer on some rows: its inputs (n, d), outputs (n, K) and targets (n,)."""
+    """A linear layer's inputs (n, d), the intercept's among them, outputs (n, K) and targets."""
 
     inputs: Array
     outputs: Floats
     y: Array
 
 
-def influences(problem: Problem, game: Retraining, damping: float) -> Floats:
+def influences(game: Retraining, damping: float) -> Floats:
+    """(n,) values for the pool of one game."""
     trainer, classes = game.trainer, game.classes
-    both = (trainer.pool, game.scored)
     if classes and len(np.unique(trainer.pool.y)) < 2:  # a fold that holds all of a tiny class
         return np.zeros(game.n)
     if isinstance(trainer, ConvexTrainer):
-        (w,), (b,) = trainer.coefficients(Subsets.from_table(np.arange(game.n)[None], game.n))
-        flat = [(rows.X.reshape(len(rows), -1), rows.y) for rows in both]
-        seen, scored = (Layer(X, X @ w.T + b, y) for X, y in flat)
-        values = layer_influence(seen, scored, classes, 1 / problem.learner.weight, classes != 2)
+        values = layer_influence(*_linear(trainer, game.scored), classes)
     else:
-        assert isinstance(trainer, NetworkTrainer)
-        model = trainer.model(np.arange(game.n))
-        seen, scored = (_last_layer(model, rows, trainer) for rows in both)
-        values = layer_influence(seen, scored, classes, damping, free_intercept=False)
+        values = layer_influence(*_network(trainer, game.scored, damping), classes)
     return values if classes else 2 * values / (game.scored.y.var() or 1.0)
 
 
+def _linear(trainer: ConvexTrainer, scored: Rows) -> tuple[Layer, Layer, Floats]:
+    """In the pool's own basis, which has no more axes than rows."""
+    pool, n = trainer.prepared, len(trainer.pool)
+    theta = trainer.solutions(Subsets.from_table(np.arange(n)[None], n))[0].cpu().numpy()
+    X, Z = (own.double().cpu().numpy() for own in (pool.X, pool.scored(scored.X).T))
+    ridge = np.ones(pool.r) if pool.penalty is None else pool.penalty.cpu().numpy() + 1e-9
+    seen = Layer(X, X @ theta.T + pool.shift, trainer.pool.y)
+    return seen, Layer(Z, Z @ theta.T + pool.shift, scored.y), ridge / pool.weight
+
+
+def _network(trainer: Any, scored: Rows, damping: float) -> tuple[Layer, Layer, Floats]:
+    model = trainer.model(np.arange(len(trainer.pool)))
+    seen, held = (_last_layer(model, rows, trainer) for rows in (trainer.pool, scored))
+    if seen.inputs.shape[1] > len(seen.y):  # the rows' gradients lie in their span
+        span = np.linalg.qr(seen.inputs.T)[0]
+        seen, held = (replace(layer, inputs=layer.inputs @ span) for layer in (seen, held))
+    return seen, held, np.full(seen.inputs.shape[1], damping)
+
+
 @torch.inference_mode()
-def _last_layer(model: torch.nn.Module, rows: Rows, trainer: NetworkTrainer) -> Layer:
+def _last_layer(model: torch.nn.Module, rows: Rows, trainer: Any) -> Layer:
     """What enters the last linear layer that runs, and what the model gives."""
     entered: list[torch.Tensor] = []
     hooks = [
@@ -66,25 +78,16 @@ def _last_layer(model: torch.nn.Module, rows: Rows, trainer: NetworkTrainer) -> 
         entered.clear()
     for hook in hooks:
         hook.remove()
-    return Layer(torch.cat(inputs).numpy(), torch.cat(outputs).double().numpy(), rows.y)
+    X = np.column_stack([torch.cat(inputs).double().numpy(), np.ones(len(rows))])
+    return Layer(X, torch.cat(outputs).double().numpy(), rows.y)
 
 
-def layer_influence(
-    seen: Layer, scored: Layer, classes: int, penalty: float, free_intercept: bool
-) -> Floats:
-    """(n,) values, where the layer minimises the sum of its losses + penalty |w|^2 / 2."""
-    X, Z = seen.inputs.astype(np.float64), scored.inputs.astype(np.float64)
-    if free_intercept:  # a shift changes nothing but the conditioning
-        Z -= X.mean(0)
-        X -= X.mean(0)
-    if X.shape[1] > len(X):  # the rows' gradients lie in their span
-        span = np.linalg.qr(X.T)[0]
-        X, Z = X @ span, Z @ span
-    X, Z = (np.column_stack([rows, np.ones(len(rows))]) for rows in (X, Z))
-    ridge = np.append(np.full(X.shape[1] - 1, penalty), 1e-9 if free_intercept else penalty)
+def layer_influence(seen: Layer, scored: Layer, ridge: Floats, classes: int) -> Floats:
+    """(n,) values, where the layer minimises the sum of its losses + the sum of ridge w^2 / 2."""
+    X, Z = seen.inputs, scored.inputs
     held = np.isin(np.arange(classes), seen.y) if classes > 2 else np.ones(1, bool)
     P, residuals = _means(seen, classes, held)
-    gradient = Z.T @ _means(scored, classes, held)[1] / len(Z)  # (d + 1, K)
+    gradient = Z.T @ _means(scored, classes, held)[1] / len(Z)  # (d, K)
     return np.einsum("nk,nk->n", residuals, X @ _solve(X, P, ridge, gradient, classes))
 
 

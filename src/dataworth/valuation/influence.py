@@ -32,7 +32,7 @@ def influence(game: Metered, rng: np.random.Generator, damping: Positive) -> Est
     for part, players in parts:
         retraining = innermost(part)
         assert isinstance(retraining, Retraining)
-        values[players] += influences(problem, retraining, damping) / len(parts)
+        values[players] += influences(retraining, damping) / len(parts)
         game.fits += 1
         yield None
     loss = "log-loss" if problem.data.n_classes else "squared error, over its variance,"

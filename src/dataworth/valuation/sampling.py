@@ -8,6 +8,8 @@ import numpy as np
 from dataworth.arrays import Floats, Ints
 from dataworth.games import Subsets
 
+LONG = 1500
+
 
 def draw_sizes(law: Floats, count: int, rng: np.random.Generator) -> Ints:
     """`count` sizes in rising order, evenly spaced through `law` from a random start."""
@@ -34,7 +36,11 @@ def _sparse(sizes: Ints, n: int, rng: np.random.Generator) -> Subsets:
 
 
 def _dense(sizes: Ints, n: int, rng: np.random.Generator) -> Subsets:
-    """The rows with the smallest random keys."""
+    """The rows with the smallest random keys. In a long pool, a call for each subset is faster."""
+    if n > LONG:
+        return Subsets.from_lists(
+            [rng.choice(n, s, replace=False, shuffle=False) for s in sizes], n
+        )
     keys = rng.random((len(sizes), n))
     limits = np.sort(keys, axis=1)[np.arange(len(sizes)), sizes - 1]
     return Subsets.from_masks(keys <= limits[:, None])

@@ -12,22 +12,24 @@ variance for the work, after a surrogate has taken out what it can explain.
 
 import math
 from collections.abc import Generator
+from copy import deepcopy
 
 import numpy as np
 from scipy.special import binom
 
-from dataworth.arrays import Floats
+from dataworth.arrays import Bools, Floats, Ints
 from dataworth.games import Subsets
 from dataworth.valuation.budget import Metered
 from dataworth.valuation.estimate import Estimate, Estimates
 from dataworth.valuation.pairs import Pairs
 from dataworth.valuation.sampling import all_subsets, draw_sizes, draw_subsets
-from dataworth.valuation.surrogate import Surrogate
+from dataworth.valuation.surrogate import Surrogate, size_bands
 
-PILOT = 6  # fits for each band of sizes
-PILOT_WORK = 20.0  # modelled core-seconds, past which a slow learner gets fewer
+FOLDS = 3  # of the first batch
+OPENING = 6  # fits in it for each band of sizes, at least
+OPENING_WORK = 20.0  # modelled core-seconds, past which a slow learner gets fewer
 FLOOR = 0.03  # the share of draws that ignores the measured spread, so that no size is starved
-LEAST_FITS = 8
+LEAST_FITS = 2 + 2 * FOLDS
 QUICK = 30.0  # modelled core-seconds of enumeration that the default budget allows
 
 
@@ -89,12 +91,16 @@ def _summed(game: Metered, terms: Terms, size: int) -> Generator[None, None, Flo
 def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates:
     n, sizes = game.n, np.arange(game.n + 1)
     cost, population = game.cost(sizes), binom(n, sizes)
-    surrogate = Surrogate(n, game.ends(), game.labels, game.quiet)
-    known = np.full(n, terms.inside[n] * surrogate.ends[1] + terms.outside[0] * surrogate.ends[0])
     open_ = (sizes > 0) & (sizes < n)
-    yield from _pilot(game, rng, surrogate, cost)
-    total, squares, drawn, mass = np.zeros(n), np.zeros(n), 0, 0.0
+    surrogate, total, squares, drawn = yield from _opening(
+        game, rng, terms, _guess(terms, cost, open_)
+    )
+    known = np.full(n, terms.inside[n] * surrogate.ends[1] + terms.outside[0] * surrogate.ends[0])
+    weight = _weight(0, drawn)
+    total, squares, mass = weight * (total + drawn * known), weight**2 * squares, weight * drawn
     while True:
+        stderr = np.sqrt(np.maximum(squares, 0)) / mass
+        yield Estimate(total / mass, stderr, settled=drawn >= max(1000, 2 * n))
         law = _law(terms, surrogate, cost, open_)
         # A size is summed in full once it has been drawn as often as it has subsets.
         for size in np.flatnonzero((population <= law * drawn) & (open_.sum() > 2)).tolist():
@@ -104,19 +110,20 @@ def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates
                 law = _law(terms, surrogate, cost, open_)
         # Batches grow, so the surrogate is refreshed often while it still learns fast.
         each = float(law @ cost)
-        count = min(game.batch(each, float(law @ sizes)), max(500, 2 * n, drawn))
-        count = int(min(count, max(game.left(each), 0 if drawn else 2)))
-        if count < 1:
+        count = min(game.batch(each, float(law @ sizes)), max(1000, 2 * n, drawn))
+        if (count := int(min(count, game.left(each)))) < 1:
             return
-        # Each batch is unbiased alone. Later ones have a better surrogate, so they count more.
-        weight = (drawn + count / 2) ** 0.2
+        weight = _weight(drawn, count)
         closed_form = known + surrogate.semivalue(terms.inside * open_, terms.outside * open_)
         sums, square_sums = _batch(game, rng, terms, surrogate, law, count)
         total += weight * (sums + count * closed_form)
         squares += weight**2 * square_sums
         drawn, mass = drawn + count, mass + weight * count
-        stderr = np.sqrt(np.maximum(squares, 0)) / mass
-        yield Estimate(total / mass, stderr, settled=drawn >= max(1000, 2 * n))
+
+
+def _weight(drawn: int, count: int) -> float:
+    """Each batch is unbiased alone. Later ones have a better surrogate, so they count more."""
+    return float((drawn + count / 2) ** 0.2)
 
 
 def _batch(
@@ -141,36 +148,63 @@ def _batch(
         each = pairs.terms(amounts[alone:], terms.inside, terms.outside)
         sums, squares = sums + each.sum(0), squares + np.square(each).sum(0)
     surrogate.learn(subsets, remainders)
+    surrogate.measure(subsets.sizes, remainders)
     return sums, squares
 
 
-def _pilot(
-    game: Metered, rng: np.random.Generator, surrogate: Surrogate, cost: Floats
-) -> Generator[None, None, None]:
-    """A few fits in every band, to learn its mean and spread. They enter no estimate."""
-    law = 1 / np.bincount(surrogate.band[1:-1])[surrogate.band]
-    law[[0, -1]] = 0
-    law /= law.sum()
-    each, size = float(law @ cost), float(law @ np.arange(game.n + 1))
+def _opening(
+    game: Metered, rng: np.random.Generator, terms: Terms, law: Floats
+) -> Generator[None, None, tuple[Surrogate, Floats, Floats, int]]:
+    """The first batch: a surrogate, each row's sums of terms and of squares, and their number.
+
+    Nothing is known yet, so each fold's surrogate is learnt from the other folds.
+    """
+    n, bands, everyone = game.n, size_bands(game.n)[-1] + 1, np.arange(game.n + 1)
+    each = float(law @ game.cost(everyone))
+    batch = game.batch(each, float(law @ everyone))
+    least = np.clip(OPENING_WORK / each, bands, OPENING * bands)
     in_time = (game.allowance.budget.seconds or math.inf) / game.allowance.parts / each
-    wanted = np.clip(PILOT_WORK / each, surrogate.bands, PILOT * surrogate.bands)
-    count = max(2, int(min(wanted, game.left(each) / 3, in_time / 3)))
-    subsets = draw_subsets(draw_sizes(law, count, rng), game.n, rng)
-    utilities, batch = [], game.batch(each, size)
-    for start in range(0, count, batch):
-        utilities.append(game(subsets.take(np.arange(start, min(start + batch, count)))))
+    count = min(max(min(batch, max(1500, 4 * n)), least), game.left(each) - 2, in_time / 3)
+    folds = np.array_split(np.arange(max(int(count), 2 * FOLDS)), FOLDS)
+    sizes = np.concatenate([draw_sizes(law, len(own), rng) for own in folds])
+    order = np.argsort(sizes, kind="stable")
+    subsets, fold = draw_subsets(sizes[order], n, rng), np.argsort(order)
+    asked = Subsets.concatenate([subsets, Subsets.from_sizes(everyone[:-1], [0, n], n)])
+    found = []
+    for places in np.array_split(np.arange(len(asked)), -(-len(subsets) // batch)):
+        found.append(game(asked.take(places)))
         yield None
-    surrogate.start(subsets, np.concatenate(utilities))
+    utilities, (nobody, everybody) = np.split(np.concatenate(found), [-2])
+    blank = Surrogate(n, (nobody, everybody), game.labels, game.quiet, game.hints)
+
+    def taught(places: Ints) -> Surrogate:
+        surrogate, seen = deepcopy(blank), subsets.take(places)
+        surrogate.learn(seen, surrogate.remainders(seen, utilities[places]))
+        return surrogate
+
+    remainders, total, open_ = np.empty(len(subsets)), np.zeros(n), law > 0
+    for own in (np.sort(fold[places]) for places in folds):
+        surrogate = taught(np.delete(np.arange(len(subsets)), own))
+        remainders[own] = surrogate.remainders(subsets.take(own), utilities[own])
+        total += len(own) * surrogate.semivalue(terms.inside * open_, terms.outside * open_)
+    surrogate = taught(np.arange(len(subsets)))
+    surrogate.measure(subsets.sizes, remainders)
+    sums, squares = (terms.total(subsets, remainders / law[subsets.sizes], p) for p in (1, 2))
+    return surrogate, total + sums, squares, len(subsets)
 
 
-def _law(terms: Terms, surrogate: Surrogate, cost: Floats, open_: np.ndarray) -> Floats:
+def _guess(terms: Terms, cost: Floats, open_: Bools) -> Floats:
+    """The law of the sizes if the spread is that of a mean of s draws."""
+    law = terms.norm * open_ / np.sqrt(cost * np.arange(1, len(cost) + 1))
+    return law / law.sum()
+
+
+def _law(terms: Terms, surrogate: Surrogate, cost: Floats, open_: Bools) -> Floats:
     """The probability of each size."""
     base = terms.norm / np.sqrt(cost) * open_
-    # Where nothing is measured, expect the spread of a mean of s draws.
-    guess = base / np.sqrt(np.arange(len(base)) + 1)
     # Spreads move in steps, so that another machine's rounding seldom changes what is drawn.
     variance = (surrogate.variance / (1 + surrogate.paired))[surrogate.band]
     measured = base * (variance > 0) * 2 ** (np.round(1.5 * np.log2(variance + 1e-300)) / 3)
     doubt = max(FLOOR, surrogate.bands / surrogate.count.sum()) if measured.any() else 1
-    law = min(doubt, 1) * guess / guess.sum()
+    law = min(doubt, 1) * _guess(terms, cost, open_)
     return law if doubt >= 1 else law + (1 - doubt) * measured / measured.sum()

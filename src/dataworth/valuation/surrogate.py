@@ -3,7 +3,8 @@
     g(S) = mean[|S|] + sum over i in S of slope[band of |S|, i] + h(class counts of S)
 
 Its semivalues are known in closed form, so only the remainder u - g has to be sampled. However
-poor it is, it adds no bias: each batch uses the surrogate from before that batch.
+poor it is, it adds no bias: each batch uses the surrogate from before that batch, and the
+first batch is cut into folds that each use the surrogate of the others.
 """
 
 import numpy as np
@@ -11,6 +12,10 @@ import numpy as np
 from dataworth.arrays import Bools, Floats, Ints
 from dataworth.games import Subsets
 from dataworth.valuation.balance import Balance
+
+HINTED_CLASSES = 8
+REACH = 2.0  # in log size, over which bands share what they show of the hints
+PRIOR = 3  # samples' worth of belief that the variance falls as 1 / size
 
 
 def size_bands(n: int) -> Ints:
@@ -21,10 +26,27 @@ def size_bands(n: int) -> Ints:
     return np.maximum(edges.searchsorted(np.arange(n + 1), side="right") - 1, 0)
 
 
+def _axes(n: int, labels: Ints | None, hints: Floats | None) -> Floats:
+    """(n, F) orthonormal and centred: the directions in which slopes are expected."""
+    columns = [np.zeros((n, 1))] + ([] if hints is None else [hints])
+    if labels is not None and labels.max() < HINTED_CLASSES:
+        columns.append(np.eye(labels.max() + 1)[labels])
+    table = np.hstack(columns)
+    table -= table.mean(0)
+    axes, lengths, _ = np.linalg.svd(table / (table.std(0) + 1e-300), full_matrices=False)
+    return axes[:, lengths > 0.01 * n**0.5]
+
+
 class Surrogate:
     def __init__(
-        self, n: int, ends: tuple[float, float], labels: Ints | None, quiet: Bools | None = None
+        self,
+        n: int,
+        ends: tuple[float, float],
+        labels: Ints | None,
+        quiet: Bools | None = None,
+        hints: Floats | None = None,
     ) -> None:
+        self.axes = _axes(n, labels, hints)
         self.balance = Balance(np.zeros(n, np.int64) if labels is None else labels)
         self.n, self.ends, self.band = n, ends, size_bands(n)
         self.bands = int(self.band[-1]) + 1
@@ -32,6 +54,7 @@ class Surrogate:
         pays = quiet is not None and n >= 200 and quiet.mean() > 0.5
         self.quiet = quiet if pays else None
         self.paired = np.arange(self.bands) > (self.band[n // 4] if pays else self.bands)
+        self.sizes = self._by_band(np.arange(n + 1), np.arange(n + 1.0)) / np.bincount(self.band)
         self.mean = np.linspace(*ends, n + 1)
         self.slope = np.zeros((self.bands, n))
         self.variance = np.zeros(self.bands)  # of the remainder
@@ -54,24 +77,23 @@ class Surrogate:
         by_band = self._by_band(sizes, self._presence_variance(sizes) * (inside - outside))
         return level + by_band @ self.slope + self.balance.semivalue(inside, outside)
 
-    def start(self, pilot: Subsets, utilities: Floats) -> None:
-        """Learn from a pilot. Its own means come first, or they would swamp the rest."""
-        self._learn_means(pilot.sizes, utilities)
-        remainders = self.remainders(pilot, utilities)
-        self._learn_variances(pilot.sizes, remainders)
-        self._learn_slopes(pilot, remainders)
-
     def learn(self, subsets: Subsets, remainders: Floats) -> None:
         """Fit each part in turn to what the others leave."""
         sizes, before = subsets.sizes, self.mean
         self._learn_means(sizes, remainders + before[sizes])
-        self._learn_variances(sizes, remainders)
         remainders = remainders + (before - self.mean)[sizes]
         cells = self.balance.cells(subsets)
         explained = self.balance.at(cells)
         self.balance.learn(cells, remainders[: len(cells)])
         remainders[: len(cells)] += explained - self.balance.at(cells)
         self._learn_slopes(subsets, remainders)
+
+    def measure(self, sizes: Ints, remainders: Floats) -> None:
+        """Learn each band's variance, from fits that the surrogate had not learnt from."""
+        self.square_sum += self._by_band(sizes, np.square(remainders))
+        # So a band that is unseen, or that showed no spread by luck, is still drawn.
+        usual = self.square_sum @ self.sizes / self.count.sum() / self.sizes
+        self.variance = (self.square_sum + PRIOR * usual) / (self.count + PRIOR)
 
     def _learn_means(self, sizes: Ints, levels: Floats) -> None:
         self.count += self._by_band(sizes, np.ones(len(sizes)))
@@ -94,28 +116,34 @@ class Surrogate:
         self.noise += self._by_band(sizes, spread * np.square(remainders))
         self.slope = self._shrunk()
 
-    def _learn_variances(self, sizes: Ints, remainders: Floats) -> None:
-        self.square_sum += self._by_band(sizes, np.square(remainders))
-        # Neighbouring bands lend a few samples, so a band that showed no spread by luck is drawn.
-        lend = np.minimum(self.count, 2) / np.maximum(self.count, 1)
-        near = np.eye(self.bands, k=1) + np.eye(self.bands, k=-1)
-        total = self.square_sum + near @ (lend * self.square_sum)
-        self.variance = total / np.maximum(self.count + near @ (lend * self.count), 1)
-
     def _shrunk(self) -> Floats:
         """Efron-Morris shrinkage: keep the patterns across bands that stand above the noise."""
         information = np.maximum(self.information, 1e-30)[:, None]
         raw = self.evidence / information
         error = np.sqrt(self.noise * (1 + 0.4 * self.paired))[:, None] / information
-        whitened = np.divide(raw, error, out=np.zeros_like(raw), where=error > 0)
+        hinted = self._hinted(raw, error[:, 0])
+        whitened = np.divide(raw - hinted, error, out=np.zeros_like(raw), where=error > 0)
         power, patterns = np.linalg.eigh(whitened @ whitened.T / self.n)
         edge = (1 + np.sqrt(self.bands / self.n)) ** 2  # the most that noise alone shows
         keep = np.where(power > edge, 1 - np.sqrt(edge) / np.maximum(power, 1), 0)
-        slope = (patterns * keep) @ (patterns.T @ whitened) * error
+        slope = hinted + (patterns * keep) @ (patterns.T @ whitened) * error
         if self.quiet is not None:  # here a quiet row's slope would add more noise than it takes
             flat = np.ix_(self.paired, self.quiet)
             slope[flat] = slope[flat].mean(1, keepdims=True)
         return slope
+
+    def _hinted(self, raw: Floats, error: Floats) -> Floats:
+        """The slopes along the hints. Dozens of fits show these, where a row's own needs n.
+
+        A slope falls about as 1 / size, so bands of like size are pooled on that scale.
+        """
+        logs = np.log(self.sizes)
+        weights = np.exp(-np.square((logs[:, None] - logs) / REACH)) * self.information / self.sizes
+        weights *= self.sizes / self.sizes[:, None] / (weights.sum(1, keepdims=True) + 1e-300)
+        along = weights @ (raw @ self.axes)  # (bands, F)
+        noise = np.square(weights * error).sum(1) * along.shape[1]
+        keep = np.maximum(1 - noise / (np.square(along).sum(1) + 1e-150), 0)  # James and Stein
+        return (keep[:, None] * along) @ self.axes.T
 
     def _presence_variance(self, sizes: Ints) -> Floats:
         """The covariance of "i is in S" with a centred linear utility, per unit of i's slope."""

@@ -3,58 +3,84 @@
 Only rotations and, with a free intercept, a shift are used. They leave the objective unchanged.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 
 import torch
 from torch import Tensor
 
 SAMPLE = 8192  # rows that are enough to shape a preconditioner
+ROUNDING = 1e-13  # of a sum of squares in float64
+WIDE = 800  # axes, from which one more eigendecomposition costs more than it saves
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Maps d raw features to r coordinates. A free intercept is the last coordinate."""
+    """Maps d raw features to r coordinates, in float64. A free intercept is the last coordinate."""
 
-    rotation: Tensor  # (d, r), or (d + 1, r) where the intercept is a penalised feature
-    centre: Tensor | None  # (d,) where the intercept is free
+    span: Tensor | None  # (d, n) orthonormal, for a pool with no more rows than features
+    rotation: Tensor  # from there, or from the features, to the r axes
+    centre: Tensor | None  # (d,) where the intercept is free; otherwise it is a further feature
     unit: float  # the value of a free intercept's feature, which changes no fit
 
-    def __call__(self, X: Tensor) -> Tensor:
-        if self.centre is None:
-            return torch.addmm(self.rotation[-1], X, self.rotation[:-1])
-        return torch.cat([(X - self.centre) @ self.rotation, X.new_full((len(X), 1), self.unit)], 1)
+    def __call__(self, X: Tensor, dtype: torch.dtype) -> Tensor:
+        """Products are taken in `dtype`, a block of rows at a time."""
+        maps = [each.to(dtype) for each in (self.span, self.rotation) if each is not None]
+        blocks = (_prepared(block, self.centre).to(dtype) for block in X.split(SAMPLE))
+        return torch.cat([self._completed(reduce(_product, maps, A)) for A in blocks])
 
-    def raw(self, theta: Tensor) -> tuple[Tensor, Tensor]:
-        """The weights and intercepts, on raw features, of coefficients (..., r)."""
-        if self.centre is None:
-            w = theta @ self.rotation.T
-            return w[..., :-1], w[..., -1]
-        w = theta[..., :-1] @ self.rotation.T
-        return w, theta[..., -1] * self.unit - w @ self.centre
+    def _completed(self, A: Tensor) -> Tensor:
+        return A if self.centre is None else torch.cat([A, A.new_full((len(A), 1), self.unit)], 1)
 
     def turned(self, rotation: Tensor) -> "Basis":
-        return Basis(self.rotation @ rotation, self.centre, self.unit)
+        return replace(self, rotation=self.rotation @ rotation)
 
 
-def span_of(X: Tensor, free_intercept: bool, stiff: bool, unit: float) -> Basis:
-    """The principal axes of the (n, d) float64 pool, without those on which it is zero."""
-    centre = X.mean(0) if free_intercept else None
-    n, d = len(X), X.shape[1] + (not free_intercept)
-    rows = X if n <= d else X[:: 1 + n // SAMPLE]
-    A = torch.cat([rows, X.new_ones(len(rows), 1)], 1) if centre is None else rows - centre
+def span_of(
+    X: Tensor, centre: Tensor | None, unit: float, stiff: bool, turned_later: bool
+) -> Basis:
+    """The principal axes of the (n, d) pool, without those on which it is zero.
+
+    A wide pool that will be turned to other axes keeps those that it has, which saves seconds.
+    """
+    n, d = len(X), X.shape[1] + (centre is None)
+    A, span = _prepared(X if n <= d else X[:: 1 + n // SAMPLE], centre), None
     if n <= d:
-        span, triangle = torch.linalg.qr(A.T)
-        A = triangle.T
+        span, A = _reduced(A, stiff)
+    used = A.any(0) | (len(A) < n)
+    if not used.any():  # every feature is constant
+        return Basis(None, A.new_zeros(d, 1), centre, unit)
+    A = A[:, used]
+    if turned_later and A.shape[1] > WIDE and not stiff:
+        axes = torch.eye(A.shape[1], dtype=A.dtype, device=A.device)
     else:
-        used = A.any(0) | (len(rows) < n)
-        span, A = torch.eye(d, dtype=X.dtype, device=X.device)[:, used], A[:, used]
-    if not A.shape[1]:  # every feature is constant
-        return Basis(X.new_zeros(d, 1), centre, unit)
-    spread, axes = torch.linalg.eigh(A.T @ A)
-    # Next to a huge feature, a real axis can look like rounding. A sample may miss an axis too.
-    if not stiff and len(rows) == n:
-        axes = axes[:, spread >= 1e-13 * spread[-1]]
-    return Basis(span @ axes, centre, unit)
+        spread, axes = torch.linalg.eigh(A.T @ A)
+        # Next to a huge feature, a real axis can look like rounding. A sample may miss an axis too.
+        if not stiff and len(A) == n:
+            axes = axes[:, spread >= 2 * ROUNDING * spread.sum()]
+    rotation = axes.new_zeros(len(used), axes.shape[1]).index_put_((used,), axes)
+    return Basis(span, rotation, centre, unit)
+
+
+def _reduced(A: Tensor, stiff: bool) -> tuple[Tensor, Tensor]:
+    """Axes (d, n) that span the rows, and the rows on those axes."""
+    if stiff:
+        span, triangle = torch.linalg.qr(A.T)
+        return span, triangle.T
+    # The same from the Gram matrix, which is three times as fast but squares the scale.
+    gram = _product(A, A.T)
+    gram.diagonal().add_(ROUNDING * gram.trace() + 1e-200)
+    lower = torch.linalg.cholesky(gram)
+    return torch.linalg.solve_triangular(lower, A, upper=False).T, lower
+
+
+def _product(A: Tensor, B: Tensor) -> Tensor:
+    thin = A.shape[1] > WIDE and A.count_nonzero() < 0.02 * A.numel()  # as counts of words are
+    return A.to_sparse() @ B.contiguous() if thin else A @ B
+
+
+def _prepared(X: Tensor, centre: Tensor | None) -> Tensor:
+    return torch.cat([X.double(), X.new_ones(len(X), 1)], 1) if centre is None else X - centre
 
 
 def weighted_axes(X: Tensor, D: Tensor) -> tuple[Tensor, Tensor]:

@@ -34,7 +34,7 @@ class Costs:
 
     def seconds(self, sizes: Array, scored: int) -> Floats:
         through = np.minimum(0.05 * self.r, 0.12 * sizes + 1e9 * (self.n > GRAM_ROWS))
-        scoring = self.outputs * scored * (through + 1)
+        scoring = self.outputs * scored * (through + (1 if self.outputs == 1 else 4))
         return 1e-9 * (self._table(sizes).min(0) + scoring + 30 * sizes + 500)
 
     def extension(self, shared: int, count: int) -> float:
@@ -61,14 +61,18 @@ class Costs:
         row, stream = 5.5 * K, 0.14 + 0.09 * K  # a row's loss; a matrix entry that is not shared
         steps = (5 + 3 * r / (r + s) + 9 * r / (r + 300)) * (1 - 0.4 * np.minimum(s / n, 1))
         steps = steps * (10 if self.stiff else 1.5 if self.quadratic else 1)
+        harder = K**0.35  # many classes take more steps, and more passes in each
+        steps = steps * harder
         turn = 3 * K * r + 0.12 * K * r * r * (K > 1)
         masked = steps * (0.1 * K * n * r + 1.3 * row * n + turn)
         gathered = steps * (2.8 * stream * s * r + 2 * row * s + 2 * turn + 800) + 0.8 * s * r
         gram = 4.0 if n <= GRAM_ROWS else 0.06 * r
-        kernel = (6 + np.sqrt(s)) * (2.5 * stream * s * s + 6 * row * s + 400 * K) + gram * s * s
+        kernel = (6 + np.sqrt(s)) * (3 if self.quadratic else harder**0.6) * (
+            2.5 * stream * s * s + 6 * row * s + 400 * K
+        ) + gram * s * s
         q = np.minimum(s, r)
         each = 0.15 * s * (K * q) ** 2 + 0.06 * (K * q) ** 3 + 8 * (K * q) ** 2 + 40 * K * s
-        newton = (2 if self.quadratic else 12) * (each + 3 * s * q) + r * s * (
+        newton = (2 if self.quadratic else 12) * (each + 3 * s * q + 500) + r * s * (
             1 + 0.5 * q * (s < r)
         )
         if self.stiff:  # the kernel form has no preconditioner, and a Gram matrix squares the scale

@@ -4,7 +4,6 @@ Margins M and targets Y are (B, K, s), row weights W are (B, 1, s). A loss's gra
 W (mean(M) - Y) for each of the three, and they differ in `mean` and in their curvature.
 """
 
-import math
 from typing import Protocol
 
 import torch
@@ -46,9 +45,9 @@ class Multinomial(Binary):
     free_intercept = True
 
     def mean(self, M: Tensor) -> Tensor:
-        # Faster than `softmax` over a short middle axis. The floor keeps out denormal numbers.
-        P = (M - M.amax(1, keepdim=True)).mul_(1 / math.log(2)).clamp_(min=-60).exp2_()
-        return P.div_(P.sum(1, keepdim=True))
+        # Unlike `softmax`, this has a floor that keeps out denormal numbers, which are slow.
+        P = (M - M.amax(1, keepdim=True)).clamp_(min=-40).exp_()
+        return P.mul_(P.sum(1, keepdim=True).reciprocal_())
 
     def curvature(self, P: Tensor, WP: Tensor, W: Tensor, Q: Tensor) -> Tensor:
         centred = Q - (P * Q).sum(1, keepdim=True)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from dataworth.arrays import Array
 from dataworth.data.dataset import Rows
 from dataworth.games import Subsets
 from dataworth.training.convex.basis import SAMPLE, span_of, weighted_axes
@@ -18,6 +19,7 @@ from dataworth.training.convex.losses import Binary, Loss, Multinomial, Squared
 
 # Features beyond this size spread the Hessian's eigenvalues too far for float32.
 STIFF = 100.0
+MILD = 10.0
 EXPLICIT = 6  # axes that the kernel form preconditions
 CLASS_BASES = 2e9  # the most K r^3 that a basis for each class may cost
 
@@ -33,8 +35,10 @@ class Pool:
         self.n, self.classes, self.weight, self.device = len(rows), classes, weight, device
         self.loss: Loss = Squared() if not classes else Binary() if classes == 2 else Multinomial()
         free = self.loss.free_intercept
-        raw = torch.tensor(rows.X.reshape(self.n, -1), dtype=torch.float64, device=device)
-        extent = torch.stack([raw.amax(0), raw.amin(0)]) - (raw.mean(0) if free else 0)
+        raw = torch.tensor(rows.X.reshape(self.n, -1), device=device)
+        blocks = raw.split(SAMPLE)
+        mean = torch.stack([block.double().sum(0) for block in blocks]).sum(0) / self.n
+        extent = torch.stack([raw.amax(0), raw.amin(0)]) - mean * free
         self.reach = max(1.0, float(extent.abs().max()) * weight**0.5)
         self.stiff = self.reach > STIFF
         self.dtype = torch.float64 if self.stiff else torch.float32
@@ -45,19 +49,28 @@ class Pool:
         Y = one_hot(y, classes).T if classes > 2 else ((y - self.shift) / self.unit)[None]
         self.Y = Y.to(self.dtype).contiguous()  # (K, n)
         # Preconditioners assume a curvature of at least 1, so a free intercept is scaled to suit.
-        self.basis = span_of(raw, free, self.stiff, 3 / weight**0.5)
-        self._orient(raw)
+        self.basis = span_of(raw, mean if free else None, 3 / weight**0.5, self.stiff, classes == 2)
+        self._orient(self._features(raw))
         self.penalty = (
             (torch.arange(self.r, device=device) < self.r - 1).to(self.X) if free else None
         )
         self.anchors = self.X.new_zeros(2, len(Y), self.r)
-        self.slack, self.pull = 1.0, np.ones(self.n)  # each row's squared residual
-        if classes:
-            self._anchor(raw)
+        self.slack = 1.0
+        self._anchor()
 
-    def _orient(self, raw: Tensor, D: Tensor | None = None) -> None:
-        """Put the pool in the basis, with its Hessian's diagonal under row curvatures D."""
-        self.X = torch.cat([self.basis(block).to(self.dtype) for block in raw.split(SAMPLE)])
+    def scored(self, X: Array) -> Tensor:
+        """(r, m) other rows, in the pool's basis."""
+        return self._features(
+            torch.tensor(X.reshape(len(X), -1), device=self.device)
+        ).T.contiguous()
+
+    def _features(self, raw: Tensor) -> Tensor:
+        """(m, r). Beside large features, float32 products would drown the small axes."""
+        return self.basis(raw, torch.float64 if self.reach > MILD else self.dtype).to(self.dtype)
+
+    def _orient(self, X: Tensor, D: Tensor | None = None) -> None:
+        """Take the pool in a basis, with its Hessian's diagonal under row curvatures D."""
+        self.X = X
         self.r = self.X.shape[1]
         if D is None:
             D = self.X.new_full((self.n,), 0.2 / len(self.Y) if self.classes else 1.0)
@@ -65,29 +78,38 @@ class Pool:
         self.spread = self.diagonal[None]
         self.rotation: Tensor | None = None
 
-    def _anchor(self, raw: Tensor) -> None:
+    def _anchor(self) -> None:
         everyone = Subsets.from_table(np.tile(np.arange(self.n), (2, 1)), self.n)
         form = self.masked(everyone)
         share = self.X.new_tensor([0.5, 1.0])[:, None, None]
         form = replace(form, W=form.W * share, WY=form.WY * share)
-        tolerance = self.tolerance(everyone) * 30
-        self.anchors, _ = conjugate_gradients(form, self.loss, tolerance, 60, bounded=True)
-        M = form.margins(self.anchors)[0]
-        D = self.loss.variance(self.loss.mean(M[None]))[0].clamp(min=1e-6)
-        self.pull = (self.loss.mean(M[None])[0] - self.Y).square().sum(0).nan_to_num().cpu().numpy()
+        tolerance = self.tolerance(everyone) * 30 / self.outputs_share
+        bounded = bool(self.classes)
+        self.anchors, _ = conjugate_gradients(form, self.loss, tolerance, 60, bounded)
+        M = form.margins(self.anchors[:1])
+        P = self.loss.mean(M)
+        self.residuals = (self.Y - P[0]).nan_to_num()  # (K, n)
+        self.curvature = D = self.loss.variance(P)[0].clamp(min=1e-6)
+        if not self.classes:
+            return
         # Where margins are wide, few rows lie near the boundary for a small error to matter to.
         self.slack = float((M.abs().median() / 2.5).nan_to_num().clamp(1, 2.5))
         if self.classes == 2:
             axes = weighted_axes(self.X, D)[1][0]
             self.basis = self.basis.turned(axes)
             self.anchors = (self.anchors.double() @ axes).to(self.dtype)
-            self._orient(raw, D[0])
+            self._orient(self.X @ axes.to(self.dtype), D[0])
         else:
             self.diagonal = D.mean(0) @ self.X.square()
             self.spread = self.diagonal[None]
             if self.classes * self.r**3 <= CLASS_BASES:
                 spread, axes = weighted_axes(self.X, D)
                 self.spread, self.rotation = spread.to(self.dtype), axes.to(self.dtype)[None]
+
+    @property
+    def outputs_share(self) -> float:
+        """A gradient's norm is spread over the classes, so many of them allow a larger one."""
+        return min(max(self.classes / 4, 1), 10)
 
     @cached_property
     def split(self) -> tuple[Tensor, Tensor]:
@@ -116,7 +138,7 @@ class Pool:
         few = 1 if kernel else np.clip(subsets.sizes / 50, 0.1, 1)
         base = {0: 2e-4, 2: 5e-3}.get(self.classes, 2e-3) * self.slack * min(self.weight, 1) ** 0.5
         scale = max(self.reach / 4, 1) * max(self.reach / STIFF, 1)
-        return self._column(base / scale * np.sqrt(missing) * few)
+        return self._column(base * self.outputs_share / scale * np.sqrt(missing) * few)
 
     def masked(self, subsets: Subsets) -> Primal:
         counts = torch.as_tensor(subsets.matrix.toarray(), device=self.device)

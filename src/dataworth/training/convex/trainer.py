@@ -17,6 +17,7 @@ from dataworth.training.convex.conjugate import conjugate_gradients
 from dataworth.training.convex.costs import Costs, Way
 from dataworth.training.convex.extension import Extension
 from dataworth.training.convex.forms import Form
+from dataworth.training.convex.hints import hints
 from dataworth.training.convex.models import Models
 from dataworth.training.convex.newton import newton
 from dataworth.training.convex.pool import Pool
@@ -40,8 +41,9 @@ class ConvexTrainer(SubsetTrainer):
             self.prepared = Pool(pool, classes, learner.weight, device)
         self.costs = Costs(len(pool), self.prepared.r, self.width, not classes, self.prepared.stiff)
         # Rows that the average model already fits have next to no pull on it.
-        pull = np.sort(self.prepared.pull)
-        self.quiet = self.prepared.pull < pull[pull.cumsum().searchsorted(QUIET * pull.sum())]
+        pull = self.prepared.residuals.square().sum(0).cpu().numpy()
+        ordered = np.sort(pull)
+        self.quiet = pull < ordered[ordered.cumsum().searchsorted(QUIET * ordered.sum())]
         self.room = 1 if device.type == "cpu" else GPU_SCALE
 
     def cost(self, sizes: Array, scored: int) -> Floats:
@@ -77,21 +79,23 @@ class ConvexTrainer(SubsetTrainer):
             capacity *= 8
         if way == Way.MASKED:  # a matrix product needs this many models to reach its speed
             capacity = max(2 * capacity, min(64 / self.width * cells(sizes)[0], 16 * capacity))
+        if self.width > 1:  # and so does turning each class to its own basis
+            capacity = max(capacity, min(16 * cells(sizes).max(), 4 * capacity))
         return chunk_by_size(sizes, cells, capacity, OVERHEAD * self.room)
 
-    def coefficients(self, subsets: Subsets) -> tuple[Floats, Floats]:
-        """Weights (B, K, d) and intercepts (B, K) on the raw features."""
+    def solutions(self, subsets: Subsets) -> Tensor:
+        """(B, K, r) float64 coefficients in the pool's basis, for targets less their `shift`."""
         pool = self.prepared
         theta = pool.X.new_empty(len(subsets), self.width, pool.r, dtype=torch.float64)
         for chunk in self.chunks(subsets.sizes):
             theta[chunk] = self._fit(subsets.take(chunk)).coefficients(pool.X).double()
-        w, b = pool.basis.raw(theta * pool.unit)
-        return w.cpu().numpy(), b.cpu().numpy() + pool.shift
+        return theta * pool.unit
+
+    def hints(self, scored: Rows) -> Floats:
+        return hints(self.prepared, scored)
 
     def predictor(self, X: Array, needs: str = "scores") -> Predictor:
-        pool = self.prepared
-        raw = torch.tensor(X.reshape(len(X), -1), dtype=torch.float64, device=self.device)
-        features = pool.basis(raw).to(pool.dtype).T.contiguous()  # (r, m)
+        pool, features = self.prepared, self.prepared.scored(X)
         cross = cache(lambda: pool.X @ features)
         tile = max(64 // self.width, CACHE * self.room // 4 // (self.width * len(X)), 1)
 

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import expit
 
 from dataworth.arrays import Array, Ints
 from dataworth.data.splits import distinct_rows
@@ -45,7 +44,7 @@ def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
     # A forest's near-zero share rules a class out, which only its logarithm shows.
     logits = stack.stacked(chances + [np.log(votes + 0.05) for votes in chances[:2]], y, rate, rng)
     values, other = stack.odds_right(logits[place], y[place], rate)
-    wrong = expit(-values)
+    wrong = np.exp(-np.logaddexp(0, values))
     count = stack.rows_to_review(wrong)
     review = np.argsort(np.argsort(values, kind="stable")) < count
     likely = np.asarray(data.classes)[np.where(review | (values < 0), other, y[place])]
@@ -61,15 +60,25 @@ def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
 
 def _opinions(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
     """(n, classes) predictions of each row by models that did not see it. Forests come first."""
+    from threadpoolctl import threadpool_limits
+
+    from dataworth.training.threads import side_by_side
     from dataworth.valuation.mislabel import smooth, trees
 
-    yield trees.forest(X, y, rng, 40, extra=True, leaf=2)[0]
-    yield trees.forest(X, y, rng, 40, extra=False, leaf=4)[0]
+    yield trees.forest(X, y, rng, 20, extra=True, leaf=2)[0]
+    yield trees.forest(X, y, rng, 20, extra=False, leaf=4)[0]
     # Shallow trees spend few splits on wrong labels, so they rate the features better.
-    importance = trees.forest(X, y, rng, 10, extra=True, leaf=max(1, min(len(y) // 60, 50)))[1]
-    for view in smooth.views(X, importance):
-        yield smooth.logistic(view, y, rng)
-        yield from smooth.kernel_ridges(view, y, rng)
+    importance = trees.forest(X, y, rng, 6, extra=True, leaf=max(1, min(len(y) // 60, 50)))[1]
+
+    def smoothly(task: tuple[Array, np.random.Generator]) -> list[Array]:
+        view, own = task
+        return [smooth.logistic(view, y, own), *smooth.kernel_ridges(view, y, own)]
+
+    # A view for each core beats threads in each product, where NumPy's and SciPy's would contend.
+    tasks = list(zip(smooth.views(X, importance), rng.spawn(3), strict=True))
+    with threadpool_limits(1, "blas"):
+        for opinions in side_by_side(smoothly, tasks):
+            yield from opinions
 
 
 def _without_copies(X: Array, y: Ints) -> tuple[Ints, Ints]:

@@ -1,12 +1,14 @@
 """Forests as witnesses: each row's class shares, from the trees that did not see it."""
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.learners.trees import Grower, leaves
 from dataworth.training.threads import side_by_side
 
 FEW_ROWS, MOST_ROWS = 2000, 10_000  # behind one tree: between them it gets a third of the rows
+SPARSE = 0.03
 GROVE = 10  # trees in one task
 
 
@@ -18,12 +20,16 @@ def forest(
     tried = int(min(max(d / 2, d**0.5), 3 * d**0.5) if extra else d**0.5)
     size = min(int(n * (0.8 if extra else 0.6)), max(FEW_ROWS, n // 3), MOST_ROWS)
 
+    # On sparse rows a dense splitter would try the empty features in vain.
+    sparse = csr_array(X) if np.count_nonzero(X) < SPARSE * X.size else None
+
     def grove(own: np.random.Generator) -> tuple[Floats, Floats]:
         shares, importance = np.zeros((n, classes)), np.zeros(d)
         state = np.random.RandomState(own.integers(2**31))
         for _ in range(GROVE):
             seen = np.sort(own.choice(n, size, replace=False))
-            grower = Grower(X[seen], classes, leaf=leaf, tried=tried, extra=extra)
+            rows = X[seen] if sparse is None else sparse[seen].tocsc()
+            grower = Grower(rows, classes, leaf=leaf, tried=tried, extra=extra)
             tree = grower.grow(y[seen], None, state)
             said = leaves(tree, X)
             said[seen] = 0
@@ -31,8 +37,9 @@ def forest(
             importance += tree.compute_feature_importances(normalize=False)
         return shares, importance
 
+    trees = max(votes / (1 - size / n), min(votes * 2, 3 * n / size))  # a row is in three or so
     shares, importance = np.full((n, classes), 1e-12), np.full(d, 1e-12)
-    for more in side_by_side(grove, rng.spawn(round(votes / (1 - size / n) / GROVE))):
+    for more in side_by_side(grove, rng.spawn(round(trees / GROVE))):
         shares += more[0]
         importance += more[1]
     return shares / shares.sum(1, keepdims=True), importance / importance.sum()

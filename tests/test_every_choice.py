@@ -1,0 +1,121 @@
+"""Suites that every file in conf/ joins by being there."""
+
+import inspect
+
+import numpy as np
+import pytest
+
+import dataworth
+from dataworth import catalog
+from dataworth.settings import check_all
+
+pytestmark = pytest.mark.usefixtures("no_plots")
+
+CHOICES = [(p.parent.name, p.stem) for p in sorted(catalog.CONF.glob("*/[!_]*.yaml"))]
+COMMANDS = {"selector": "select", "game": "select", "defect": "diagnose"}
+ROWS = "data=arrays data.path=rows.npz"
+FEW = "data.n=12 data.n_valid=20 data.n_test=20"
+# What makes a run of a group's choices tiny, and what some choices need in its place.
+TINY = {
+    "data": "method=knn_shapley curves=false",
+    "defect": f"{FEW} verdict=false defect.triples=2 defect.pools=1",
+    "game": "k=2",
+    "method": f"{FEW} budget.fits=100 curves=false",
+    "selector": f"{FEW} k=2 budget.fits=100 check=false",
+}
+NEEDS = {
+    "data=arrays": "data.path=rows.npz",
+    "data=images": "data.path=photos",
+    "data=table": "data.path=churn.csv data.target=Churn",
+    "game=data": f"{FEW} check=false",
+    "learner=module": "learner.model=my_models.network",
+}
+STUDIES = {
+    "figure1": "defect.sizes=[8] defect.triples=1 defect.pools=1",
+    "midpoint": "defect.triples=2 defect.pools=1",
+    "pricing": "study.rows=5 study.rounds=2 study.fits=20",
+    "speedups_adult": "study.shares=[0.5] "
+    + " ".join(
+        f"study.learners.{name}.{key}={size}"
+        for name in ("logreg", "knn", "mlp", "tree")
+        for key, size in {"rows": 8, "horizon": 2, "rounds": 4}.items()
+    ),
+    "speedups_cifar10": "method.horizon=4 method.rounds=2",
+    "": "study.draws=1 study.values=[4]",
+}
+
+
+def tiny_run(group, name):
+    if group == "experiment":
+        text = (catalog.CONF / group / f"{name}.yaml").read_text()
+        words = next(words for start, words in STUDIES.items() if name.startswith(start))
+        words = words.replace("[4]", "[0.5]") if name == "curvature" else words
+        return text.splitlines()[1][2:].partition(".py")[0], words
+    task = "regression" if name in ("ridge", "r2", "mse") else "classification"
+    words = TINY.get(group, f"{ROWS} data.task={task} method=loo curves=false")
+    if name == "lightning":
+        return "value", f"{FEW} data.n=4 method=loo curves=false learner=cnn learner.epochs=1"
+    quick = catalog.defaults(group, name).keys() & {"n_estimators", "epochs"}
+    words += "".join(f" learner.{key}=2" for key in quick)
+    return COMMANDS.get(group, "value"), f"{words} {NEEDS.get(f'{group}={name}', '')}"
+
+
+# Clusters take seconds to start, so test_sweeps.py runs them.
+@pytest.mark.parametrize(("group", "name"), [c for c in CHOICES if c[0] != "cluster"])
+def test_every_yaml_composes_and_runs(cli, own_files, group, name):
+    command, words = tiny_run(group, name)
+    result = dataworth.load(cli(command, f"{group}={name}", *words.split()))
+    assert len(result.to_frame()) and result.finding()
+
+
+@pytest.mark.parametrize(("group", "name"), [c for c in CHOICES if c[0] != "experiment"])
+def test_every_default_is_allowed_by_its_annotation(group, name):
+    if "_target_" not in catalog.defaults(group, name):
+        assert catalog.defaults(group, name) == {"name": name}
+    elif (choice := catalog.choose(group, name)).options:
+        check_all("", choice.options, choice.target)
+        if group != "data":  # whose options are shared with drawing and corrupting
+            inspect.signature(choice.target).bind_partial(**choice.options)
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+@pytest.mark.parametrize("method", catalog.names("method"))
+def test_every_scorer_is_seeded_keeps_its_cap_and_finds_wrong_labels(blobs, method, classes):
+    X, y, (Xv, yv) = blobs(30, 2, classes, valid=100)
+    if classes:
+        X, Xv = X + 2 * np.eye(3)[y, :2], Xv + 2 * np.eye(3)[yv, :2]
+    y[:4] = (y[:4] + 1) % classes if classes else -3 * y[:4]
+    options = {"method": method, "fits": 900, "metric": "log_loss" if classes else None}
+    if method == "mislabel" and not classes:
+        with pytest.raises(dataworth.InputError, match="needs classes"):
+            dataworth.value(X, y, **options)
+        return
+    first = dataworth.value(X, y, valid=(Xv, yv), **options)
+    names = (lambda labels: np.array(["ant", "bee", "cat"])[labels]) if classes else np.array
+    again = dataworth.value(X, names(y), valid=(Xv, names(yv)), **options)
+    assert first.fits <= 900 and first.values.tolist() == again.values.tolist()
+    assert method == "random" or first.values[:4].mean() < first.values[4:].mean()
+
+
+@pytest.mark.parametrize("method", catalog.names("method"))
+def test_every_scorer_gives_each_row_a_value_under_a_deadline_with_no_validation_rows(
+    blobs, method
+):
+    X, y, _ = blobs(20)
+    values = dataworth.value(X, y, method=method, seconds=0.05).values
+    assert np.isfinite(values).all() and len(values) == 20
+
+
+@pytest.mark.parametrize("name", catalog.names("learner"))
+def test_every_learner_keeps_the_contract(blobs, own_files, name):
+    X, y, (Xv, yv) = blobs(24, 16, classes=0 if name == "ridge" else 3)
+    learner = {"name": name} | ({"model": "my_models.network"} if name == "module" else {})
+    learner |= dict.fromkeys(
+        catalog.defaults("learner", name).keys() & {"n_estimators", "epochs"}, 3
+    )
+    game = dataworth.game(X.reshape(-1, 4, 4), y, valid=(Xv.reshape(-1, 4, 4), yv), learner=learner)
+    subsets = [np.arange(24), np.array([7, 2, 2, 9]), np.array([3]), np.arange(0)]
+    together = game(subsets)
+    assert together == pytest.approx([game([rows[::-1]])[0] for rows in subsets], abs=1e-4)
+    if name != "ridge":
+        assert together[2:] == pytest.approx([np.mean(yv == y[3]), np.bincount(yv).max() / len(yv)])
