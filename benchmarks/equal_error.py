@@ -8,7 +8,7 @@ from benchmarks.timing import header, peer, row, threads, timed
 from dataworth.data.dataset import assemble
 
 GAMES = [("mnist35", 200, 500), ("a9a", 1000, 1000)]  # with a tenth of the labels flipped
-TRUNCATIONS = (0, 0.02, 0.05, 0.1)
+TRUNCATIONS = (0, 0.02, 0.05, 0.1, 0.2)
 SECONDS, SEEDS = 30, range(3)
 
 
@@ -19,9 +19,9 @@ def error(values, truth):
 
 
 def our_time(data, truth, goal):
-    """The first budget that reaches `goal` on average. Set-up and pilot are in its time."""
+    """The first budget that reaches `goal` on average. Set-up is in its time."""
     options = {"method": "shapley", "precision": 0, "device": "cpu"}
-    for fits in (500 * 1.15 ** np.arange(60)).astype(int).tolist():
+    for fits in (300 * 1.1 ** np.arange(60)).astype(int).tolist():
         runs = [timed(dataworth.value, data, fits=fits, seed=seed, **options) for seed in SEEDS]
         if (reached := np.mean([error(result.values, truth) for _, result in runs])) <= goal:
             return np.mean([seconds for seconds, _ in runs]), fits, reached

@@ -71,6 +71,9 @@ def test_arrays_are_read_from_a_path_with_spaces_commas_and_accents(cli, blobs, 
         ("resume=nowhere", "resume="),
         ("cluster=dask", "cluster.address"),
         ("shapley", "key=value"),
+        ("data.target=y", "data=table"),
+        ("learner.model=a.b", "learner=module"),
+        ("--method", "method=VALUE"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(cli, capsys, tmp_path, override, named):
@@ -84,7 +87,7 @@ def test_a_dry_run_only_states_the_cost(cli, capsys, tmp_path):
     for command in ("value", "select", "diagnose", "train"):
         cli(command, "dry_run=true", "data.n=100", "logger=wandb")
         said = capsys.readouterr().out
-        assert said.count("\n") == 1 and all(word in said for word in ("fits", "core", "GB"))
+        assert said.count("\n") == 1 and all(word in said for word in (" fit", "core", "GB"))
     assert not list(tmp_path.glob("run*"))
 
 

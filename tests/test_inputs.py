@@ -8,6 +8,9 @@ import pytest
 import scipy.sparse
 import torch
 from PIL import Image
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
 
 import dataworth
 from dataworth import InputError
@@ -248,3 +251,29 @@ def test_embedding_without_its_libraries_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(InputError, match=r"\[embed\]"):
         embed.embed_texts(["one"], "a/model")
+
+
+def test_a_column_given_as_groups_is_no_feature_and_a_slip_is_named(own_files):
+    frame = pd.read_csv("churn.csv")
+    by_name, by_column = (
+        dataworth.value(frame, "Churn", groups=own).values for own in ("supplier", frame.supplier)
+    )
+    assert by_name.tolist() == by_column.tolist()
+    with pytest.raises(dataworth.InputError, match="groups="):
+        dataworth.value(frame, "Churn", group="supplier")
+    with pytest.raises(dataworth.InputError, match=r'dataset\("table"'):
+        dataworth.value("churn.csv", "Churn")
+
+
+def test_a_pipeline_that_picks_columns_is_not_given_encoded_ones(own_files):
+    model = make_pipeline(make_column_transformer(("passthrough", [0, 1])), LogisticRegression())
+    with pytest.raises(dataworth.InputError, match="picks columns"):
+        dataworth.value(pd.read_csv("churn.csv"), "Churn", learner=model)
+
+
+def test_an_opendocument_sheet_reads_as_its_csv_does(own_files):
+    pd.read_csv("churn.csv").to_excel("churn.ods", index=False)
+    plain, sheet = (
+        dataworth.dataset("table", path=f"churn.{end}", target="Churn") for end in ("csv", "ods")
+    )
+    np.testing.assert_allclose(sheet.pool.X, plain.pool.X, atol=1e-6)

@@ -199,3 +199,10 @@ def test_stored_runs_open_and_resume(cli, tmp_path, stored):
         assert Journal(folder / "checkpoint.bin").fits > 0
     cli(stored.name, f"resume={folder}")
     assert list(dataworth.load(folder).columns()) >= list(result.columns())
+
+
+def test_auto_keeps_its_choice_under_another_budget(cli):
+    folder = cli("value", *DATA, "budget.fits=1100", "curves=false")
+    cli("value", f"resume={folder}", "budget.fits=100")
+    assert dataworth.load(folder).method == "shapley"
+    assert dataworth.load(cli("value", *DATA, "budget.fits=100")).method == "knn_shapley"

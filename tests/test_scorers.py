@@ -187,3 +187,15 @@ def test_auto_says_what_it_chose_and_a_named_method_stays(blobs):
     assert "the budget allows about 100" in poor.notes[0]
     assert dataworth.value(X, y, valid=valid, fits=100, method="shapley").method == "shapley"
     assert dataworth.value(table_game(8)[0], fits=20).method == "shapley"
+
+
+@pytest.mark.parametrize(
+    ("classes", "learner", "fallback"),
+    [(2, "auto", "influence"), (0, "auto", "oob"), (2, "knn", "oob")],
+)
+def test_auto_does_not_rank_by_distances_that_say_nothing(blobs, classes, learner, fallback):
+    X, y, _ = blobs(400, 3, classes)
+    X[:, 0] += 2 * y * bool(classes)
+    drowned = np.column_stack([X, 1e4 * np.random.default_rng(1).normal(size=400)])
+    plain, huge = (dataworth.value(own, y, learner=learner, fits=60) for own in (X, drowned))
+    assert (plain.method, huge.method) == ("knn_shapley", fallback)

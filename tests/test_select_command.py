@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -55,3 +56,12 @@ def test_the_script_does_not_hide_the_standard_library(tmp_path):
         "import select, subprocess; assert select.select and sys.path[0] == ''"
     )
     subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=True)
+
+
+def test_a_folder_of_images_gives_a_smaller_folder(cli, own_files, no_plots):
+    folder = cli("select", "data=images", "data.path=photos", "k=4", "selector=facility")
+    copies = {p.relative_to(folder / "selected").as_posix(): p for p in folder.rglob("*.png")}
+    assert copies.keys() == set(dataworth.load(folder).ids) and len(copies) == 4
+    assert all(
+        path.read_bytes() == Path("photos", name).read_bytes() for name, path in copies.items()
+    )

@@ -160,3 +160,9 @@ def test_without_validation_rows_a_source_is_not_judged_on_its_own_labels(blobs)
     y = np.where(sources == 2, 1 - y, y)
     result = dataworth.value(X, y, groups=sources, method="shapley")
     assert result.values.argmin() == 2
+
+
+def test_a_small_class_that_looks_harmful_as_a_whole_is_pointed_out():
+    X, y = np.random.default_rng(0).normal(size=(300, 2)), np.arange(300) % 5 == 0
+    assert "have the label True" in str(dataworth.value(X, y, method="knn_shapley"))
+    assert "label True" not in str(dataworth.value(X + 9 * y[:, None], y, method="knn_shapley"))

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from conftest import ROOT, wandb_runs
 from distributed import Client, LocalCluster
+from scipy.stats import spearmanr
 
 import dataworth
 from dataworth.games import Subsets
@@ -129,3 +130,9 @@ def test_a_scheduler_that_dies_ends_the_run(blobs, monkeypatch):
         )
         with pytest.raises(dataworth.DataworthError, match="scheduler stopped answering"):
             game(Subsets.of([[0, 1]], 40))
+
+
+def test_a_sweep_says_how_well_its_jobs_values_agree(cli, no_plots):
+    folder = cli("value", "-m", *DATA, "method=knn_shapley,random", "curves=false")
+    truth = spearmanr(*(dataworth.load(folder / job).values for job in "01"))[0]
+    assert pd.read_csv(folder / "sweep.csv")["agreement"].tolist() == pytest.approx([truth] * 2)

@@ -68,7 +68,7 @@ def name_of(spec: object) -> str | None:
     )
 
 
-def choose(group: str, spec: Spec, **overrides: Any) -> Choice:
+def choose(group: str, spec: Spec, /, **overrides: Any) -> Choice:
     """The choice that `spec` names in `group`, with `overrides` laid over its defaults."""
     given = {**({"name": spec} if isinstance(spec, str) else spec), **overrides}
     name = given.pop("name", None)

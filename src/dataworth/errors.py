@@ -19,7 +19,8 @@ class FitError(DataworthError, RuntimeError):
 def unknown(what: str, given: object, known: Iterable[object]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one suggested."""
     names = [str(name) for name in known]
-    near = difflib.get_close_matches(str(given), names, n=1)
+    begun = [name for name in names if name.startswith(str(given)) and len(str(given)) > 2]
+    near = begun or difflib.get_close_matches(str(given), names, n=1)
     hint = f" Did you mean {near[0]!r}?" if near else ""
     listed = ", ".join(names[:30]) + (", ..." if len(names) > 30 else "")
     choices = f" Choose from: {listed}." if names else " There are none to choose from."

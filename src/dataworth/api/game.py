@@ -11,6 +11,8 @@ from dataworth.settings import Count, check
 from dataworth.training.problem import Problem
 from dataworth.training.recipe import Recipe
 
+SPELLINGS = {"group": "groups", "target": "y", "valid_path": "valid", "test_path": "test"}
+
 
 def dataset(name: str, **options: Any) -> Dataset:
     """What `data=name` loads. Give it to the other functions in place of `X, y`."""
@@ -45,6 +47,8 @@ def game(X: Any, y: Any = None, **options: Any) -> Game:
 
 def split_keywords(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The keywords that describe a game, and the others, which are a method's options."""
+    for key in options.keys() & SPELLINGS.keys():
+        raise InputError(f"In Python, {key}= is spelt {SPELLINGS[key]}=.")
     setup = {k: v for k, v in options.items() if k in DATA_KEYWORDS or k in Recipe.KEYS}
     return setup, {k: v for k, v in options.items() if k not in setup}
 

@@ -16,6 +16,8 @@ from dataworth.report.result import Result
 def load(folder: str | Path) -> Any:
     """The result that a command or `result.save` wrote to `folder`. No stored code is run."""
     path = Path(folder).expanduser()
+    if (path / "sweep.csv").is_file():
+        raise InputError(f"{folder} is a sweep: name one of its jobs, such as {path / '0'}.")
     if not (path / "summary.json").is_file():
         raise InputError(f"{folder} has no summary.json: name the folder of a finished run.")
     try:

@@ -81,7 +81,7 @@ def _distributed() -> Any:
     try:
         import distributed
     except ImportError as error:
-        raise InputError('A cluster needs Dask: run pip install ".[cluster]".') from error
+        raise InputError('A cluster needs Dask: run pip install "dataworth[cluster]".') from error
     for name in ("distributed", "tornado"):  # our one line says what went wrong
         logging.getLogger(name).setLevel(logging.CRITICAL)
     return distributed

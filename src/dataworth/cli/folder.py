@@ -27,7 +27,7 @@ def claimed(folder: Path, record: Record, settings: Callable[[], dict[str, Any]]
         if record.config["resume"] is not None:
             earlier = Record.read(folder)
             earlier.require_settings(record.config)
-            record.fingerprints = earlier.fingerprints
+            record.fingerprints, record.chosen = earlier.fingerprints, earlier.chosen
         elif any(path.name in (FILE, "summary.json") or _is_result(path) for path in before):
             raise InputError(
                 f"hydra.run.dir={shown(folder)} already holds a run: name a new folder, or go on "

@@ -43,6 +43,7 @@ class Job:
         self.record, self.config, self.folder, self.stack = record, record.config, folder, stack
         for key, hint in {"seed": Natural, "repeats": Count, "dry_run": bool}.items():
             check(key, self.config[key], hint)
+        self.told: set[str] = set()
         self.logger = catalog.choose("logger", self.config["logger"])()
         self.cluster = catalog.choose("cluster", self.config["cluster"])
 
@@ -75,16 +76,24 @@ class Job:
         self.warm_up()
         problem = Problem(load(self.config["data"], recipe.task), recipe)
         self.require_unchanged(fingerprints.of_problem(problem.data, problem.learner))
-        for note in problem.data.notes:
-            print(note, file=sys.stderr)
+        self.tell(problem.data.notes)
         self.journal, recipe.wrap = Journal(self.folder / CHECKPOINT), self._wrapped
         if self.journal.fits:
             print(f"Resuming with {self.journal.fits:,} saved fits.", file=sys.stderr)
         return problem
 
+    def tell(self, notes: list[str]) -> None:
+        """Say these now, and not again with the result."""
+        self.told.update(notes)
+        for note in notes:
+            print(note, file=sys.stderr)
+
     def require_unchanged(self, fingerprints: dict[str, str]) -> None:
         """Note what the run depends on, and refuse to resume if it was something else."""
         self.record.require_fingerprints(fingerprints)
+        self.save_record()
+
+    def save_record(self) -> None:
         if not self.config["dry_run"]:
             self.record.write(self.folder)
 
@@ -130,7 +139,7 @@ class Job:
         seconds = work / max(1, CORE_SHARE * cores)
         if (cap := self.config.get("budget", {}).get("seconds")) and cap < seconds:
             fits, seconds = fits and fits * cap / seconds, cap
-        count = "" if fits is None else f"{float(f'{fits:.2g}'):,.0f} fits, "
+        count = "" if fits is None else f"{float(f'{fits:.2g}'):,.0f} fit{'s' * (fits != 1)}, "
         return (
             f"Expect up to about {count}{_duration(seconds)} on {cores} core{'s' * (cores > 1)} "
             f"and {memory / 1e9:.1f} GB."
@@ -143,10 +152,14 @@ class Job:
         result.about |= {"config": self.config, "overrides": self.record.overrides}
         result.draw = _drawn_aside
         result.save(self.folder, self.problem.data if "problem" in vars(self) else None)
-        print(result)
+        print(*(line for line in str(result).splitlines() if line not in self.told), sep="\n")
         files = [self.folder / name for name in ("report.html", result.table, "summary.json")]
         more = sorted(set(self.folder.iterdir()) - {*files})
-        files += [path for path in more if path.suffix in (".csv", ".ckpt", ".npz")]
+        files += [
+            path
+            for path in more
+            if path.suffix in (".csv", ".ckpt", ".npz") or path.name == "selected"
+        ]
         print("\nFiles:", *(f"  {shown(path)}" for path in files), sep="\n")
         if HydraConfig.get().mode == RunMode.MULTIRUN:
             note_outcome(self.folder, self.record.overrides, metrics=result.metrics())

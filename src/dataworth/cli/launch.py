@@ -3,27 +3,31 @@
 import atexit
 import gc
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+import dataworth
 from dataworth import catalog
 from dataworth.cli.guard import Task, guarded, one_line
 from dataworth.cli.help import help_text
+from dataworth.cli.mistakes import explained
 from dataworth.cli.record import FREE, Record
 from dataworth.errors import DataworthError, InputError, unknown
 
 
 def launch(command: str, task: Task) -> None:
     """The task's docstring opens the command's help."""
+    if "--version" in sys.argv:
+        print(f"dataworth {dataworth.__version__}")
+        return
     if {"-h", "--help"} & set(sys.argv):
         print(help_text(command, str(task.__doc__), sys.argv[1:]))
         return
@@ -32,12 +36,12 @@ def launch(command: str, task: Task) -> None:
     atexit.register(gc.freeze)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and the wording is ours
     try:
-        sys.argv[1:] = _resumed(command, _tidied(sys.argv[1:]))
+        sys.argv[1:] = _resumed(command, _tidied(command, sys.argv[1:]))
         if os.getcwd() not in sys.path:  # where a user's own `_target_` is, when we are installed
             sys.path.append(os.getcwd())
         hydra.main(str(catalog.CONF), command, version_base="1.3")(guarded(task))()
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
-        sys.exit(f"error: {_explained(error, command)}")
+        sys.exit(f"error: {explained(error, command)}")
     except (DataworthError, OSError) as error:
         sys.exit(f"error: {one_line(error)}")
     except KeyboardInterrupt:
@@ -86,8 +90,11 @@ def _keys(group: str, options: dict[str, Any]) -> str:
     return ", ".join(f"{group}.{name}" for name in options)
 
 
-def _tidied(arguments: list[str]) -> list[str]:
+def _tidied(command: str, arguments: list[str]) -> list[str]:
     """Hydra wants `-m` before the overrides, and paths with accents or commas in quotes."""
+    for key in (word[2:].partition("=")[0] for word in arguments if word.startswith("--")):
+        if key.partition(".")[0] in catalog.settings(command):
+            raise InputError(f"A setting has no dashes: write {key}=VALUE.")
     flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
     return flags + [_quoted(a, bool(flags)) for a in arguments if a not in flags]
 
@@ -109,30 +116,3 @@ def _quoted(argument: str, sweep: bool) -> str:
         pass
     parts = text.split(",") if sweep else [text]
     return key + "=" + ",".join("'" + part.replace("'", "\\'") + "'" for part in parts)
-
-
-def _explained(error: Exception, command: str) -> str:
-    text = str(error).strip()
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, name = str(error.missing_cfg_file).rpartition("/")
-        return str(unknown(group, name, [o for o in error.options if not o.startswith("_")]))
-    if found := re.match(r"Could not override '([^']+)'", text):
-        return str(unknown("setting", found[1], _keys_near(found[1], command)))
-    if isinstance(error, OverrideParseException):
-        return f"{error.override!r} is not a setting: write key=value."
-    if found := re.match(r"Ambiguous value for argument '([^']+)'", text):
-        return f"{found[1]} gives several values: add -m to sweep over them."
-    return " ".join(text.split())[:300]
-
-
-def _keys_near(key: str, command: str) -> list[str]:
-    """The settings that stand where `key` was looked for."""
-    known, group = catalog.settings(command), key.partition(".")[0]
-    if group == key or group not in known:
-        return list(known)
-    options = known[group]
-    if choices := catalog.names(group):
-        given = [a.partition("=")[2] for a in sys.argv if a.startswith(f"{group}=")]
-        options = catalog.defaults(group, given[-1] if given and given[-1] in choices else options)
-    inner = options if isinstance(options, dict) else {}
-    return [f"{group}.{name}" for name in inner if name not in ("name", "_target_")]

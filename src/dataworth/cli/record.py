@@ -23,6 +23,7 @@ class Record:
     overrides: list[str]
     config: dict[str, Any]
     fingerprints: dict[str, str] = field(default_factory=dict)
+    chosen: str | None = None  # by method=auto, which must not choose anew under another budget
 
     @classmethod
     def read(cls, folder: Path) -> "Record":

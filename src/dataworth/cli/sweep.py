@@ -31,9 +31,10 @@ class Comparison(Callback):
 
         if config.dry_run:
             return
-        sweep = Sweep(
-            {str(folder.relative_to(self.folder)): _outcome(folder) for folder in self._jobs()}
-        )
+        jobs = {folder: _outcome(folder) for folder in self._jobs()}
+        for folder, agreement in _agreements([f for f in jobs if "metrics" in jobs[f]]).items():
+            jobs[folder]["metrics"]["agreement"] = agreement
+        sweep = Sweep({str(folder.relative_to(self.folder)): job for folder, job in jobs.items()})
         sweep.save(self.folder)
         print(f"\n{sweep}\n\nFiles:\n  {self.folder / 'sweep.csv'}\n  {self.folder / 'sweep.png'}")
         if sweep.failed:
@@ -49,3 +50,20 @@ def _outcome(folder: Path) -> dict[str, Any]:
         return json.loads((folder / OUTCOME).read_text())
     overrides = json.loads((folder / "run.json").read_text())["overrides"]
     return {"overrides": overrides, "error": f"It did not finish: go on with resume={folder}."}
+
+
+def _agreements(folders: list[Path]) -> dict[Path, float]:
+    """For valuations of the same rows, each one's mean rank correlation with the others."""
+    import pandas as pd
+
+    tables = {
+        folder: pd.read_csv(folder / "values.csv", usecols=["id", "value"], dtype={"id": str})
+        for folder in folders
+        if (folder / "values.csv").is_file()
+    }
+    if len(tables) < 2 or not all(
+        t["id"].equals(next(iter(tables.values()))["id"]) for t in tables.values()
+    ):
+        return {}
+    pairs = pd.DataFrame({folder: t["value"].rank() for folder, t in tables.items()}).corr()
+    return {folder: pairs[folder].drop(folder).mean() for folder in tables}

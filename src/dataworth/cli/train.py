@@ -18,14 +18,15 @@ def task(composed: DictConfig) -> None:
 
         problem = job.problem
 
-        import numpy as np
-
-        from dataworth.jobs.train import rows_of, train
+        from dataworth.jobs.train import expected, rows_of, train
+        from dataworth.report.progress import progress_bar
         from dataworth.training.fingerprints import of_rows
 
         rows = rows_of(job.config["subset"], problem.data)
         job.require_unchanged({"subset": of_rows(problem.data.pool[rows])})
-        job.announce(1, float(problem.trainer.cost(np.array([len(rows)]), 0)[0]))
+        job.announce(1, expected(problem, rows))
         resume = job.config["resume"] is not None
-        job.finish(result := train(problem, rows, job.folder, job.tracker.lightning, resume))
+        with progress_bar("train", shown=True) as watch:
+            result = train(problem, rows, job.folder, job.tracker.lightning, resume, watch)
+        job.finish(result)
         job.tracker.log(result.scores)

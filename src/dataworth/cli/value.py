@@ -1,7 +1,6 @@
 """`python value.py`: what each row is worth."""
 
 import math
-import sys
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
@@ -59,10 +58,13 @@ def _value(job: Job, method: catalog.Choice, budget: "Budget") -> "Valuation":
     from dataworth.report.progress import progress_bar
     from dataworth.valuation.run import Progress
 
-    plan = plan_for(problem, method, budget, job.config["curves"])
+    scorer = catalog.choose("method", job.record.chosen) if job.record.chosen else method
+    plan = plan_for(problem, scorer, budget, job.config["curves"])
+    if method.name == "auto":
+        job.record.chosen = plan.method.name
+        job.save_record()
     plan = replace(plan, reported=True, interruptible=True)
-    for note in plan.notes:
-        print(note, file=sys.stderr)
+    job.tell(plan.notes)
     job.announce(*plan.cost(budget))
     tracker = job.tracker
     with progress_bar(plan.method.name, shown=True) as draw:

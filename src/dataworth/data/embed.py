@@ -93,7 +93,7 @@ def _loading(name: str, example: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise InputError(
-            f"data.embed needs {error.name}: run `pip install '.[embed]'` in the project's folder."
+            f"data.embed needs {error.name}: run pip install 'dataworth[embed]'."
         ) from error
     except Exception as error:  # hubs, configs and weights each fail in ways of their own
         raise InputError(

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,9 @@ def given(
                 "A data set already holds its labels and held-out rows: give it alone."
             )
         return X.with_groups(_plain(groups))
+    if isinstance(X, str | Path):
+        call = f'"images", path="{X}"' if Path(X).is_dir() else f'"table", path="{X}", target={y!r}'
+        raise InputError(f"X is a path: give dataworth.dataset({call}) in place of X and y.")
     X = X.dataset if _is(X, "torch.utils.data", "DataLoader") else X
     if y is None and not _is(X, "torch.utils.data", "Dataset"):
         raise InputError("The labels are missing: give X and y.")
@@ -42,6 +46,9 @@ def given(
     if _is_table(X):
         from dataworth.data.tables.python import from_frames
 
+        if _is(groups, "pandas", "Series") and _is(X, "pandas", "DataFrame"):
+            # A column that names the sources must not be a feature too.
+            groups = groups.name if groups.equals(X.get(groups.name)) else groups
         if isinstance(groups, str | int):
             return from_frames(pairs, task=task, group=groups, **about_table)
         _check_order(X, groups, "groups")
@@ -102,6 +109,7 @@ def _plain(part: Any) -> Any:
     if _is(part, "PIL.Image", "Image"):
         pixels = np.asarray(part if part.mode == "L" else part.convert("RGB"), np.float32)
         return np.atleast_3d(pixels).transpose(2, 0, 1) / 255
+    part = part.collect() if _is(part, "polars", "LazyFrame") else part
     return part.to_pandas() if hasattr(part, "to_pandas") else part  # Polars and Arrow
 
 

@@ -47,7 +47,7 @@ def select(
             catalog.choose("method", method)  # a misspelt name is refused before any fit
     meter, lines, status = search.meter, [], "complete"
     meter.expected = max(selection_cost(search, selector).seconds, 1e-9)
-    checking = Meter(replace(budget, seconds=budget.seconds and budget.seconds / 2), watch)
+    checking = Meter(replace(budget, seconds=budget.seconds and budget.seconds / 2), watch, "check")
     try:
         selector(search)
         seconds = meter.seconds

@@ -1,6 +1,7 @@
 """Train one learner with a real Lightning `Trainer`, and score it on held-out rows."""
 
 import pickle
+import time
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from dataworth.learners.own import trains_itself
 from dataworth.report.training import Training
 from dataworth.training.networks.lightning import NO_EXTRAS, LightningTrainer, lightning_of, quietly
 from dataworth.training.problem import Problem
+from dataworth.valuation.run import Progress, Watcher
 
 CHECKPOINT, FORMAT = "model.ckpt", 1
 
@@ -52,10 +54,23 @@ def _ids(path: Path) -> list[str]:
     return [str(name).strip() for name in cells[column].tolist()]
 
 
-def train(problem: Problem, rows: Ints, folder: Path, logger: Any, resume: bool) -> Training:
+def expected(problem: Problem, rows: Ints) -> float:
+    """Modelled core-seconds."""
+    trainer = _lightning(problem) if isinstance(problem.learner, Network) else problem.trainer
+    return float(trainer.cost(np.array([len(rows)]), 0)[0])
+
+
+def _lightning(problem: Problem) -> LightningTrainer:
+    data, recipe = problem.data, problem.recipe
+    return LightningTrainer(problem.learner, data.pool, data.n_classes, recipe.device, recipe.seed)
+
+
+def train(
+    problem: Problem, rows: Ints, folder: Path, logger: Any, resume: bool, watch: Watcher
+) -> Training:
     data, about = problem.data, problem.about
     if isinstance(problem.learner, Network):
-        scores, history = _with_lightning(problem, rows, folder / CHECKPOINT, logger, resume)
+        scores, history = _with_lightning(problem, rows, folder / CHECKPOINT, logger, resume, watch)
         notes = []
     else:
         scores, history = _by_games(problem, rows), []
@@ -79,15 +94,14 @@ def _by_games(problem: Problem, rows: Ints) -> dict[str, float]:
 
 
 def _with_lightning(
-    problem: Problem, rows: Ints, checkpoint: Path, logger: Any, resume: bool
+    problem: Problem, rows: Ints, checkpoint: Path, logger: Any, resume: bool, watch: Watcher
 ) -> tuple[dict[str, float], list[dict[str, float]]]:
     from dataworth.learners.lightning import Scored
 
-    data, recipe = problem.data, problem.recipe
-    own = LightningTrainer(problem.learner, data.pool, data.n_classes, recipe.device, recipe.seed)
+    data, own = problem.data, _lightning(problem)
     subset = own.trainable(Subsets.of([rows], len(data.pool)))
     module = own.module(subset, measured=True)
-    package, history = lightning_of(module), []
+    package, history, start = lightning_of(module), [], time.perf_counter()
 
     class Keeper(package.Callback):  # type: ignore[misc, name-defined]
         """Saves after each epoch, with plain data only, so that `weights_only=True` loads it."""
@@ -96,6 +110,9 @@ def _with_lightning(
             logged = {name: float(value) for name, value in trainer.callback_metrics.items()}
             history.append({"epoch": trainer.current_epoch + 1, **logged})
             trainer.save_checkpoint(checkpoint)
+            watch(
+                Progress(0, time.perf_counter() - start, len(history) / own.learner.epochs, np.inf)
+            )
 
         def on_save_checkpoint(self, _: Any, __: Any, saved: dict[str, Any]) -> None:
             saved.pop("hyper_parameters", None)  # the user's module may keep any object there

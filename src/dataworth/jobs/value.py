@@ -21,6 +21,11 @@ from dataworth.valuation.posed import Findings, Posed
 from dataworth.valuation.run import Watcher, run
 from dataworth.valuation.scope import check_scope, scope_of
 
+BY_FOLDS = "No validation rows were given, so each fold took that role in turn."
+BY_OTHERS = (
+    "No validation rows were given, so the sources judged each other, bad ones too. That can turn "
+    "a small value's sign: give clean rows as data.valid_path, or valid= in Python."
+)
 FEW_SOURCES = 10  # up to which the orders of arrival are summed in full, and not sampled
 
 
@@ -71,7 +76,10 @@ def value_plan(problem: Problem, plan: Plan, budget: Budget, watch: Watcher | No
     result.about = problem.about | result.about
     result.notes = data.notes + result.notes
     if data.valid is None and plan.method.name not in ("oob", "mislabel", "random"):
-        result.notes.append("No validation rows were given, so each fold took that role in turn.")
+        result.notes.append(BY_FOLDS if data.groups is None else BY_OTHERS)
+    if data.groups is not None and plan.method.name == "shapley":
+        metric = problem.metric.name
+        result.notes.append(f"Values add up to the {metric} of all sources, less that of a guess.")
     valued = result.facts.pop("valued", None)
     finished = result.status != "partial"
     if data.groups is not None:
@@ -110,16 +118,16 @@ def _add_curves(
 
 def plan_for(problem: Problem, method: Choice, budget: Budget, curves: Curves) -> Plan:
     """Every refusal comes from here, before any training."""
-    data, seed, notes = problem.data, problem.recipe.seed, []
+    data, seed, notes = problem.data, problem.recipe.seed, list[str]()
     players = len(data.pool if data.groups is None else np.unique(data.groups))
 
     def game() -> Game:
         return problem.game if data.groups is None else Grouped(problem.game, data.groups)
 
     if method.name == "auto":
-        fits = auto.affordable_fits(game(), budget) if players <= auto.HOPELESS else None
-        name, why = auto.decide(players, fits, "rows" if data.groups is None else "sources")
-        method, notes = catalog.choose("method", name), [why]
+        what = "rows" if data.groups is None else "sources"
+        method, why = auto.decide(problem, game, players, budget, what)
+        notes.append(why)
     check_scope(method, problem, players, len(data.pool))
     reads = scope_of(method).reads
     if reads == "rows" or (method.name == "random" and data.groups is None):

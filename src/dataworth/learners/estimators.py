@@ -54,6 +54,12 @@ class Scikit(Estimator):
     def offers(self, method: str) -> bool:
         return hasattr(self.source, method)
 
+    @property
+    def reads_columns(self) -> bool:
+        """Whether a step picks columns or reads text, and so expects the user's own table."""
+        steps = self.source.get_params().values() if hasattr(self.source, "get_params") else ()
+        return any(type(s).__name__.endswith(("ColumnTransformer", "Vectorizer")) for s in steps)
+
     def answers(self, X: Array, y: Array, scored: Array, method: str, seed: int) -> Array:
         """Each `random_state` that the user left open is `seed`."""
         from sklearn.base import clone

@@ -63,14 +63,16 @@ class Fit(Scored):
         return outputs.masked_fill(~self.held, -1e30) if self.shape.classes > 2 else outputs
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
-        X, y = batch
         begin_step(self.seeded_layers, self.global_step)
+        loss = self.loss(*batch)
+        if self.measured:
+            self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(batch[1]))
+        return loss
+
+    def loss(self, X: Tensor, y: Tensor) -> Tensor:
         share, size = X.new_full((len(y),), 1 / len(y)), X.new_tensor(self.rows)
         parameters = dict(self.model.named_parameters())
-        loss = self.learner.objective(self(X), y, share, self.held, size, parameters, self.shape)
-        if self.measured:
-            self.log("train/loss", loss, on_step=False, on_epoch=True, batch_size=len(y))
-        return loss
+        return self.learner.objective(self(X), y, share, self.held, size, parameters, self.shape)
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.learner.optimiser(p for p in self.model.parameters() if p.requires_grad)

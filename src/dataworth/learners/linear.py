@@ -51,6 +51,7 @@ class LinearModel(Network):
         return torch.optim.LBFGS(
             parameters,
             max_iter=200,
+            history_size=20,
             tolerance_grad=1e-9,
             tolerance_change=1e-18,
             line_search_fn="strong_wolfe",

@@ -36,7 +36,7 @@ def page(result: "Result", data: Dataset | None) -> str:
     script = (TEMPLATES / "table.js").read_text(encoding="utf-8")
     return _template("report.html").render(
         **_common(result),
-        title=TITLES.get(summary["command"], summary["command"]),
+        title="What each source is worth" if summary.get("grouped") else TITLES[summary["command"]],
         source=data.name if data else result.about.get("data"),
         notes=[note for note in summary.get("notes") or [] if note not in read],
         read=read,

@@ -11,18 +11,24 @@ from dataworth.valuation.run import Progress, Watcher
 
 @contextmanager
 def progress_bar(title: str, shown: bool) -> Iterator[Watcher]:
-    """A bar on stderr. In a log file it is redrawn rarely."""
-    interval = 0.2 if sys.stderr.isatty() else 5
-    layout = "{desc} {percentage:3.0f}%|{bar:24}| {elapsed} gone{postfix}"
+    """A bar on stderr. A log file gets a line every few seconds."""
+    drawn = sys.stderr.isatty() or "ipykernel" in sys.modules
+    layout, logged = "{desc} {percentage:3.0f}%|{bar:24}| {elapsed} gone{postfix}", 0.0
+    hidden = not (shown and drawn)
     with tqdm(
-        total=1, desc=title, bar_format=layout, mininterval=interval, miniters=0, disable=not shown
+        total=1, desc=title, bar_format=layout, miniters=0, leave=False, disable=hidden
     ) as bar:
 
         def watch(now: Progress) -> None:
+            nonlocal logged
             left = now.seconds * (1 - now.done) / now.done if now.done else 0
-            error = f", error {now.error:.2g}" if 0 < now.error < 3 else ""
-            text = f"{tqdm.format_interval(left)} left, {now.fits:,} fits{error}"
+            text = f"{tqdm.format_interval(left)} left" + f", {now.fits:,} fits" * bool(now.fits)
+            text += f", error {now.error:.2g}" if 0 < now.error < 3 else ""
+            bar.set_description_str(now.stage or title, refresh=False)
             bar.set_postfix_str(text, refresh=False)
             bar.update(now.done - bar.n)
+            if shown and not drawn and abs(now.seconds - logged) >= 10:
+                print(f"{now.stage or title} {now.done:.0%}, {text}", file=sys.stderr)
+                logged = now.seconds
 
         yield watch

@@ -1,5 +1,6 @@
 """The result of `dataworth.select`."""
 
+import shutil
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -70,13 +71,18 @@ class Selection(Result):
         return cls(*own, **{name: summary[name] for name in FACTS}, about=about, extra=extra)
 
     def save(self, folder: str | Path, data: Dataset | None = None) -> None:
-        """Also the chosen rows with their original columns, and the rows that were held out."""
-        data = data or self.dataset
-        Path(folder).mkdir(parents=True, exist_ok=True)
+        """Also the chosen rows with all their columns, or their images, and the rows held out."""
+        data, folder = data or self.dataset, Path(folder).expanduser()
+        folder.mkdir(parents=True, exist_ok=True)
         if data is not None and data.cells is not None:
             cells = data.cells.iloc[data.positions.searchsorted(np.sort(self.indices))]
             columns = {str(name): column.to_numpy() for name, column in cells.items()}
             write_table(Path(folder, "selected_rows.csv"), columns)
+        if data is not None and data.pictures is not None:
+            for row in data.positions.searchsorted(self.indices):
+                copy = Path(folder, "selected", data.ids[row])
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(data.pictures[row], copy)
         held = [(i, role) for role in ("valid", "test") for i in self.held_out.get(role, [])]
         if held:
             write_table(Path(folder, "held_out.csv"), as_columns(held, ("id", "role")))

@@ -14,6 +14,12 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_PANELS = 9
+MEANINGS = {
+    "error": "error: sampling noise over the spread of the values. Lower is better.",
+    "agreement": "agreement: the mean rank correlation with the other jobs' values.",
+    "removal/best_first": "removal, addition: the test score's lead over a random order. Good "
+    "values make removal/worst_first and addition/best_first high, and the other two low.",
+}
 
 
 class Sweep:
@@ -49,9 +55,8 @@ class Sweep:
         numbers = (
             self.metrics.select_dtypes("number").replace(np.inf, np.nan).dropna(axis=1, how="all")
         )
-        drawings = {
-            name: partial(self._draw, numbers[name]) for name in list(numbers)[:MOST_PANELS]
-        }
+        varied = [name for name in numbers if numbers[name].nunique() > 1] or list(numbers)
+        drawings = {name: partial(self._draw, numbers[name]) for name in varied[:MOST_PANELS]}
         if drawings:
             panel(drawings).savefig(folder / "sweep.png")
 
@@ -67,7 +72,8 @@ class Sweep:
     def __str__(self) -> str:
         table = self.frame().to_string(index=False, na_rep="", float_format=_short)
         failures = [f"Job {name} failed: {self.jobs[name]['error']}" for name in self.failed]
-        return "\n".join([table, *failures])
+        keys = [text for name, text in MEANINGS.items() if name in self.metrics]
+        return "\n".join([table, *keys, *failures])
 
 
 def _short(number: float) -> str:

@@ -1,5 +1,6 @@
 """The result of `dataworth.value`."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -12,6 +13,7 @@ from dataworth.data.dataset import Dataset
 from dataworth.evaluation.curves import gaps
 from dataworth.evaluation.detection import chance_below_zero
 from dataworth.report.result import Columns, Drawing, Result
+from dataworth.report.small_tables import as_text
 from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
 from dataworth.valuation.valuer import FILE, Valuer
 
@@ -102,19 +104,22 @@ class Valuation(Result):
         total = f"{np.isfinite(self.values).sum():,} {self.unit}"
         if "review" in self.facts:
             return (
-                f"About {self.facts['expected_wrong']:,.0f} of {total} look mislabelled. "
-                f"Review the {self.facts['review']:,} with the lowest values."
+                f"Up to about {self.facts['expected_wrong']:,.0f} of {total} look mislabelled, and "
+                f"fewer are if the classes overlap. Review the {self.facts['review']:,} with the "
+                "lowest values."
             )
         if self.status == "partial":
             return self.ending()
-        if self.method in ("oob", "random"):  # their zero means nothing
+        if self.method in ("oob", "random", "mislabel"):  # their zero means nothing
             return f"{total} are ranked by {self.method}. {self.ending()}"
         harmful = int((self.p_negative >= 0.975).sum())
-        return f"{harmful:,} of {total} are worth less than nothing. {self.ending()}"
+        model = " to a nearest-neighbour model" if self.method == "knn_shapley" else ""
+        verb = "is" if harmful == 1 else "are"
+        return f"{harmful:,} of {total} {verb} worth less than nothing{model}. {self.ending()}"
 
     def checks(self) -> list[str]:
         """What the evaluation found, a sentence for each kind."""
-        lines = []
+        lines = self._imbalance()
         if found := self.evaluation.get("curves"):
             at = 1 + abs(np.array(found["share"][1:]) - 0.2).argmin()
             best, worst, random = (line[at] for line in found["removal"].values())
@@ -124,9 +129,9 @@ class Valuation(Result):
                     f"{shorter['rows']:,} rows, scored on {shorter['test']:,} that it never saw."
                 )
             lines.append(
-                f"Test {self.about['metric']} is {found['removal']['random'][0]:.3f}. Without "
-                f"{found['share'][at]:.0%} of the {self.unit} it is {worst:.3f} (the worst), "
-                f"{best:.3f} (the best) or {random:.3f} (at random)."
+                f"Test {self.about['metric']} is {found['removal']['random'][0]:.3f}. Dropping "
+                f"{found['share'][at]:.0%} of the {self.unit} gives {worst:.3f} if they are the "
+                f"least valuable, {best:.3f} if the most, and {random:.3f} at random."
             )
         for kind, what in (("flipped", "flipped labels"), ("copies", "copies")):
             if found := self.evaluation.get(kind):
@@ -135,6 +140,21 @@ class Valuation(Result):
                     f"and F1 {found['f1']:.3f}."
                 )
         return lines
+
+    def _imbalance(self) -> list[str]:
+        """Where classes overlap, a small one loses votes, and its rows look harmful together."""
+        harmful = self.p_negative >= 0.975
+        rated = "review" in self.facts or self.method in ("oob", "random")
+        if rated or harmful.sum() < 10 or self.about.get("task") != "classification":
+            return []
+        label, count = Counter(self.labels[harmful].tolist()).most_common(1)[0]
+        share = harmful[self.labels == label].mean()
+        if self.unit != "rows" or count < 0.75 * harmful.sum() or share < 0.33:
+            return []
+        return [
+            f"Most harmful rows have the label {label!r}, and they are {share:.0%} of that class. "
+            "Compare rows within a class, or use method=mislabel, before you drop any."
+        ]
 
     def drawings(self) -> dict[str, Drawing]:
         drawings: dict[str, Drawing] = {}
@@ -177,8 +197,11 @@ class Valuation(Result):
             return f"The run was interrupted, so {have}."
         if self.method == "valuer":
             return "The values are predictions, and stderr is their typical held-out error."
+        if self.method == "mislabel":
+            return "share_wrong is the share of a source's labels that look wrong."
         if self.status == "exact":
-            return "The values are exact: there is no sampling error."
+            scope = " for the rows that judged them" if "data" in self.about else ""
+            return f"The values are exact{scope}: there is no sampling error."
         if self.status == "precision":
             return (
                 f"Reached its precision: relative error {self.error:.3g} "
@@ -194,24 +217,28 @@ class Valuation(Result):
     def __str__(self) -> str:
         order = np.argsort(-self.values, kind="stable")[: np.isfinite(self.values).sum()]
         best, worst = order[:SHOWN], order[SHOWN:][::-1][:SHOWN]
-        # How the input was read is printed before the run, by the command that has `config`.
-        read = self.dataset.notes if self.dataset and "config" in self.about else []
         fits = f", {self.fits:,} fits" if self.fits else ""
         lines = [
             f"{self.method}: {len(self.ids):,} {self.unit}{fits} in {self.seconds:.1f} s.",
             self.ending(),
-            *(note for note in self.notes if note not in read),
+            *self.notes,
             *self.checks(),
         ]
-        for title, rows in (("Most valuable", best), ("Least valuable", worst)):
+        shown = {"label": self.labels, "value": self.values, "stderr": self.stderr}
+        ends = {"Most valuable": best, "Least valuable": worst}
+        if "review" in self.facts:
+            shown = {"label": self.labels} | {
+                k: self.extra[k] for k in ("suggested_label", "p_wrong")
+            }
+            ends = {"Most suspect": order[::-1][: 2 * SHOWN]}
+        elif self.unit == "sources":
+            shown = {"rows": self.extra["rows"], "value": self.values, "stderr": self.stderr}
+            ends = {"Source": order} if len(order) <= 2 * SHOWN else ends
+        for title, rows in ends.items():
             if len(rows):
-                lines += ["", f"{title:<16}{'label':<12}{'value':>11}{'stderr':>10}"]
-                lines += [self._line(row) for row in rows]
+                table = {name: column[rows] for name, column in ({title: self.ids} | shown).items()}
+                names = table.keys() & {title, "label", "suggested_label"}  # which are no amounts
+                lines += ["", as_text(table | {name: table[name].astype(str) for name in names})]
         return "\n".join(lines)
 
     __repr__ = __str__
-
-    def _line(self, row: int) -> str:
-        # `repr` keeps a cell's line breaks and terminal codes as text.
-        name, label = (repr(str(cell))[1:-1] for cell in (self.ids[row], self.labels[row]))
-        return f"  {name:<13} {label:<11} {self.values[row]:>+11.3g}{self.stderr[row]:>10.2g}"

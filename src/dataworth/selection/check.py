@@ -12,7 +12,7 @@ from dataworth.games.coverage import LISTED
 from dataworth.selection.meter import Meter, cost_of
 from dataworth.selection.scores import scores
 from dataworth.selection.search import Search, top
-from dataworth.valuation.auto import HOPELESS, SCALES
+from dataworth.valuation.auto import HOPELESS, scaling
 
 DRAWS, FEWEST_DRAWS, DRAWS_WORK = 30, 5, 5.0  # random subsets, within these modelled seconds
 BASELINE_SHARE = 0.4  # what the top-k baseline may spend, relative to the selection's budget
@@ -53,7 +53,8 @@ def check(search: Search, name: str, baseline: Any, meter: Meter) -> list[Line]:
     if name != "topk" and baseline is not None:
         ranked = replace(fresh, meter=meter.part(BASELINE_SHARE))
         if baseline == "shapley" and search.problem and search.n > HOPELESS:
-            baseline = SCALES  # Shapley values of so many rows would be noise, and no rival
+            # Shapley values of so many rows would be noise, and no rival.
+            baseline = scaling(search.problem, meter.budget)
         try:
             best = top(*scores(ranked, baseline, parts=1), search.k, search.rng)
             lines.append(line(f"top-k by {catalog.name_of(baseline)}", [best], ranked.meter.fits))

@@ -30,8 +30,8 @@ def cost_of(game: Game, size: float) -> float:
 class Meter:
     """Plans read only fits and modelled work. The clock can end a job, but never shapes one."""
 
-    def __init__(self, budget: Budget, watch: Watcher | None = None) -> None:
-        self.budget, self.watch = budget, watch
+    def __init__(self, budget: Budget, watch: Watcher | None = None, stage: str = "") -> None:
+        self.budget, self.watch, self.stage = budget, watch, stage
         self.fits, self.work, self.expected = 0, 0.0, math.inf
         self.start, self.share = time.perf_counter(), 1.0
         self.parent: Meter | None = None
@@ -76,7 +76,7 @@ class Meter:
         if self.watch:
             timed = self.seconds / (self.budget.seconds or math.inf)
             done = min(max(self.work / self.expected, timed), 0.99)
-            self.watch(Progress(self.fits, self.seconds, done, math.inf))
+            self.watch(Progress(self.fits, self.seconds, done, math.inf, self.stage))
 
     def counting(self, game: Game) -> Game:
         return Charged(game, self)

@@ -43,9 +43,7 @@ def estimate(search: Search, game: Game, method: catalog.Spec, parts: int | None
     scorer, problem = catalog.choose("method", method), search.problem
     problem = problem if game is search.game else None  # rows cannot be read above a core
     if scorer.name == "auto" and problem:
-        allowed = auto.affordable_fits(game, budget) if game.n <= auto.HOPELESS else None
-        name, why = auto.decide(game.n, allowed, "rows")
-        scorer = catalog.choose("method", name)
+        scorer, why = auto.decide(problem, lambda: search.game, game.n, budget, "rows")
         search.notes.append(why)
     check_scope(scorer, problem, game.n, game.n)
     if problem and scope_of(scorer).reads == "rows":

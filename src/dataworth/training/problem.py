@@ -37,6 +37,11 @@ class Problem:
                 f"learner={recipe.learner_name} cannot do {task}, which {self.data.name} is: "
                 "leave the learner out to get one that can."
             )
+        if self.data.cells is not None and getattr(recipe.learner, "reads_columns", False):
+            raise InputError(
+                "The learner picks columns or reads text, but a table reaches it encoded and "
+                "scaled: leave those steps out, or give arrays, which reach it as they are."
+            )
         if recipe.metric and recipe.metric.target.task != task:
             fitting = [
                 name

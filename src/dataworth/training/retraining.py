@@ -115,7 +115,10 @@ class Retraining(Piecewise):
         except DataworthError:
             raise
         except Exception as error:
-            raise FitError(f"The learner failed on a subset with {first_line(error)}") from error
+            raise FitError(
+                f"The learner failed on a subset with {first_line(error).rstrip('.')}. It gets "
+                "few rows at times, and a table's columns encoded and scaled."
+            ) from error
 
     def _with_lacking(self, outputs: Tensor, counts: Ints) -> Tensor:
         """Give the classes that a subset lacks their fixed probability."""

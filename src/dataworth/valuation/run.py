@@ -23,6 +23,7 @@ class Progress:
     seconds: float
     done: float  # the expected share of the run
     error: float
+    stage: str = ""  # where a job has several
 
 
 @dataclass(frozen=True)

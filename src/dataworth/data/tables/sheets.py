@@ -2,10 +2,17 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from itertools import islice
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+)
 
 from dataworth.data.tables.layout import Line, Table, key, laid_out
 from dataworth.errors import InputError, first_line, unknown
@@ -57,9 +64,10 @@ def _fit(sheet: CalamineSheet, target: object) -> tuple[bool, bool]:
 def _lines(sheet: CalamineSheet) -> Iterator[Line]:
     rows = sheet.to_python(skip_empty_area=False)
     # A cell merged downwards is stored once, and is meant for each of its rows.
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
-        for row in rows[top + 1 : bottom + 1]:
-            row[left] = rows[top][left]
+    with suppress(MergedCellsNotSupported):
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges or []:
+            for row in rows[top + 1 : bottom + 1]:
+                row[left] = rows[top][left]
     margin = sheet.start[1] if sheet.start else 0
     for number, row in enumerate(rows, 1):
         yield number, [_text(cell) for cell in row[margin:]]

@@ -34,7 +34,11 @@ class Costs:
 
     def seconds(self, sizes: Array, scored: int) -> Floats:
         through = np.minimum(0.05 * self.r, 0.12 * sizes + 1e9 * (self.n > GRAM_ROWS))
-        scoring = self.outputs * scored * (through + (1 if self.outputs == 1 else 4))
+        scoring = (
+            self.outputs
+            * scored
+            * (through + (4 if self.outputs > 1 else 3 if self.quadratic else 1))
+        )
         return 1e-9 * (self._table(sizes).min(0) + scoring + 30 * sizes + 500)
 
     def extension(self, shared: int, count: int) -> float:

@@ -31,7 +31,8 @@ NO_EXTRAS = {
     "num_sanity_val_steps": 0,
     "limit_val_batches": 0,
 }
-ROUNDS = 10  # of L-BFGS for a linear model, each of up to 200 iterations
+ROUNDS = 30  # of L-BFGS for a linear model, each of up to 200 iterations
+FOUND, NEAR = 1e-6, 1e-4  # gradients at which it stops, and above which it has failed
 
 
 @dataclass
@@ -94,7 +95,7 @@ class LightningTrainer(NetworkTrainer):
     ) -> Any:
         """Fit `module` on the subset, and give the `Trainer`. `extras` are that Trainer's."""
         package = lightning_of(module)
-        last = [torch.zeros(())]
+        own, last = self, [torch.zeros(())]
 
         class Guard(package.Callback):  # type: ignore[misc, name-defined]
             def on_before_backward(self, _: Any, __: Any, loss: Tensor) -> None:
@@ -103,6 +104,10 @@ class LightningTrainer(NetworkTrainer):
             def on_train_batch_end(self, *_: Any) -> None:
                 if not last[0].isfinite().all():
                     raise diverged()
+
+            def on_train_epoch_end(self, trainer: Any, _: Any) -> None:
+                if own.exact and own._gradient(module, subset) < FOUND:
+                    trainer.should_stop = True
 
         with quietly(), seeded(self.seed):
             extras["callbacks"] = [Guard(), *extras.get("callbacks", [])]
@@ -113,8 +118,8 @@ class LightningTrainer(NetworkTrainer):
                 module, Minibatches(self, subset, lambda: trainer.current_epoch), **fit or {}
             )
         module.to(self.device)  # Lightning leaves it on the CPU
-        if self.exact:
-            self._require_minimum(module, subset)
+        if self.exact and self._gradient(module, subset) > NEAR:  # L-BFGS stops silently
+            raise FitError("L-BFGS did not converge: standardise the features.")
         return trainer
 
     @property
@@ -133,16 +138,15 @@ class LightningTrainer(NetworkTrainer):
         tensors = [*model.named_parameters(), *model.named_buffers()]
         return {name: tensor.detach()[None] for name, tensor in tensors}
 
-    def _require_minimum(self, module: Any, subset: Subsets) -> None:
-        """L-BFGS stops silently, so the gradient is checked against the features' own scale."""
+    @torch.enable_grad()
+    def _gradient(self, module: Any, subset: Subsets) -> float:
+        """A linear model's largest gradient, on the features' own scale."""
         rows = torch.as_tensor(subset.rows, device=self.device)
-        module.measured, X = False, self.X[rows]
-        module.zero_grad()
-        module.training_step((X, self.y[rows])).backward()
-        layer, unit = module.model[1], self.shape.target_moments[1]
+        X, layer = self.X[rows], module.model[1]
+        slopes = torch.autograd.grad(module.loss(X, self.y[rows]), [layer.weight, layer.bias])
         scale = X.flatten(1).square().mean(0).sqrt().clamp(min=1)
-        if unit * max((layer.weight.grad / scale).abs().max(), layer.bias.grad.abs().max()) > 1e-4:
-            raise FitError("L-BFGS did not converge: standardise the features.")
+        largest = max((slopes[0] / scale).abs().max(), slopes[1].abs().max())
+        return self.shape.target_moments[1] * float(largest)
 
 
 def lightning_of(module: object) -> Any:

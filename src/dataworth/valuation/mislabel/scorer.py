@@ -16,7 +16,13 @@ FEWEST = 10
 MOST_CELLS = 50_000_000  # rows times classes
 
 
-@Scope(1_000_000, "rows", False, "classes", lambda problem: bool(problem.data.n_classes))
+@Scope(
+    1_000_000,
+    "rows",
+    False,
+    "classes (knn_shapley finds wrong numbers)",
+    lambda problem: bool(problem.data.n_classes),
+)
 def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
     """It uses no learner and needs no validation rows. Any that are given are learnt from too."""
     from dataworth.valuation.mislabel import stack

@@ -1,0 +1,58 @@
+"""How near the scorers that scale come to Shapley's ranking, and which of them `auto` falls to.
+
+A pool has a tenth of its labels flipped and 600 validation rows. Shapley's own values are sampled,
+so no scorer can reach 1. The tables are those of `tables` and `mislabel`.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.stats import spearmanr
+
+import dataworth
+from benchmarks.product.shapes import make
+from benchmarks.tables import FILES
+from benchmarks.timing import header, row
+from dataworth.api.game import subject_of
+from dataworth.data.corrupt import corrupt
+from dataworth.data.download import data_folder
+from dataworth.valuation.auto import scaling
+from dataworth.valuation.budget import Budget
+
+LEARNERS = {  # with the rows and the fits behind Shapley's values
+    "linear": ("auto", 600, 40_000),
+    "mlp": ({"name": "mlp", "hidden": 32, "epochs": 30}, 200, 8000),
+    "forest": ({"name": "forest", "n_estimators": 20}, 200, 5000),
+}
+CASES = [
+    *(
+        (name, "linear")
+        for name in ("Telco", "bank", "sms", "wind", "unscaled", "wide", "regression")
+    ),
+    *(("Telco", learner) for learner in ("mlp", "forest")),
+]
+SCORERS = ("knn_shapley", "influence", "oob")
+
+
+def pool(name, n):
+    if path := next((path for path in FILES if name in path), None):
+        data = dataworth.dataset("table", path=str(data_folder() / path), target=FILES[path])
+    else:
+        data = subject_of(*make(name, 2000, seed=1)[:2], {}).data
+    order = np.random.default_rng(1).permutation(len(data.pool))
+    data = replace(data.take(order[600 : 600 + n]), valid=data.pool[order[:600]])
+    return corrupt(data, 0.1, 0, 0, 1)
+
+
+def main():
+    header("Pool, learner", *(f"`{name}`" for name in SCORERS), "`auto` falls to")
+    for name, kind in CASES:
+        learner, n, fits = LEARNERS[kind]
+        data = pool(name, n)
+        truth = dataworth.value(data, method="shapley", learner=learner, fits=fits).values
+        found = dict.fromkeys(SCORERS, "")
+        for method in SCORERS[:: 2 if kind == "forest" else 1]:
+            values = dataworth.value(data, method=method, learner=learner, fits=200).values
+            found[method] = f"{spearmanr(values, truth)[0]:.2f}"
+        chosen = scaling(subject_of(data, None, {"learner": learner}), Budget())
+        row(f"{name}, {kind}", *found.values(), f"`{chosen}`")
