@@ -1,10 +1,14 @@
-"""Whole processes that do next to nothing, and a small job. The median of five runs."""
+"""Whole processes that do next to nothing, and a small job. The median of three runs."""
 
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
 
+import pandas as pd
+
+from benchmarks.product.shapes import make
 from benchmarks.timing import ROOT, header, row, timed
 
 LINES = [
@@ -14,14 +18,24 @@ LINES = [
     "select.py selector.passes=-1",
     "value.py data=table data.path=nowhere.csv",
     "value.py data.n=100",
+    "value.py data=table data.path=rows.csv data.target=y",
     "select.py data.n=100",
 ]
 
 
+# With compiled bytecode kept, as it is for users.
+USUAL = {key: value for key, value in os.environ.items() if key != "PYTHONDONTWRITEBYTECODE"}
+
+
 def seconds(*arguments):
     with tempfile.TemporaryDirectory() as folder:
+        X, y, _ = make("plain", 100)
+        pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(f"{folder}/rows.csv", index=False)
         command = [sys.executable, *arguments]
-        runs = [timed(subprocess.run, command, cwd=folder, capture_output=True) for _ in range(5)]
+        runs = [
+            timed(subprocess.run, command, cwd=folder, capture_output=True, env=USUAL)
+            for _ in range(3)
+        ]
     return f"{statistics.median(took for took, _ in runs):.2f}"
 
 

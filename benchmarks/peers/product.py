@@ -77,7 +77,7 @@ def facility(X, y):
 
 
 job = globals()[options["job"]]
-job(X[:101], y[:101] if y.dtype.kind == "f" else np.arange(101) % 2)
+job(X[:100], y[:100] if y.dtype.kind == "f" else np.arange(100) % 2)
 start = time.perf_counter()
 times = job(X, y) or 1
 print(json.dumps({"seconds": times * (time.perf_counter() - start)}))

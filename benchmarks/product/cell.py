@@ -71,6 +71,8 @@ def in_python(cell):
             return f"over {PATIENCE} s"
         except dataworth.InputError:
             figures = "refused"
+        except Exception as error:
+            figures = f"failed: {str(error).splitlines()[-1]}"
         pool.close()
         pool.join()
     return figures
@@ -107,7 +109,7 @@ def _theirs(cell, result, tally, X, y, valid):
     name = getattr(result, "method", cell.name)  # `auto` says what it chose
     if name == "random":
         return None
-    if tally.counts:
+    if tally.counts and name not in (*WHOLE, "oob"):
         return tally.seconds(cell.learner)
     X, Xv = (part.astype("f4").toarray() if issparse(part) else part for part in (X, valid[0]))
     if name == "oob":

@@ -16,6 +16,7 @@ from torch import nn
 from benchmarks.networks import cnn
 from benchmarks.timing import timed
 from dataworth.games.piecewise import PiecewiseWrapper
+from dataworth.training.convex.trainer import ConvexTrainer
 
 ENSEMBLES = {"forest": "RandomForest", "adaboost": "AdaBoost", "boosting": "GradientBoosting"}
 
@@ -29,10 +30,12 @@ class Tally:
     def wrap(self, game, identity):
         return Tallied(game, self)
 
-    def add(self, pool, scored, subsets, places):
+    def add(self, game, subsets, places):
+        pool, scored = game.trainer.pool, game.scored
+        linear = isinstance(game.trainer, ConvexTrainer)  # which may stand in for a slow learner
         bands = np.log2(subsets.sizes[places] + 1).astype(int)
         for band in np.unique(bands[bands > 0]):
-            own, key = places[bands == band], (band, len(scored).bit_length())
+            own, key = places[bands == band], (linear, band, len(scored).bit_length())
             self.counts[key] += len(own)
             if len(own) > self.examples.get(key, [0])[0]:
                 middle = own[np.argsort(subsets.sizes[own])[len(own) // 2]]
@@ -41,7 +44,7 @@ class Tally:
 
     def seconds(self, learner):
         return sum(
-            self.counts[key] * fit_seconds(learner, pool[rows], scored)
+            self.counts[key] * fit_seconds("auto" if key[0] else learner, pool[rows], scored)
             for key, (_, pool, scored, rows) in self.examples.items()
         )
 
@@ -52,9 +55,8 @@ class Tallied(PiecewiseWrapper):
         self.tally = tally
 
     def stream(self, subsets, pieces):
-        game = self.inner
-        self.tally.add(game.trainer.pool, game.scored, subsets, np.concatenate(pieces))
-        return game.stream(subsets, pieces)
+        self.tally.add(self.inner, subsets, np.concatenate(pieces))
+        return self.inner.stream(subsets, pieces)
 
 
 def fit_seconds(learner, rows, scored):

@@ -6,7 +6,6 @@ Calls go down its stdin and answers come up its stdout, so it ends when this pro
 
 import atexit
 import functools
-import gc
 import os
 import pickle
 import signal
@@ -67,7 +66,6 @@ def _process() -> "subprocess.Popen[bytes]":
 def serve() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # an interrupted job still writes its report
         signal.signal(number, signal.SIG_IGN)
-    gc.set_threshold(50_000)
     calls, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # so that nothing else can print among them
     while calls.peek(1):

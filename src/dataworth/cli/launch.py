@@ -1,7 +1,5 @@
 """Starts a command under Hydra, and turns a user's mistake into one line."""
 
-import atexit
-import gc
 import os
 import sys
 from pathlib import Path
@@ -31,9 +29,6 @@ def launch(command: str, task: Task) -> None:
     if {"-h", "--help"} & set(sys.argv):
         print(help_text(command, str(task.__doc__), sys.argv[1:]))
         return
-    # Sweeping the libraries' million long-lived objects costs a second on import, and one on exit.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and the wording is ours
     try:
         sys.argv[1:] = _resumed(command, _tidied(command, sys.argv[1:]))

@@ -15,7 +15,7 @@ DEFAULT_FITS = 2**20
 # The default cap in modelled core-seconds: the cost of this many half-size fits, within bounds.
 TYPICAL_FITS, LEAST_WORK, MOST_WORK = 20_000, 60.0, 360.0
 # The default target is a sound ranking. A run aims for the fine one while it has cost little.
-RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.3, 0.02, 0.6
+RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.3, 0.02, 0.3
 BATCH_WORK = 2.0  # modelled core-seconds in one batch: long enough to hide its overhead
 BATCH_ROWS, BATCH_FITS = 2_000_000, 16_000  # row numbers and fits in a batch, to bound its memory
 
