@@ -13,7 +13,6 @@ from benchmarks.timing import header, row, threads, timed
 # The data, the learner, the subsets' size and their number.
 BATCHES = [
     ("mnist35", "logreg", 500, 2000),
-    ("mnist35", "logreg", 30, 20_000),
     ("a9a", "logreg", 500, 5000),
     ("digits", "logreg", 500, 500),
     ("mnist35", "mlp", 50, 100),

@@ -85,7 +85,7 @@ def test_a_mistake_gets_one_line_that_names_it(cli, capsys, tmp_path, override, 
 
 def test_a_dry_run_only_states_the_cost(cli, capsys, tmp_path):
     for command in ("value", "select", "diagnose", "train"):
-        cli(command, "dry_run=true", "data.n=100", "logger=wandb")
+        cli(command, "dry_run=true", "logger=wandb")
         said = capsys.readouterr().out
         assert said.count("\n") == 1 and all(word in said for word in (" fit", "core", "GB"))
     assert not list(tmp_path.glob("run*"))

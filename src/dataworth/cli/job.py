@@ -139,7 +139,11 @@ class Job:
         seconds = work / max(1, CORE_SHARE * cores)
         if (cap := self.config.get("budget", {}).get("seconds")) and cap < seconds:
             fits, seconds = fits and fits * cap / seconds, cap
-        count = "" if fits is None else f"{float(f'{fits:.2g}'):,.0f} fit{'s' * (fits != 1)}, "
+        count = (
+            ""
+            if fits is None
+            else f"{float(f'{fits:.2g}'):,.0f} {'fit' if fits == 1 else 'fits'}, "
+        )
         return (
             f"Expect up to about {count}{_duration(seconds)} on {cores} core{'s' * (cores > 1)} "
             f"and {memory / 1e9:.1f} GB."

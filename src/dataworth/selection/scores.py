@@ -19,6 +19,7 @@ from dataworth.valuation.run import run
 from dataworth.valuation.scope import check_scope, scope_of
 
 LEAST_FITS = 16  # that a sampling scorer is given by default, however dear they are
+ENOUGH = 0.15  # the error at which scores that are one step of a job rank as well as any
 
 
 def typical_cost(game: Game) -> float:
@@ -34,7 +35,7 @@ def estimate(search: Search, game: Game, method: catalog.Spec, parts: int | None
     meter, budget = search.meter, search.meter.budget
     if parts:
         fits = meter.affordable(typical_cost(game)) // parts
-        budget = replace(budget, fits=max(fits, 1 if budget.fits else LEAST_FITS))
+        budget = replace(budget, fits=max(fits, 1 if budget.fits else LEAST_FITS), precision=ENOUGH)
         if not meter.budget.fits and catalog.name_of(method) == "loo":
             budget = meter.budget  # its length is fixed
     if budget.seconds:

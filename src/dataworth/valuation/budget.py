@@ -88,7 +88,7 @@ def expected(
     allowance, parts = budget.allowance(part), 1 + len(others)
     fits = min(allowance.fits, allowance.work / each, parts * 2.0 ** min(part.n, 60))
     fits = fits if fixed is None else parts * fixed
-    return fits, float(fits * each)
+    return float(fits), float(fits * each)
 
 
 class Metered(Counted):
