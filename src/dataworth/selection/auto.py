@@ -28,6 +28,7 @@ from dataworth.training.problem import Problem
 from dataworth.valuation.budget import Budget
 
 FEWEST = 24  # candidates in an exchange, before there are fewer exchanges instead
+RIVALS = 4  # random drafts that a large one is held against
 CALL = 0.004  # modelled seconds around each batch, whatever its size
 
 
@@ -48,7 +49,19 @@ def auto(search: Search, passes: Natural) -> None:
     if fits < FEWEST * search.k * passes and not isinstance(problem.learner, Logistic | Ridge):
         _audition(search, problem, good, among, passes)
         game = game if fits > 4 * FEWEST else search.game  # which has fewer rows to score
+    elif 100 < fits < FEWEST * search.k:
+        _or_random(search, among)
     exchange(search, game, among, passes)
+
+
+def _or_random(search: Search, among: Ints) -> None:
+    """A large cover can misstate the data's density, and too few exchanges are left to mend it."""
+    drawn = [sample(among, search.k, search.rng) for _ in range(RIVALS)]
+    own, *others = search.game([search.chosen, *drawn])
+    labels = search.game.labels
+    whole = labels is None or set(labels[drawn[0]]) == set(labels[among])
+    if whole and np.mean(others) > own:
+        search.stages = dict.fromkeys(drawn[0].tolist(), "random")
 
 
 def drafted(search: Search, tiers: list[Ints], stage: str, size: int | None = None) -> None:

@@ -29,6 +29,7 @@ FOLDS = 3  # of the first batch
 OPENING = 6  # fits in it for each band of sizes, at least
 OPENING_WORK = 20.0  # modelled core-seconds, past which a slow learner gets fewer
 FLOOR = 0.03  # the share of draws that ignores the measured spread, so that no size is starved
+BORROWED = 25  # at 5 fits a row, a low variance is raised halfway to the rows' mean
 LEAST_FITS = 2 + 2 * FOLDS
 QUICK = 30.0  # modelled core-seconds of enumeration that the default budget allows
 
@@ -99,7 +100,9 @@ def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates
     weight = _weight(0, drawn)
     total, squares, mass = weight * (total + drawn * known), weight**2 * squares, weight * drawn
     while True:
-        stderr = np.sqrt(np.maximum(squares, 0)) / mass
+        # A row that has met few of the rare, large terms would claim too small an error.
+        own, borrowed = np.maximum(squares, 0), BORROWED / (BORROWED + (drawn / n) ** 2)
+        stderr = np.sqrt(own + borrowed * np.maximum(own.mean() - own, 0)) / mass
         yield Estimate(total / mass, stderr, settled=drawn >= max(1000, 2 * n))
         law = _law(terms, surrogate, cost, open_)
         # A size is summed in full once it has been drawn as often as it has subsets.
