@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from dataworth import catalog
-from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.dataset import Rows
 from dataworth.games import Game
 from dataworth.learners.linear import LinearModel
 from dataworth.training.problem import Problem
@@ -63,7 +63,7 @@ def scaling(problem: Problem, budget: Budget) -> str:
     """
     data = problem.data
     name = "influence" if data.n_classes and isinstance(problem.learner, LinearModel) else "oob"
-    if len(data.pool) > scope_of(catalog.choose("method", name)).most or _distances_tell(data):
+    if len(data.pool) > scope_of(catalog.choose("method", name)).most or _distances_tell(problem):
         return "knn_shapley"
     if name == "oob":
         work = LEAST_BAGS * problem.trainer.cost(np.array([len(data.pool)]), len(data.pool))[0]
@@ -72,17 +72,17 @@ def scaling(problem: Problem, budget: Budget) -> str:
     return name
 
 
-def _distances_tell(data: Dataset) -> bool:
+def _distances_tell(problem: Problem) -> bool:
+    data, device = problem.data, problem.recipe.device_name
     rows = data.pool[np.random.default_rng(0).permutation(len(data.pool))[:TRIAL_ROWS]]
     rows = Rows(rows.X.reshape(len(rows), -1), rows.y)
     held, seen = rows[: len(rows) // 3], rows[len(rows) // 3 :]
     if len(held) < 50 or not (np.ptp(held.y) and np.ptp(seen.y)):
         return True
     trial, metric = replace(data, pool=seen, valid=held), "auroc" if data.n_classes else "r2"
-    near, linear = (
-        np.diff(Problem(trial, Recipe.of({"learner": learner, "metric": metric})).game.ends())[0]
-        for learner in ({"name": "knn", "neighbors": 25}, "auto")
-    )
+    learners = ({"name": "knn", "neighbors": 25}, "auto")
+    recipes = (Recipe.of({"learner": own, "metric": metric, "device": device}) for own in learners)
+    near, linear = (np.diff(Problem(trial, recipe).game.ends())[0] for recipe in recipes)
     return bool(near >= KEPT * linear or linear - near < LEAST_GAP)
 
 
