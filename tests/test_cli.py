@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ from conftest import ROOT, wandb_runs
 
 import dataworth
 from dataworth.cli import aside, tracking
+from dataworth.report import progress
+from dataworth.valuation.run import Progress
 
 SMALL = ("data.n=30", "data.n_valid=100", "method=shapley", "budget.fits=600")
 
@@ -33,7 +36,7 @@ def test_a_run_writes_what_the_python_api_gives(cli, capsys):
     assert (summary["format"], summary["status"], summary["fits"]) == (1, "budget", 600)
     said = capsys.readouterr()
     assert f"{table['id'][table['value'].idxmin()]}" in said.out and "values.csv" in said.out
-    assert "left" in said.err
+    assert "\r" not in said.err
 
 
 def test_arrays_are_read_from_a_path_with_spaces_commas_and_accents(cli, blobs, tmp_path):
@@ -81,6 +84,16 @@ def test_a_mistake_gets_one_line_that_names_it(cli, capsys, tmp_path, override, 
         cli("value", override)
     assert named in stopped.value.code and "\n" not in stopped.value.code
     assert capsys.readouterr().err == "" and not list(tmp_path.glob("run*"))
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_progress_shows_the_time_left_as_a_bar_or_as_lines(capsys, monkeypatch, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    with progress.progress_bar("loo", shown=True) as watch:
+        time.sleep(0.15)  # a bar is redrawn ten times a second at most
+        watch(Progress(fits=500, seconds=20, done=0.25, error=0.5))
+    said = capsys.readouterr().err
+    assert "01:00 left, 500 fits, error 0.5" in said and ("\r" in said) == terminal
 
 
 def test_a_dry_run_only_states_the_cost(cli, capsys, tmp_path):
