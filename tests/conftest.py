@@ -16,6 +16,7 @@ from hypothesis import settings
 from PIL import Image
 
 from dataworth.data.dataset import assemble
+from dataworth.data.matrices import width
 from dataworth.games import Subsets
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -72,10 +73,13 @@ def blobs():
 
 def coefficients(fits, subsets):
     """Weights (B, K, d) and intercepts (B, K), read off the models at the origin and unit rows."""
-    d, theta = fits.pool.X[0].size, fits.solutions(Subsets.of(subsets, len(fits.pool)))
-    points = torch.eye(d + 1, d, dtype=torch.float64)
-    said = (theta.cpu() @ fits.prepared.basis(points, torch.float64).T).numpy()
-    return said[..., :-1] - said[..., -1:], said[..., -1] + fits.prepared.shift
+    d, theta = width(fits.pool.X), fits.solutions(Subsets.of(subsets, len(fits.pool))).cpu().numpy()
+    pool, points = fits.prepared, np.eye(d + 1, d)
+    if hasattr(pool, "basis"):
+        said = theta @ pool.basis(points, torch.float64, pool.device).cpu().numpy().T
+    else:
+        said = theta @ pool.plain(pool.scored(points)).toarray().T
+    return said[..., :-1] - said[..., -1:], said[..., -1] + pool.shift
 
 
 def wandb_runs(folder):

@@ -9,7 +9,7 @@ from scipy.special import log_softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import dataworth
-from dataworth.training.convex import basis, newton, pool, trainer
+from dataworth.training.convex import basis, dense, newton, trainer
 from dataworth.training.convex.costs import Costs, Way
 
 
@@ -58,14 +58,27 @@ def test_every_way_matches_scikit_learn(blobs, monkeypatch, way, classes, featur
 @pytest.mark.parametrize("rows", [30, 300])
 def test_wide_and_thin_pools_match_scikit_learn(monkeypatch, rows):
     monkeypatch.setattr(basis, "WIDE", 10)
+    monkeypatch.setattr(basis, "LEADING", 3)
     rng = np.random.default_rng(0)
     X = rng.random((rows + 50, 200)) * (rng.random((rows + 50, 200)) < 0.01)
     X[5] = X[6]
     assert_matches(X[:rows], np.arange(rows) % 2, X[rows:], some_subsets(rows), 2, tolerance=0.005)
 
 
+@pytest.mark.parametrize("rows", [40, 200])
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_a_wide_pool_needs_only_its_leading_axes(blobs, monkeypatch, rows, classes):
+    monkeypatch.setattr(basis, "WIDE", 10)
+    monkeypatch.setattr(basis, "LEADING", 4)
+    monkeypatch.setattr(dense, "CLASS_AXES", 5)
+    X, y, (scored, _) = blobs(rows, 60, classes)
+    mix = np.linalg.qr(np.random.default_rng(0).normal(size=(60, 60)))[0] * 5 / np.arange(1, 61)
+    subsets = [*some_subsets(rows), *(np.delete(np.arange(rows), row) for row in range(5, 9))]
+    assert_matches(X @ mix.T + 1, y, scored @ mix.T + 1, subsets, classes, tolerance=0.005)
+
+
 def test_the_kernel_form_needs_no_gram_matrix_of_the_pool(blobs, monkeypatch):
-    monkeypatch.setattr(pool, "GRAM_ROWS", 10)
+    monkeypatch.setattr(dense, "GRAM_ROWS", 10)
     X, y, (scored, _) = blobs(60, 90)
     assert_matches(X, y, scored, some_subsets(60), 2)
 

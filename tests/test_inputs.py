@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import dataworth
 from dataworth import InputError
-from dataworth.data import embed, sparse
+from dataworth.data import embed
 from dataworth.data.given import given
 from dataworth.data.load import load
 from dataworth.data.splits import folds
@@ -118,18 +118,6 @@ def test_a_function_is_a_game():
     weights = np.array([3.0, -1.0, 0.5, 2.0])
     game = dataworth.game(lambda rows: weights[rows].sum(), 4)
     np.testing.assert_allclose(dataworth.value(game, method="shapley").values, weights)
-
-
-def test_a_huge_sparse_matrix_is_reduced_and_keeps_its_geometry(monkeypatch):
-    rng = np.random.default_rng(0)
-    small = rng.normal(size=(60, 5)) @ rng.normal(size=(5, 300))
-    places = (np.repeat(np.arange(60), 300), np.tile(np.arange(300) * 10**7, 60))
-    huge = scipy.sparse.csr_array((small.ravel(), places), shape=(60, 2**32))
-    monkeypatch.setattr(sparse, "WHOLE", 6000)
-    monkeypatch.setattr(sparse, "AXES", 8)
-    data = given(huge, np.arange(60) % 2, None)
-    assert data.pool.X.shape == (60, 8) and "keep 100%" in data.notes[0]
-    np.testing.assert_allclose(data.pool.X @ data.pool.X.T, small @ small.T, atol=0.1)
 
 
 REFUSALS = {

@@ -93,7 +93,7 @@ def as_command(cell):
 def _measured(cell):
     warnings.simplefilter("ignore")
     X, y, valid = make(cell.shape, cell.n)
-    job, tally = getattr(dataworth, cell.command), Tally()
+    job, tally = getattr(dataworth, cell.command), Tally(cell.name == "double_greedy")
     with threads(1):
         few = Rows(np.eye(8), np.arange(8) % 2)  # so that both sides have loaded their code
         dataworth.value(few.X, few.y, method="loo")

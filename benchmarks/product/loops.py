@@ -15,6 +15,7 @@ from torch import nn
 
 from benchmarks.networks import cnn
 from benchmarks.timing import timed
+from dataworth.data.matrices import flat, is_sparse
 from dataworth.games.piecewise import PiecewiseWrapper
 from dataworth.training.convex.trainer import ConvexTrainer
 
@@ -24,8 +25,8 @@ ENSEMBLES = {"forest": "RandomForest", "adaboost": "AdaBoost", "boosting": "Grad
 class Tally:
     """Counts fits by band of size and of scored rows, and keeps a middling subset of each band."""
 
-    def __init__(self):
-        self.counts, self.examples = defaultdict(int), {}
+    def __init__(self, looks_ahead=False):
+        self.counts, self.examples, self.looks_ahead = defaultdict(int), {}, looks_ahead
 
     def wrap(self, game, identity):
         return Tallied(game, self)
@@ -34,9 +35,12 @@ class Tally:
         pool, scored = game.trainer.pool, game.scored
         linear = isinstance(game.trainer, ConvexTrainer)  # which may stand in for a slow learner
         bands = np.log2(subsets.sizes[places] + 1).astype(int)
+        # Of a tree of trials, the loop would fit only the two on each level that it comes to.
+        tree = self.looks_ahead and not subsets.shared
+        needed = 2 * np.log2(len(subsets) / 2 + 1) / len(subsets) if tree else 1
         for band in np.unique(bands[bands > 0]):
             own, key = places[bands == band], (linear, band, len(scored).bit_length())
-            self.counts[key] += len(own)
+            self.counts[key] += needed * len(own)
             if len(own) > self.examples.get(key, [0])[0]:
                 middle = own[np.argsort(subsets.sizes[own])[len(own) // 2]]
                 rows = subsets.rows[subsets.starts[middle] : subsets.starts[middle + 1]]
@@ -66,8 +70,8 @@ def fit_seconds(learner, rows, scored):
         return 0.0
     if learner in ("mlp", "cnn"):
         return quickest(lambda: _network(learner, rows, scored))
-    forms = [[own.X.reshape(len(own), -1) for own in (rows, scored)]]
-    if (share := np.count_nonzero(rows.X) / rows.X.size) < 0.25:
+    forms = [[flat(own.X) for own in (rows, scored)]]
+    if not is_sparse(rows.X) and (share := np.count_nonzero(rows.X) / rows.X.size) < 0.25:
         forms = [list(map(csr_matrix, forms[0])), *(forms if share > 0.03 else [])]
     models = _estimators(learner, regression, max(rows.y.max(), scored.y.max()) > 1, len(rows))
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):

@@ -84,9 +84,10 @@ class Job:
 
     def tell(self, notes: list[str]) -> None:
         """Say these now, and not again with the result."""
-        self.told.update(notes)
         for note in notes:
-            print(note, file=sys.stderr)
+            if note not in self.told:
+                print(note, file=sys.stderr)
+        self.told.update(notes)
 
     def require_unchanged(self, fingerprints: dict[str, str]) -> None:
         """Note what the run depends on, and refuse to resume if it was something else."""

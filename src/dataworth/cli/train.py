@@ -18,15 +18,19 @@ def task(composed: DictConfig) -> None:
 
         problem = job.problem
 
-        from dataworth.jobs.train import expected, rows_of, train
+        import numpy as np
+
+        from dataworth.jobs.train import prepared, rows_of, train
         from dataworth.report.progress import progress_bar
         from dataworth.training.fingerprints import of_rows
 
         rows = rows_of(job.config["subset"], problem.data)
         job.require_unchanged({"subset": of_rows(problem.data.pool[rows])})
-        job.announce(1, expected(problem, rows))
+        problem, own = prepared(problem)
+        job.tell(problem.data.notes)
+        job.announce(1, float(own.cost(np.array([len(rows)]), 0)[0]))
         resume = job.config["resume"] is not None
         with progress_bar("train", shown=True) as watch:
-            result = train(problem, rows, job.folder, job.tracker.lightning, resume, watch)
+            result = train(problem, own, rows, job.folder, job.tracker.lightning, resume, watch)
         job.finish(result)
         job.tracker.log(result.scores)

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from dataworth.arrays import Array, Bools, Ints
+from dataworth.arrays import Array, Bools, Ints, Matrix
+from dataworth.data.matrices import stacked
 from dataworth.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ NO_GROUP = "(none)"  # the group of the rows that name none
 class Rows:
     """Features (n, ...) and targets (n,): class numbers from 0, or real numbers."""
 
-    X: Array
+    X: Matrix
     y: Array
 
     def __len__(self) -> int:
@@ -29,6 +30,9 @@ class Rows:
 
     def __getitem__(self, which: Array | slice) -> "Rows":
         return Rows(self.X[which], self.y[which])
+
+    def joined(self, other: "Rows") -> "Rows":
+        return Rows(stacked([self.X, other.X]), np.concatenate([self.y, other.y]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,7 +176,7 @@ def _checked(role: str, pair: Pair) -> Rows:
         raise InputError(f"{role} must be a pair: give {role}=(X_{role}, y_{role}).")
     X, y = _numbers_of(f"X_{role}", pair[0]), np.asarray(pair[1])
     y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-    if X.ndim < 2 or y.ndim != 1 or len(X) != len(y) or not X.size:
+    if X.ndim < 2 or y.ndim != 1 or X.shape[0] != len(y) or 0 in X.shape:
         raise InputError(
             f"X_{role} has shape {X.shape} and y_{role} has {y.shape}: "
             "give (rows, features) and (rows,), with at least one row and one feature."
@@ -188,7 +192,9 @@ def _checked(role: str, pair: Pair) -> Rows:
     return Rows(X, y)
 
 
-def _numbers_of(name: str, given: Any) -> Array:
+def _numbers_of(name: str, given: Any) -> Matrix:
+    if getattr(given, "format", None) == "csr":  # as `sparse.held` has checked it
+        return given
     try:
         X = np.asarray(given)
         X = X if X.dtype == np.float32 else X.astype(np.float64, copy=False)

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataworth.arrays import Array, Bools, Ints
+from dataworth.arrays import Array, Bools, Ints, Matrix
 from dataworth.data.dataset import Rows
-from dataworth.data.neighbours import cells, flat, sample, squared_distances
+from dataworth.data.matrices import sketch, squared_norms
+from dataworth.data.neighbours import cells, sample, squared_distances
 from dataworth.data.splits import distinct_rows
 
 THRESHOLD = 0.2  # of the usual distance from a row to its nearest distinct neighbour
 CROWD = 30
+AXES = 96  # random directions on which wide rows are compared
 EXACT = 4096  # up to this many rows, every pair is compared
 CELL, CUTS = 256, 5  # beyond it, pairs that share a cell in any of this many random cuttings
 
@@ -47,10 +49,10 @@ def find_copies(rows: Rows, numeric: bool, threshold: float = THRESHOLD) -> Copi
     return Copies(leader, first[kind])
 
 
-def leaders(X: Array, threshold: float = THRESHOLD) -> Ints:
+def leaders(X: Matrix, threshold: float = THRESHOLD) -> Ints:
     """For each row, the earliest row that it is a copy of. No seed changes the answer."""
-    X, rng = flat(X), np.random.default_rng(0)
     alive, kind = distinct_rows(X)
+    X, rng = sketch(X, AXES), np.random.default_rng(0)
     leader = alive[kind]
     radius = near_radius(X, alive, threshold, rng)
     most, cuts = (EXACT, 1) if len(alive) <= EXACT else (CELL, CUTS)
@@ -70,8 +72,7 @@ def near_radius(X: Array, rows: Ints, threshold: float, rng: np.random.Generator
     """
     if not threshold or len(rows) < 3:
         return 0.0
-    asked, others = sample(rows, 128, rng), sample(rows, max(2**22 // X.shape[1], 1024), rng)
-    others = sample(others, 2**15, rng)
+    asked, others = sample(rows, 128, rng), sample(rows, min(2**22 // X.shape[1], 2**15), rng)
     gaps = np.sqrt(squared_distances(X[asked].astype(np.float64), X[others]))
     gaps[asked[:, None] == others] = np.inf
     gaps.sort(1)
@@ -87,12 +88,19 @@ def near_radius(X: Array, rows: Ints, threshold: float, rng: np.random.Generator
 
 def _gathered(X: Array, radius: float) -> Ints:
     """Each row joins the first leader within `radius`, so a chain of neighbours stays apart."""
+    X = X - X.mean(0)
+    norms = squared_norms(X)
     # Where the radius is lost in float32's rounding of the distances, take float64.
-    fine = radius**2 < 1e-4 * X.var(0).sum()
-    X = X.astype(np.float64 if fine else np.float32, copy=False)
-    near = squared_distances(X, X) <= radius**2
+    if radius**2 < 1e-4 * norms.mean():
+        X = X.astype(np.float64)
+        norms = squared_norms(X)
+    # |a - b| <= r, rearranged so that one product and one comparison find all such pairs.
+    halves, ones = (norms / 2 - radius**2 / 4)[:, None], np.ones_like(X[:, :1])
+    near = np.hstack([X, halves, ones]) @ np.hstack([X, -ones, -halves]).T >= 0
+    np.fill_diagonal(near, True)
     joins, free = np.arange(len(X)), np.ones(len(X), bool)
-    for row in np.flatnonzero(near.sum(1) > 1):
+    crowded = np.count_nonzero(near) > len(X)
+    for row in np.flatnonzero(near.sum(1) > 1) if crowded else ():
         if free[row]:
             joins[near[row] & free] = row
             free &= ~near[row]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dataworth.data.dataset import Dataset, Pair, Task, assemble
-from dataworth.data.sparse import dense
+from dataworth.data.sparse import held
 from dataworth.errors import InputError
 from dataworth.settings import check
 
@@ -57,16 +57,15 @@ def given(
         return from_frames(pairs, task=task, **about_table).with_groups(_plain(groups))
     for keyword in about_table:
         raise InputError(f"{keyword}= is for tables and texts: give a DataFrame, or leave it out.")
-    notes: list[str] = []
     if any(_is(part, "scipy.sparse", "sparray", "spmatrix") for part, _ in pairs.values()):
-        features = dense([part for part, _ in pairs.values()], notes)
+        features = held([part for part, _ in pairs.values()])
         pairs = {role: (part, pairs[role][1]) for role, part in zip(pairs, features, strict=True)}
     data = assemble(pairs["pool"], pairs.get("validation"), pairs.get("test"), task=task)
     if _is(y, "pandas", "Series") and y.index.is_unique:
         from dataworth.data.tables.frames import as_ids
 
         data = replace(data, ids=as_ids(y.index))
-    return replace(data, notes=notes).with_groups(_plain(groups))
+    return data.with_groups(_plain(groups))
 
 
 def _pair(role: str, part: Any, pool_y: Any) -> Pair:

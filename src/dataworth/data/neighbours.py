@@ -4,24 +4,23 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dataworth.arrays import Array, Ints
+from dataworth.arrays import Array, Ints, Matrix
+from dataworth.data.matrices import is_sparse, products, squared_norms
 
 
-def flat(X: Array) -> Array:
-    return X.reshape(len(X), -1)
-
-
-def squared_distances(A: Array, B: Array) -> Array:
-    """(a, b). Centring first keeps rounding small beside the distances."""
-    centre = A.mean(0) if len(A) else 0
-    A, B = A - centre, B - centre
-    table = A @ (-2 * B.T)
-    table += np.einsum("ij,ij->i", A, A)[:, None]
-    table += np.einsum("ij,ij->i", B, B)
+def squared_distances(A: Matrix, B: Matrix) -> Array:
+    """(a, b). Dense rows are centred first, which keeps rounding small beside the distances."""
+    if not is_sparse(A):
+        centre = A.mean(0) if len(A) else 0
+        A, B = (A - centre,) * 2 if A is B else (A - centre, B - centre)
+    table = products(A, B)
+    table *= -2
+    table += squared_norms(A)[:, None]
+    table += squared_norms(B)
     return np.maximum(table, 0, out=table)
 
 
-def cells(X: Array, rows: Ints, most: int, rng: np.random.Generator) -> Iterator[Ints]:
+def cells(X: Matrix, rows: Ints, most: int, rng: np.random.Generator) -> Iterator[Ints]:
     """`rows` in cells of at most `most`, by median cuts along random directions.
 
     Close rows tend to share a cell. One direction serves a whole level, so X is read once.

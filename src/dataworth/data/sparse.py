@@ -1,21 +1,24 @@
-"""Sparse matrices. The trainers take dense arrays, so one too large for that is reduced."""
+"""Sparse matrices: as a data set holds them, and made dense for the learners that need that."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from dataworth.arrays import Array
+from dataworth.arrays import Array, Matrix
+from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.matrices import is_sparse, is_thin
 from dataworth.data.tables.limits import check_size
 from dataworth.errors import InputError
 
-WHOLE = 50_000_000  # cells of the pool up to which a matrix is used as it is
+WHOLE = 50_000_000  # cells of the pool up to which a matrix can be made dense as it is
 AXES = 256  # features that a larger one is reduced to
 SAMPLE = 50_000  # rows that those are found on
 
 
-def dense(matrices: Sequence[Any], notes: list[str], drop_empty: bool = False) -> list[Array]:
-    """Dense arrays of the pool's matrix, which is first, and of the others in the same space."""
+def held(matrices: Sequence[Any], drop_empty: bool = False) -> list[Matrix]:
+    """The pool's matrix, which is first, and the others: dense where that is the faster form."""
     from scipy.sparse import csr_array
 
     parts = [csr_array(matrix) for matrix in matrices]
@@ -32,13 +35,38 @@ def dense(matrices: Sequence[Any], notes: list[str], drop_empty: bool = False) -
     if drop_empty or n * width > WHOLE or width > 10_000:
         used = np.unique(parts[0].indices)
         parts = [_columns(part, used) for part in parts]
-    width = parts[0].shape[1]
-    rows = max(part.shape[0] for part in parts)
-    if width <= AXES or (n * width <= WHOLE and width <= 20_000):
-        check_size("The matrix", rows, width)
-        kind = np.float64 if parts[0].dtype == np.float64 and n * width < WHOLE / 5 else np.float32
-        return [part.astype(kind).toarray() for part in parts]
-    check_size("The reduced matrix", rows, AXES)
+    if _small(parts[0]) and not is_thin(parts[0]):
+        return _whole(parts)
+    return [_canonical(part, parts[0].dtype) for part in parts]
+
+
+def dense(data: Dataset) -> Dataset:
+    """The same rows as arrays. A matrix too large for that is reduced to its main directions."""
+    if not is_sparse(pool := data.pool.X):
+        return data
+    given = {role: getattr(data, role) for role in ("pool", "valid", "test")}
+    roles = {role: rows for role, rows in given.items() if rows is not None}
+    parts, notes = [rows.X for rows in roles.values()], list(data.notes)
+    arrays = _whole(parts) if _small(pool) else _reduced(parts, notes)
+    new: dict[str, Any] = {k: Rows(X, roles[k].y) for k, X in zip(roles, arrays, strict=True)}
+    return replace(data, notes=notes, **new)
+
+
+def _small(pool: Matrix) -> bool:
+    n, width = pool.shape
+    return bool(width <= AXES or (n * width <= WHOLE and width <= 20_000))
+
+
+def _whole(parts: Sequence[Matrix]) -> list[Array]:
+    n, width = parts[0].shape
+    check_size("The matrix", max(part.shape[0] for part in parts), width)
+    kind = np.float64 if parts[0].dtype == np.float64 and n * width < WHOLE / 5 else np.float32
+    return [part.astype(kind).toarray() for part in parts]
+
+
+def _reduced(parts: Sequence[Matrix], notes: list[str]) -> list[Array]:
+    n, width = parts[0].shape
+    check_size("The reduced matrix", max(part.shape[0] for part in parts), AXES)
     sample = parts[0][:: 1 + n // SAMPLE].astype(np.float32)
     # The axes are dense too, so they are spent on the columns that most rows have.
     common = np.sort(np.argsort(-np.bincount(sample.indices), kind="stable")[: WHOLE // AXES])
@@ -46,9 +74,18 @@ def dense(matrices: Sequence[Any], notes: list[str], drop_empty: bool = False) -
     kept = np.square(sample[:, common] @ axes).sum() / np.square(sample.data).sum()
     notes.append(
         f"Reduced {width:,} sparse columns to their {axes.shape[1]} main directions, which keep "
-        f"{kept:.0%} of their squared size."
+        f"{kept:.0%} of their squared size, where dense features are needed."
     )
     return [part[:, common].astype(np.float32) @ axes for part in parts]
+
+
+def _canonical(matrix: Any, kind: np.dtype[Any]) -> Matrix:
+    """A copy in which equal rows are stored alike, with the short indices that trees need."""
+    matrix = matrix.astype(np.float32 if kind == np.float32 else np.float64)
+    matrix.sum_duplicates()
+    matrix.eliminate_zeros()
+    matrix.indices, matrix.indptr = matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)
+    return matrix
 
 
 def projection(matrix: Any, count: int) -> Array:

@@ -1,11 +1,13 @@
 """Disjoint pool, validation and test rows."""
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
-from dataworth.arrays import Array, Ints
+from dataworth.arrays import Ints, Matrix
 from dataworth.data.dataset import Dataset, Rows, Task, assemble
+from dataworth.data.matrices import flat, is_sparse, width
 from dataworth.errors import InputError
 from dataworth.settings import Count
 
@@ -68,9 +70,18 @@ def folds(data: Dataset) -> Ints:
     return fold[kind]
 
 
-def distinct_rows(X: Array) -> tuple[Ints, Ints]:
+def distinct_rows(X: Matrix) -> tuple[Ints, Ints]:
     """The first position of each distinct row, in order, and each row's place among those."""
+    if is_sparse(X):
+        cells = np.rec.fromarrays([X.indices, X.data])
+        content, ends = cells.tobytes(), (X.indptr.astype(np.int64) * cells.itemsize).tolist()
+        keys = (content[start:end] for start, end in pairwise(ends))
+    else:  # adding zero makes -0.0 and 0.0 alike
+        blocks = np.array_split(flat(X), 1 + X.size // 2**20)
+        rows = (np.ascontiguousarray(block + 0.0) for block in blocks)
+        keys = (
+            key for own in rows for key in own.view(f"V{own.itemsize * width(X)}").ravel().tolist()
+        )
     places: dict[bytes, int] = {}
-    flat = X.reshape(len(X), -1)
-    kind = np.array([places.setdefault((row + 0.0).tobytes(), len(places)) for row in flat])
+    kind = np.array([places.setdefault(key, len(places)) for key in keys])
     return np.unique(kind, return_index=True)[1], kind

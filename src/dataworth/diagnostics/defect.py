@@ -13,6 +13,7 @@ import numpy as np
 
 from dataworth.arrays import Array
 from dataworth.data.dataset import Rows
+from dataworth.data.sparse import dense
 from dataworth.diagnostics.structure import enumerated, listable, utilities
 from dataworth.diagnostics.triples import draw_triples, paper_triples, violations
 from dataworth.errors import InputError
@@ -163,7 +164,8 @@ def _posed(problem: Problem, scored: str, scaling: Scaling) -> Problem:
         raise InputError("defect.scored=test needs test rows: give some, or use valid.")
     if scaling == "none":
         return problem if rows is data.valid else replace(problem, data=replace(data, valid=rows))
-    X = data.pool.X
+    data = dense(replace(data, valid=rows))
+    X, rows = data.pool.X, data.valid
     shift: Array | float = X.mean(dtype=np.float64) if scaling == "standard" else 0.0
     spread = X.std(None if scaling == "standard" else 0, dtype=np.float64)
 

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.stats import rankdata
 
 from dataworth.data.duplicates import find_copies
-from dataworth.data.neighbours import flat, sample, squared_distances
+from dataworth.data.matrices import flat
+from dataworth.data.neighbours import sample, squared_distances
 from dataworth.diagnostics.trial import Trial
 from dataworth.selection.search import Search
 

@@ -10,6 +10,7 @@ import numpy as np
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, assemble
 from dataworth.data.load import load
+from dataworth.data.sparse import dense
 from dataworth.errors import InputError, first_line
 from dataworth.report.valuation import Valuation
 from dataworth.valuation.valuer import Valuer, fingerprint
@@ -44,6 +45,7 @@ def price_file(valuer: Valuer, path: str | Path) -> Valuation:
 
 def price_test_rows(valuer: Valuer, data: Dataset) -> Valuation:
     """`data` is the valuer's own pool, read again with the new rows as its test rows."""
+    data = dense(data)
     then, now = np.array(valuer.source["pool"]), np.array(fingerprint(data))
     if np.linalg.norm(now - then) > 1e-3 * np.linalg.norm(then):
         raise InputError(

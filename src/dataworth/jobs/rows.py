@@ -4,6 +4,7 @@ import numpy as np
 
 from dataworth.arrays import Ints
 from dataworth.data.dataset import Dataset
+from dataworth.data.sparse import dense
 from dataworth.games.wrappers import factorize
 from dataworth.report.valuation import Valuation
 from dataworth.valuation.scope import Scope
@@ -43,6 +44,7 @@ def list_groups(result: Valuation, data: Dataset, scope: Scope) -> None:
 
 def interpolate(result: Valuation, data: Dataset, valued: Ints, fill: bool, seed: int) -> None:
     """Fit the valuer. With `fill`, it prices the rows that retraining did not."""
+    data = dense(data)
     valuer = result.valuer = Valuer.fit(data, valued, result.values[valued], seed)
     valuer.source = {"pool": fingerprint(data), "encoded": data.cells is not None}
     result.facts["held_out_r2"] = valuer.r2

@@ -2,6 +2,7 @@
 
 import pickle
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,13 @@ import torch
 
 from dataworth.arrays import Ints
 from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.sparse import dense
 from dataworth.errors import InputError, first_line
 from dataworth.games import Subsets
 from dataworth.learners.network import Network
 from dataworth.learners.own import trains_itself
 from dataworth.report.training import Training
+from dataworth.training.contract import SubsetTrainer
 from dataworth.training.networks.lightning import NO_EXTRAS, LightningTrainer, lightning_of, quietly
 from dataworth.training.problem import Problem
 from dataworth.valuation.run import Progress, Watcher
@@ -54,23 +57,30 @@ def _ids(path: Path) -> list[str]:
     return [str(name).strip() for name in cells[column].tolist()]
 
 
-def expected(problem: Problem, rows: Ints) -> float:
-    """Modelled core-seconds."""
-    trainer = _lightning(problem) if isinstance(problem.learner, Network) else problem.trainer
-    return float(trainer.cost(np.array([len(rows)]), 0)[0])
-
-
-def _lightning(problem: Problem) -> LightningTrainer:
-    data, recipe = problem.data, problem.recipe
-    return LightningTrainer(problem.learner, data.pool, data.n_classes, recipe.device, recipe.seed)
+def prepared(problem: Problem) -> tuple[Problem, SubsetTrainer]:
+    """A torch learner gets a Lightning trainer, which takes dense features."""
+    if not isinstance(problem.learner, Network):
+        return problem, problem.trainer
+    data, recipe = dense(problem.data), problem.recipe
+    own = LightningTrainer(problem.learner, data.pool, data.n_classes, recipe.device, recipe.seed)
+    return replace(problem, data=data), own
 
 
 def train(
-    problem: Problem, rows: Ints, folder: Path, logger: Any, resume: bool, watch: Watcher
+    problem: Problem,
+    own: SubsetTrainer,
+    rows: Ints,
+    folder: Path,
+    logger: Any,
+    resume: bool,
+    watch: Watcher,
 ) -> Training:
+    """`problem` and `own` are as `prepared` gives them."""
     data, about = problem.data, problem.about
-    if isinstance(problem.learner, Network):
-        scores, history = _with_lightning(problem, rows, folder / CHECKPOINT, logger, resume, watch)
+    if isinstance(own, LightningTrainer):
+        scores, history = _with_lightning(
+            data, own, rows, folder / CHECKPOINT, logger, resume, watch
+        )
         notes = []
     else:
         scores, history = _by_games(problem, rows), []
@@ -94,11 +104,16 @@ def _by_games(problem: Problem, rows: Ints) -> dict[str, float]:
 
 
 def _with_lightning(
-    problem: Problem, rows: Ints, checkpoint: Path, logger: Any, resume: bool, watch: Watcher
+    data: Dataset,
+    own: LightningTrainer,
+    rows: Ints,
+    checkpoint: Path,
+    logger: Any,
+    resume: bool,
+    watch: Watcher,
 ) -> tuple[dict[str, float], list[dict[str, float]]]:
     from dataworth.learners.lightning import Scored
 
-    data, own = problem.data, _lightning(problem)
     subset = own.trainable(Subsets.of([rows], len(data.pool)))
     module = own.module(subset, measured=True)
     package, history, start = lightning_of(module), [], time.perf_counter()

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.arrays import Array, Floats
+from dataworth.arrays import Array, Floats, Matrix
 from dataworth.learners.estimators import Estimator, sorting
 from dataworth.learners.trees import NO_LIMIT, Grower, as_floats, classes_in, leaves
 from dataworth.settings import Count, Positive
@@ -19,8 +19,9 @@ LEAST_WEIGHT = np.finfo(np.float64).eps
 class AdaBoost(Estimator):
     n_estimators: Count
     learning_rate: Positive
+    takes_sparse = True
 
-    def answers(self, X: Array, y: Array, scored: Array, method: str, seed: int) -> Array:
+    def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         classes, scored, state = classes_in(y), as_floats(scored), np.random.RandomState(seed)
         members = list(self._samme(X, y, state) if classes else self._r2(X, y, state))
         says = np.array([say for _, say in members])
@@ -30,13 +31,13 @@ class AdaBoost(Estimator):
             mass = says[order].cumsum(1)
             middle = (mass >= mass[:, -1:] / 2).argmax(1, keepdims=True)
             return np.take_along_axis(guesses, np.take_along_axis(order, middle, 1), 1)[:, 0]
-        votes, rows = np.zeros((len(scored), classes)), np.arange(len(scored))
+        votes, rows = np.zeros((scored.shape[0], classes)), np.arange(scored.shape[0])
         for tree, say in members:
             votes[rows, _labels(tree, scored)] += say
         odds = np.exp(votes * classes / ((classes - 1) ** 2 * says.sum()))
         return odds / odds.sum(1, keepdims=True)
 
-    def _samme(self, X: Array, y: Array, state: np.random.RandomState) -> Members:
+    def _samme(self, X: Matrix, y: Array, state: np.random.RandomState) -> Members:
         classes, weights = classes_in(y), np.full(len(y), 1 / len(y))
         grower, own = Grower(X, classes, depth=1), np.random.RandomState(0)
         for member in range(self.n_estimators):
@@ -54,7 +55,7 @@ class AdaBoost(Estimator):
                 return
             weights /= total
 
-    def _r2(self, X: Array, y: Array, state: np.random.RandomState) -> Members:
+    def _r2(self, X: Matrix, y: Array, state: np.random.RandomState) -> Members:
         X, n, own = as_floats(X), len(y), np.random.RandomState(0)
         weights = np.full(n, 1 / n)
         for member in range(self.n_estimators):
@@ -76,5 +77,5 @@ class AdaBoost(Estimator):
         return self.n_estimators * (8e-5 + 6e-9 * sorting(sizes) * features + 3e-8 * scored)
 
 
-def _labels(tree: Any, X: Array) -> Array:
+def _labels(tree: Any, X: Matrix) -> Array:
     return tree.value[:, 0].argmax(1).take(tree.apply(X))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataworth.arrays import Array, Floats
+from dataworth.arrays import Array, Floats, Matrix
 from dataworth.learners.estimators import Estimator, sorting
 from dataworth.learners.trees import Grower, as_floats, classes_in
 from dataworth.settings import Count, Positive
@@ -15,8 +15,9 @@ class Boosting(Estimator):
     n_estimators: Count
     learning_rate: Positive
     max_depth: Count
+    takes_sparse = True
 
-    def answers(self, X: Array, y: Array, scored: Array, method: str, seed: int) -> Array:
+    def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         from sklearn._loss import HalfBinomialLoss, HalfMultinomialLoss, HalfSquaredError
 
         classes, scored, state = classes_in(y), as_floats(scored), np.random.RandomState(seed)
@@ -24,7 +25,11 @@ class Boosting(Estimator):
         kind = HalfBinomialLoss if classes else HalfSquaredError
         loss = HalfMultinomialLoss(n_classes=classes) if classes > 2 else kind()
         start, grower = loss.link.link(Y.mean(0)[None]), Grower(X, 0, self.max_depth)
-        seen, said, y = start.repeat(len(y), 0), start.repeat(len(scored), 0), y.astype(np.float64)
+        seen, said, y = (
+            start.repeat(len(y), 0),
+            start.repeat(scored.shape[0], 0),
+            y.astype(np.float64),
+        )
         for _ in range(self.n_estimators):
             for k, residuals in enumerate(-loss.gradient(y, seen).reshape(Y.shape).T):
                 tree = grower.grow(residuals, None, state)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.arrays import Array, Floats
+from dataworth.arrays import Array, Floats, Matrix
 from dataworth.data.dataset import Task
 
 
@@ -16,11 +16,16 @@ class Estimator(ABC):
     def task(self) -> Task | None:
         return None
 
+    @property
+    def takes_sparse(self) -> bool:
+        """Whether `answers` may get CSR matrices in place of arrays."""
+        return False
+
     def offers(self, method: str) -> bool:
         return method in ("predict", "predict_proba")
 
     @abstractmethod
-    def answers(self, X: Array, y: Array, scored: Array, method: str, seed: int) -> Array:
+    def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         """What a model of (X, y) says of `scored`. Integer targets are the classes 0 to K - 1.
 
         In place of `predict`, it may give the (m, K) probabilities.
@@ -51,6 +56,11 @@ class Scikit(Estimator):
             return "classification"
         return "regression" if is_regressor(self.source) else None
 
+    @property
+    def takes_sparse(self) -> bool:
+        tags = getattr(self.source, "__sklearn_tags__", None)
+        return tags is not None and tags().input_tags.sparse
+
     def offers(self, method: str) -> bool:
         return hasattr(self.source, method)
 
@@ -60,7 +70,7 @@ class Scikit(Estimator):
         steps = self.source.get_params().values() if hasattr(self.source, "get_params") else ()
         return any(type(s).__name__.endswith(("ColumnTransformer", "Vectorizer")) for s in steps)
 
-    def answers(self, X: Array, y: Array, scored: Array, method: str, seed: int) -> Array:
+    def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         """Each `random_state` that the user left open is `seed`."""
         from sklearn.base import clone
 

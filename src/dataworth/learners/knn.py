@@ -15,3 +15,4 @@ class Knn:
 
     neighbors: Count
     task: ClassVar[None] = None
+    takes_sparse: ClassVar[bool] = True

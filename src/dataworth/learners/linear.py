@@ -26,6 +26,10 @@ class LinearModel(Network):
     def weight(self) -> float:
         raise NotImplementedError
 
+    @property
+    def takes_sparse(self) -> bool:
+        return self.optimizer == "exact"
+
     def model(self, shape: Shape) -> nn.Module:
         from torch import nn
 

@@ -49,6 +49,10 @@ class Network(ABC):
     batch_size: Count
     task: ClassVar[Task | None] = None
 
+    @property
+    def takes_sparse(self) -> bool:
+        return False
+
     @abstractmethod
     def model(self, shape: Shape) -> nn.Module:
         """Maps (rows, *features) to (rows, outputs)."""

@@ -1,6 +1,6 @@
 """Decision trees, grown by scikit-learn's compiled builder with none of its estimators' checks.
 
-On a small subset those checks take twenty times as long as the tree. The builder is not public,
+On a small subset those checks take far longer than the tree. The builder is not public,
 so pyproject.toml caps scikit-learn, and tests hold each ensemble to scikit-learn's own answers.
 """
 
@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.arrays import Array
+from dataworth.arrays import Array, Matrix
+from dataworth.data.matrices import is_sparse
 
 NO_LIMIT = 2**31 - 1
 
 
 class Grower:
-    """Grows trees on `X`, dense or CSC, for `classes` classes or, with 0, for numbers."""
+    """Grows trees on `X`, dense or sparse, for `classes` classes or, with 0, for numbers."""
 
     def __init__(
         self,
-        X: Any,
+        X: Matrix,
         classes: int,
         depth: int | None = None,
         leaf: int = 1,
@@ -29,9 +30,10 @@ class Grower:
         from sklearn.tree import _criterion, _splitter, _tree
 
         self.X, self.library = X.astype(np.float32, copy=False), _tree
+        self.columns = self.X.tocsc() if is_sparse(X) else self.X
         self.widths, n = np.array([classes or 1], np.intp), X.shape[0]
         self.criterion = _criterion.Gini(1, self.widths) if classes else _criterion.MSE(1, n)
-        kind = ("Random" if extra else "Best") + ("" if isinstance(X, np.ndarray) else "Sparse")
+        kind = ("Random" if extra else "Best") + "Sparse" * is_sparse(X)
         self.splitter = getattr(_splitter, kind + "Splitter")
         self.depth, self.leaf, self.tried = depth or NO_LIMIT, leaf, tried or X.shape[1]
 
@@ -41,16 +43,17 @@ class Grower:
         splitter = self.splitter(self.criterion, self.tried, self.leaf, 0.0, state, None)
         limits = 2 * self.leaf, self.leaf, 0.0, self.depth, 0.0
         builder = self.library.DepthFirstTreeBuilder(splitter, *limits)
-        builder.build(tree, self.X, np.ascontiguousarray(y[:, None], np.float64), weights, None)
+        targets = np.ascontiguousarray(y[:, None], np.float64)
+        builder.build(tree, self.columns, targets, weights, None)
         return tree
 
 
-def as_floats(X: Array) -> Array:
+def as_floats(X: Matrix) -> Matrix:
     """As a tree reads rows fastest."""
-    return np.ascontiguousarray(X, np.float32)
+    return X.astype(np.float32) if is_sparse(X) else np.ascontiguousarray(X, np.float32)
 
 
-def leaves(tree: Any, X: Array) -> Array:
+def leaves(tree: Any, X: Matrix) -> Array:
     """(rows, K): the class shares, or the mean, of the leaf that each row falls in."""
     return tree.value[:, 0].take(tree.apply(X), axis=0)
 

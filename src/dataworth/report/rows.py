@@ -9,6 +9,7 @@ import numpy as np
 
 from dataworth.arrays import Array, Ints
 from dataworth.data.dataset import Dataset
+from dataworth.data.matrices import as_array, flat, width
 from dataworth.data.splits import distinct_rows
 from dataworth.report.thumbnails import has_pictures, thumbnails
 
@@ -143,7 +144,7 @@ def _cells(
 
 def _own(data: Dataset, rows: Ints) -> list[tuple[str, list[Any]]]:
     if data.cells is None:
-        features = data.pool.X[rows].reshape(len(rows), _width(data))[:, :FEATURES]
+        features = as_array(flat(data.pool.X[rows])[:, :FEATURES])
         return [(f"x{i}", list(map(plain, cells))) for i, cells in enumerate(features.T.tolist())]
     cells = data.cells.iloc[rows, :OWN_COLUMNS]
     # The user's numbers are shown as text, so that none of their digits is rounded away.
@@ -156,7 +157,7 @@ def _items(column: Array) -> list[Any]:
 
 
 def _width(data: Dataset) -> int:
-    return data.pool.X[0].size if data.cells is None else data.cells.shape[1]
+    return width(data.pool.X) if data.cells is None else data.cells.shape[1]
 
 
 def _some(names: list[Any]) -> str:

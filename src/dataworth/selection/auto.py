@@ -12,14 +12,17 @@ import numpy as np
 
 from dataworth import catalog
 from dataworth.arrays import Ints
+from dataworth.data.dataset import Rows
+from dataworth.data.matrices import width
 from dataworth.data.neighbours import sample
+from dataworth.data.outline import AXES
 from dataworth.games import Game
 from dataworth.games.known import Runs
 from dataworth.learners.choice import learner_of
 from dataworth.learners.linear import Logistic, Ridge
 from dataworth.selection.cover import by_class, facilities
 from dataworth.selection.greedy import climb
-from dataworth.selection.meter import Meter, cost_of
+from dataworth.selection.meter import CALL, Meter, cost_of
 from dataworth.selection.search import Search, top
 from dataworth.selection.steering import steering
 from dataworth.selection.trust import trusted
@@ -29,7 +32,6 @@ from dataworth.valuation.budget import Budget
 
 FEWEST = 24  # candidates in an exchange, before there are fewer exchanges instead
 RIVALS = 4  # random drafts that a large one is held against
-CALL = 0.004  # modelled seconds around each batch, whatever its size
 
 
 def auto(search: Search, passes: Natural) -> None:
@@ -37,10 +39,10 @@ def auto(search: Search, passes: Natural) -> None:
     if problem is None:
         _bare(search, passes)
         return
-    data, rng = problem.data, search.rng
+    rng = search.rng
     search.copies = problem.copies
     distinct = search.copies.distinct
-    good = trusted(data, distinct, rng)
+    good = trusted(problem.outline, distinct, rng)
     drafted(search, [good, distinct, np.arange(search.n)], "core")
     # When most distinct rows must be taken, a good row's copy can beat a bad row.
     among = distinct if len(distinct) > 1.25 * search.k else np.arange(search.n)
@@ -68,6 +70,8 @@ def drafted(search: Search, tiers: list[Ints], stage: str, size: int | None = No
     """Cover every class until `size` rows are chosen, going to a later tier only when needed."""
     rows, size = search.rows, search.k if size is None else size
     assert rows is not None
+    if search.problem and width(rows.X) > AXES:
+        rows = Rows(search.problem.outline.pool.X, rows.y)
     offered = np.zeros(0, np.int64)
     for tier in tiers:  # a class with no trusted row is still owed one
         offered = np.append(offered, tier[~np.isin(rows.y[tier], rows.y[offered])])

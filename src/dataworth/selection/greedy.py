@@ -5,12 +5,12 @@ from typing import Literal
 
 import numpy as np
 
-from dataworth.arrays import Floats, Ints
+from dataworth.arrays import Bools, Floats, Ints
 from dataworth.errors import InputError
 from dataworth.games import Game
 from dataworth.games.coverage import LISTED
 from dataworth.games.known import Runs
-from dataworth.selection.meter import cost_of
+from dataworth.selection.meter import CALL, cost_of
 from dataworth.selection.search import Search, top
 from dataworth.settings import Fraction
 
@@ -114,14 +114,15 @@ def double_greedy(search: Search) -> None:
     if cap and cap < needed:
         raise InputError(f"budget.fits={cap} is too small: double_greedy needs {needed} fits here.")
     sets = np.stack([np.zeros(search.n, bool), np.ones(search.n, bool)])
-    now = game(sets)
-    for row in order:
-        trial = sets.copy()
-        trial[:, row] = True, False
-        utilities = game(trial)
-        add, drop = np.maximum(utilities - now, 0)
-        side = int(search.rng.random() * (add + drop) > add)
-        sets[side], now[side] = trial[side], utilities[side]
+    now, ahead = game(sets), lookahead(search)
+    for start in range(0, len(order), ahead):
+        rows, node = order[start : start + ahead], 0
+        tree = game(_trials(sets, rows).reshape(-1, search.n)).reshape(-1, 2)
+        for row in rows:
+            add, drop = np.maximum(tree[node] - now, 0)
+            side = int(search.rng.random() * (add + drop) > add)
+            sets[side, row], now[side] = not side, tree[node, side]
+            node = 2 * node + 1 + side
         if search.meter.late:
             break
     kept = order[sets[0, order]]
@@ -130,3 +131,26 @@ def double_greedy(search: Search) -> None:
         climb(search, game, math.inf, kept)
     else:
         search.add(kept, "double_greedy")
+
+
+def lookahead(search: Search) -> int:
+    """How many steps of double greedy to fit at once, for every way in which they could go.
+
+    A step needs two fits, which cannot repay a trainer's call.
+    """
+    if not search.problem or search.meter.budget.fits:
+        return 1
+    game, steps = search.game, np.arange(1, 8)
+    pair = cost_of(game, search.n / 4) + cost_of(game, 3 * search.n / 4)
+    return int(steps[((CALL + game.overhead + (2**steps - 1) * pair) / steps).argmin()])
+
+
+def _trials(sets: Bools, rows: Ints) -> Bools:
+    """(nodes, 2, n) for the tree of decisions, by level. A first child has added its row."""
+    level, trials = sets[None], []
+    for row in rows:
+        trials.append(level.copy())
+        trials[-1][:, :, row] = True, False
+        level = level.repeat(2, 0)
+        level[::2, 0, row], level[1::2, 1, row] = True, False
+    return np.concatenate(trials)

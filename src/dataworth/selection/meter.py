@@ -16,6 +16,7 @@ from dataworth.valuation.run import Progress, Watcher
 TYPICAL_FITS, LEAST_WORK, MOST_WORK = 15_000, 4.0, 60.0
 PLANNED = 0.7  # the share of budget.seconds that is planned for, as a cost model can be wrong
 BATCH_WORK = 1.0  # modelled core-seconds between looks at the clock
+CALL = 0.004  # modelled seconds around each batch, whatever its size
 
 
 class Cost(NamedTuple):

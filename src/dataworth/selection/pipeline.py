@@ -50,7 +50,7 @@ def pipeline(
         distinct = good = search.copies.distinct
     game = search.game
     if problem:
-        good = trusted(problem.data, distinct, search.rng)
+        good = trusted(problem.outline, distinct, search.rng)
         game = search.meter.counting(steering(problem, good, search.k, search.rng).game)
 
     def cover(size: int, stage: str) -> None:

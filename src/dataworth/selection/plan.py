@@ -6,7 +6,7 @@ from typing import Any
 from dataworth.catalog import Choice
 from dataworth.selection.check import BASELINE_SHARE, draws_for
 from dataworth.selection.exhaustive import subsets_to_try
-from dataworth.selection.greedy import sample_size
+from dataworth.selection.greedy import lookahead, sample_size
 from dataworth.selection.meter import Cost, cost_of
 from dataworth.selection.pipeline import rounds_for
 from dataworth.selection.scores import typical_cost
@@ -32,7 +32,8 @@ def selection_cost(search: Search, selector: Choice) -> Cost:
                 n - k / 2 + 1, sample_size(search, options["epsilon"] if stochastic else 0)
             )
         case "double_greedy":
-            each, fits = cost_of(game, n / 2), 2 * n + 2
+            ahead = lookahead(search)
+            each, fits = cost_of(game, n / 2), 2 + 2 * math.ceil(n / ahead) * (2**ahead - 1)
         case "exhaustive":
             fits = subsets_to_try(n, k, options["at_most"])
         case "pipeline":

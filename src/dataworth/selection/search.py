@@ -9,7 +9,7 @@ import numpy as np
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.data.duplicates import Copies
-from dataworth.data.neighbours import flat
+from dataworth.data.matrices import flat
 from dataworth.errors import InputError
 from dataworth.games import Game
 from dataworth.games.coverage import LISTED

@@ -7,7 +7,6 @@ from dataworth.data.dataset import Rows
 from dataworth.data.neighbours import sample
 from dataworth.learners.estimators import Estimator
 from dataworth.learners.knn import Knn
-from dataworth.selection.trust import joined
 from dataworth.training.problem import Problem
 
 STEPPED = ("accuracy", "balanced_accuracy", "f1", "auroc")  # one row often changes nothing
@@ -23,7 +22,7 @@ def steering(problem: Problem, trusted: Ints, k: int, rng: np.random.Generator) 
     data, name = problem.data, problem.metric.name
     if data.valid is not None:
         lacking = min(max(PER_PICK * k, FEWEST), MOST) - len(data.valid)
-        scored = joined(data.valid, data.pool[sample(trusted, max(lacking, 0), rng)])
+        scored = data.valid.joined(data.pool[sample(trusted, max(lacking, 0), rng)])
         if name in EVEN_HANDED:
             scored = _evened(scored, rng)
         problem = problem.with_valid(scored)

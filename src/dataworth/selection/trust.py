@@ -5,17 +5,17 @@ from threadpoolctl import threadpool_limits
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows
-from dataworth.data.neighbours import flat, sample
+from dataworth.data.neighbours import sample
 
 MOST = 4000  # rows of each kind that a judge learns from
-AXES = 160  # principal axes that it sees
 PENALTIES = np.geomspace(1e-4, 1, 9)  # relative to the largest axis
 
 
 def trusted(data: Dataset, rows: Ints, rng: np.random.Generator) -> Ints:
     """`rows` without the worst predicted, dropped until the rest do as well as validation rows.
 
-    So a clean pool loses almost nothing, and a dirty one the rows that are plainly wrong.
+    So a clean pool loses almost nothing, and a dirty one the rows that are plainly wrong. `data`
+    has few features: see `data.outline`.
     """
     if data.valid is None:
         return rows
@@ -23,7 +23,7 @@ def trusted(data: Dataset, rows: Ints, rng: np.random.Generator) -> Ints:
     for _ in range(2):  # the second judge has not learnt from the rows that the first doubted
         taught = sample(kept, MOST, rng)
         with threadpool_limits(1, "blas"):  # on busy cores, threaded factorisations stall
-            judge = _Judge(joined(valid, data.pool[taught]), len(valid), data.n_classes, rng)
+            judge = _Judge(valid.joined(data.pool[taught]), len(valid), data.n_classes)
         blocks = np.array_split(rows, 1 + len(rows) // 50_000)
         losses = np.concatenate([judge.losses(data.pool[block]) for block in blocks])
         left_out = judge.left_out[len(valid) :]
@@ -42,47 +42,35 @@ class _Judge:
     It learns from those rows alone if the others, the pool's, would make it worse.
     """
 
-    def __init__(self, rows: Rows, m: int, classes: int, rng: np.random.Generator) -> None:
-        self.classes, X = classes, flat(rows.X)
-        self.centre = X.mean(0)
-        self.axes = _axes(X - self.centre, rng)
-        Z, Y = self._features(X), self._targets(rows.y)
-        fits = [fit for count in (len(Z), m) for fit in self._fits(Z[:count], Y[:count])]
+    def __init__(self, rows: Rows, m: int, classes: int) -> None:
+        self.classes = classes
+        Z, Y = rows.X.astype(np.float64), self._targets(rows.y)
+        fits = [self._fit(Z[:count], Y[:count], m) for count in (len(Z), m)]
         self.left_out, self.w, self.b = min(fits, key=lambda fit: fit[0][:m].mean())
 
     def losses(self, rows: Rows) -> Floats:
-        return self._loss(self._features(flat(rows.X)) @ self.w + self.b, self._targets(rows.y))
+        return self._loss(rows.X @ self.w + self.b, self._targets(rows.y))
 
-    def _fits(self, Z: Floats, Y: Floats) -> list[tuple[Floats, Floats, Floats]]:
-        """Leave-one-out losses, weights and intercepts, for each penalty."""
+    def _fit(self, Z: Floats, Y: Floats, m: int) -> tuple[Floats, Floats, Floats]:
+        """Leave-one-out losses, weights and intercepts, at the best penalty for m rows."""
         z, y = Z.mean(0), Y.mean(0)
-        spread, turn = np.linalg.eigh((Z - z).T @ (Z - z))
-        T, fits = (Z - z) @ turn, []
-        for penalty in PENALTIES * (spread[-1] or 1):
-            w = T.T @ (Y - y) / (spread + penalty)[:, None]
-            leverage = np.square(T) @ (1 / (spread + penalty)) + 1 / (len(Z) + 1e-6)
-            predicted = Y - (Y - y - T @ w) / (1 - leverage)[:, None]
-            fits.append((self._loss(predicted, Y), turn @ w, y - z @ turn @ w))
-        return fits
+        Z = Z - z
+        spread, turn = np.linalg.eigh(Z.T @ Z)
+        T = Z @ turn
+        moments, squares = T.T @ (Y - y), np.square(T)
 
-    def _features(self, X: Array) -> Floats:
-        return ((X - self.centre) @ self.axes).astype(np.float64)
+        def left_out(inverse: Floats, count: int) -> Floats:
+            leverage = squares[:count] @ inverse + 1 / (len(Z) + 1e-6)
+            misses = Y[:count] - y - T[:count] @ (moments * inverse[:, None])
+            return self._loss(Y[:count] - misses / (1 - leverage)[:, None], Y[:count])
+
+        inverses = 1 / (spread + PENALTIES[:, None] * (spread[-1] or 1))
+        best = min(inverses, key=lambda inverse: left_out(inverse, m).mean())
+        w = turn @ (moments * best[:, None])
+        return left_out(best, len(Z)), w, y - z @ w
 
     def _targets(self, y: Array) -> Floats:
         return (y[:, None] == np.arange(self.classes)) * 1.0 if self.classes else y[:, None]
 
     def _loss(self, predicted: Floats, Y: Floats) -> Floats:
         return np.square((predicted.clip(0, 1) if self.classes else predicted) - Y).sum(1)
-
-
-def _axes(X: Array, rng: np.random.Generator) -> Array:
-    """Narrow data is put on one scale. Wide data keeps about its principal axes."""
-    if X.shape[1] <= AXES:
-        varies = X.std(0) > 0
-        floor = np.median(X.std(0)[varies]) if varies.any() else 1
-        return np.diag(1 / np.maximum(X.std(0), floor))
-    return np.linalg.qr(X.T @ (X @ (X.T @ rng.normal(size=(len(X), AXES)).astype(X.dtype))))[0]
-
-
-def joined(first: Rows, second: Rows) -> Rows:
-    return Rows(np.concatenate([first.X, second.X]), np.concatenate([first.y, second.y]))

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dataworth.arrays import Array, Bools, Floats, Ints
+from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
+from dataworth.data.matrices import is_sparse, width
 from dataworth.games import Subsets
 from dataworth.training.estimator_fits import LEAST_PROBABILITY
 from dataworth.training.threads import side_by_side
@@ -26,14 +27,13 @@ class SubsetTrainer(ABC):
     """Trains one learner on subsets of one pool. It never sees an empty or one-class subset."""
 
     share = 1.0  # of its usual size that a chunk may have, which falls when memory runs out
-    quiet: Bools | None = None  # see `Game.quiet`
 
     def __init__(self, pool: Rows, classes: int, device: torch.device) -> None:
         self.pool, self.classes, self.device = pool, classes, device
         self.width = classes if classes > 2 else 1  # K, the outputs for each row
 
     @abstractmethod
-    def predictor(self, X: Array, needs: str = "scores") -> Predictor:
+    def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
         """Prepare the rows `X` once, for every model that will be scored on them.
 
         A metric `needs` labels, scores or probabilities. Logits serve for all three.
@@ -52,6 +52,11 @@ class SubsetTrainer(ABC):
         return self.chunks(subsets.sizes[places])
 
     @property
+    def quiet(self) -> Bools | None:
+        """See `Game.quiet`."""
+        return None
+
+    @property
     def overhead(self) -> float:
         """See `Game.overhead`."""
         return 0.0
@@ -63,13 +68,12 @@ class SubsetTrainer(ABC):
 
     def hints(self, scored: Rows) -> Floats | None:
         """See `Game.hints`. Rows that help a linear model tend to help any other."""
-        from dataworth.training.convex.hints import hints
-        from dataworth.training.convex.pool import Pool
+        from dataworth.training.trainers import convex
 
         X = self.pool.X
-        if X.size * min(len(X), X[0].size) * self.width > HINTS_WORK:
+        if X.size * (100 if is_sparse(X) else min(len(X), width(X))) * self.width > HINTS_WORK:
             return None
-        return hints(Pool(self.pool, self.classes, 1.0, self.device), scored)
+        return convex(1.0, self.pool, self.classes, self.device).hints(scored)
 
     def reseeded(self, seed: int) -> "SubsetTrainer":
         """The trainer with other randomness, or itself if it has none."""

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataworth.arrays import Array, Floats
+from dataworth.arrays import Floats, Matrix
 from dataworth.data.dataset import Rows
 from dataworth.errors import FitError
 from dataworth.games import Subsets
@@ -19,7 +19,7 @@ class EstimatorFits:
     seed: int
     pool: Rows
     classes: int
-    scored: Array
+    scored: Matrix
     method: str  # predict, predict_proba or decision_function
 
     def __call__(self, subsets: Subsets) -> Floats:
@@ -36,7 +36,7 @@ class EstimatorFits:
                 "The learner predicted NaN or infinity: check its options and the features."
             )
         if held is None:
-            return said.reshape(1, len(self.scored))
+            return said.reshape(1, self.scored.shape[0])
         if self.method == "decision_function":
             scores = said if said.ndim == 2 else np.stack([0 * said, said], 1)
         else:
@@ -44,6 +44,6 @@ class EstimatorFits:
             scores = np.log(np.maximum(shares, LEAST_PROBABILITY))
         if self.classes == 2:
             return (scores[:, 1] - scores[:, 0])[None]
-        outputs = np.full((self.classes, len(self.scored)), np.log(LEAST_PROBABILITY))
+        outputs = np.full((self.classes, self.scored.shape[0]), np.log(LEAST_PROBABILITY))
         outputs[held] = scores.T
         return outputs

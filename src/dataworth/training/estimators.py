@@ -9,8 +9,9 @@ import torch
 from joblib import Parallel, delayed
 from torch import Tensor
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
+from dataworth.data.matrices import flat
 from dataworth.errors import InputError
 from dataworth.games import Subsets
 from dataworth.learners.estimators import Estimator
@@ -33,7 +34,7 @@ class EstimatorTrainer(SubsetTrainer):
     def __init__(self, estimator: Estimator, pool: Rows, classes: int, seed: int) -> None:
         super().__init__(pool, classes, torch.device("cpu"))
         self.estimator, self.seed = estimator, seed
-        self.flat = Rows(pool.X.reshape(len(pool), -1), pool.y)
+        self.flat = Rows(flat(pool.X), pool.y)
         self.done = 0.0
 
     def reseeded(self, seed: int) -> "EstimatorTrainer":
@@ -42,13 +43,14 @@ class EstimatorTrainer(SubsetTrainer):
         return other
 
     def cost(self, sizes: Array, scored: int) -> Floats:
-        return self.estimator.cost(sizes, scored, self.flat.X.shape[1], self.width)
+        X = self.flat.X  # a sparse matrix's size counts only the entries that it stores
+        return self.estimator.cost(sizes, scored, -(-X.size // X.shape[0]), self.width)
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         tasks = np.cumsum(self.cost(sizes, 1000)) // CHUNK
         return np.split(np.arange(len(sizes)), np.flatnonzero(np.diff(tasks)) + 1)
 
-    def predictor(self, X: Array, needs: str = "scores") -> Predictor:
+    def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
         methods = {
             "labels": ["predict"],
             "scores": ["predict_proba", "decision_function", "predict"],
@@ -60,7 +62,7 @@ class EstimatorTrainer(SubsetTrainer):
                 f"The learner has no {methods[0]}, which this metric needs: "
                 "use another metric or learner."
             )
-        scored = X.reshape(len(X), -1)
+        scored = flat(X)
         return _Predictor(
             EstimatorFits(self.estimator, self.seed, self.flat, self.classes, scored, method)
         )

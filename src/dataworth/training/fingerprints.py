@@ -8,15 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.matrices import is_sparse
 
 
 def of_rows(*parts: Rows | None) -> str:
     digest = hashlib.sha256()
-    for array in (array for rows in parts if rows is not None for array in (rows.X, rows.y)):
+    for array in (array for rows in parts if rows is not None for array in _arrays(rows)):
         digest.update(str(array.shape).encode())
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
+
+
+def _arrays(rows: Rows) -> tuple[Array, ...]:
+    X = rows.X
+    return (X.indptr, X.indices, X.data, rows.y) if is_sparse(X) else (X, rows.y)
 
 
 def of_problem(data: Dataset, learner: Any) -> dict[str, str]:

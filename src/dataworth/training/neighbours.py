@@ -8,11 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
+from dataworth.data.matrices import is_sparse
 from dataworth.games import Subsets
 from dataworth.learners.knn import Knn
 from dataworth.training.contract import Predictor, SubsetTrainer, chunk_by_size, logits_of
+from dataworth.training.points import Points, origin_of
 
 DEPTH = 1024  # nearest pool rows kept for each scored row
 TABLE = 2**25  # the most pairs of a pool row and a scored row whose ranks are kept
@@ -23,11 +25,10 @@ class NeighbourTrainer(SubsetTrainer):
     """Large subsets are found along each scored row's nearest pool rows. Small ones are sifted."""
 
     def __init__(self, learner: Knn, pool: Rows, classes: int, device: torch.device) -> None:
+        device = torch.device("cpu") if is_sparse(pool.X) else device
         super().__init__(pool, classes, device)
-        self.k, self.n = learner.neighbors, len(pool)
-        self.X = torch.tensor(pool.X.reshape(self.n, -1), dtype=torch.float64, device=device)
-        self.origin = self.X.median(0).values  # distances lose fewer digits near the origin
-        self.X -= self.origin
+        self.k, self.n, self.origin = learner.neighbors, len(pool), origin_of(pool.X)
+        self.points = Points.of(pool.X, self.origin, device)
         y = torch.tensor(pool.y, device=device)
         self.votes = one_hot(y, classes)[:, -self.width :].float() if classes else y[:, None]
 
@@ -41,7 +42,7 @@ class NeighbourTrainer(SubsetTrainer):
 
     def cost(self, sizes: Array, scored: int) -> Floats:
         tabled = self.n * scored <= TABLE and self.n <= 2**ROW_BITS
-        sift = sizes * (0.4 * self.k if tabled else self.k + 10 + 0.1 * self.X.shape[1])
+        sift = sizes * (0.4 * self.k if tabled else self.k + 10 + 0.1 * self.pool.X.size / self.n)
         sweep = self._depth(sizes) * 0.25 * (2 + self.width)
         each = np.where(self._sweeps(sizes), sweep, sift + self.k * (4 + self.width))
         return 1e-9 * scored * (each + 10 * self.width) + 2e-6
@@ -53,9 +54,8 @@ class NeighbourTrainer(SubsetTrainer):
             kind[c] for kind in kinds for c in chunk_by_size(sizes[kind], np.ones_like, models, 0)
         ]
 
-    def predictor(self, X: Array, needs: str = "scores") -> Predictor:
-        scored = torch.tensor(X.reshape(len(X), -1), dtype=torch.float64, device=self.device)
-        search = Search(self, scored - self.origin)
+    def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
+        search = Search(self, Points.of(X, self.origin, self.device))
 
         def predict(subsets: Subsets) -> Iterator[Tensor]:
             swept = self._sweeps(subsets.sizes[:1])[0]
@@ -70,23 +70,15 @@ class NeighbourTrainer(SubsetTrainer):
 class Search:
     """The pool's order of nearness for each of m scored rows."""
 
-    def __init__(self, trainer: NeighbourTrainer, scored: Tensor) -> None:
-        self.own, self.scored, self.norms = trainer, scored, scored.square().sum(1)
-        self.tabled = trainer.n * len(scored) <= TABLE and trainer.n <= 2**ROW_BITS
-        everyone = torch.arange(trainer.n, device=scored.device)
-        depth = trainer.n if self.tabled else min(trainer.n, DEPTH)
-        parts = torch.arange(len(scored), device=scored.device).split(max(1, 2**22 // trainer.n))
-        keys = (self._keys(everyone, part).T.contiguous() for part in parts)
-        nearest = [key.topk(depth, largest=False).indices.int() for key in keys]
+    def __init__(self, trainer: NeighbourTrainer, scored: Points) -> None:
+        self.own, self.scored, self.m = trainer, scored, len(scored.norms)
+        self.tabled = trainer.n * self.m <= TABLE and trainer.n <= 2**ROW_BITS
+        own, device = trainer, trainer.device
+        everyone, depth = torch.arange(own.n, device=device), own.n if self.tabled else DEPTH
+        parts = torch.arange(self.m, device=device).split(max(1, 2**22 // own.n))
+        keys = (_keys(self.scored[part], own.points, everyone) for part in parts)
+        nearest = [_smallest(key, min(depth, own.n)).int() for key in keys]
         self.order = torch.cat(nearest).T.contiguous()  # (depth, m)
-
-    def _keys(self, rows: Tensor, part: Tensor | slice) -> Tensor:
-        """(rows, scored) int64 that sort by distance (rounded, to keep ties), then by row."""
-        X = self.own.X[rows]
-        squared = torch.addmm(self.norms[part], X, self.scored[part].T, alpha=-2)
-        squared += X.square().sum(1, keepdim=True)
-        squared.masked_fill_(squared < 1e-13 * self.norms[part], 0)
-        return squared.float().view(torch.int32).long() << 32 | rows[:, None]
 
     @cached_property
     def table(self) -> Tensor:
@@ -100,12 +92,15 @@ class Search:
         own, (table, real) = self.own, subsets.padded()
         rows = torch.as_tensor(table, device=own.device)
         kind, mask = (torch.int32, 2**ROW_BITS - 1) if self.tabled else (torch.int64, 2**32 - 1)
-        size = (min(own.k, table.shape[1]), len(subsets), len(self.scored))
+        size = (min(own.k, table.shape[1]), len(subsets), self.m)
         best = torch.full(size, torch.iinfo(kind).max, dtype=kind, device=own.device)
         # Chunks come in falling size, so the subsets that reach a column are the first few.
         for column, count in enumerate(real.sum(0).tolist()):
             new = rows[:count, column]
-            keys = self.table.index_select(0, new) if self.tabled else self._keys(new, slice(None))
+            if self.tabled:
+                keys = self.table.index_select(0, new)
+            else:
+                keys = _keys(self.scored, own.points[new], new).T.contiguous()
             for place in best[: column + 1, :count]:
                 farther = torch.maximum(place, keys)
                 torch.minimum(place, keys, out=place)
@@ -120,8 +115,8 @@ class Search:
         """Walk down the ranks until every subset has given each scored row k neighbours."""
         own = self.own
         counts = torch.as_tensor(subsets.matrix.T.toarray(order="C"), device=own.device)  # (n, B)
-        wanted = counts.new_full((len(self.scored), len(subsets)), own.k)
-        totals = own.votes.new_zeros(len(self.scored), own.width, len(subsets))
+        wanted = counts.new_full((self.m, len(subsets)), own.k)
+        totals = own.votes.new_zeros(self.m, own.width, len(subsets))
         for rank, rows in enumerate(self.order):
             taken = counts.index_select(0, rows).clamp_(max=wanted)
             wanted -= taken
@@ -132,3 +127,20 @@ class Search:
         if len(short := wanted.amax(0).nonzero()[:, 0].cpu().numpy()):
             totals[short] = self.sift(subsets.take(short))
         return totals
+
+
+def _keys(scored: Points, points: Points, rows: Tensor) -> Tensor:
+    """(scored, rows) int64 that sort by distance (rounded, to keep ties), then by row."""
+    norms = scored.norms[:, None]
+    squared = scored.beyond(points).add_(norms)
+    squared.masked_fill_(squared < 1e-13 * norms, 0)
+    return squared.float().view(torch.int32).long() << 32 | rows
+
+
+def _smallest(keys: Tensor, count: int) -> Tensor:
+    """The rows of each line's smallest keys. NumPy's vectorised sort is the faster on a CPU."""
+    if not keys.is_cpu:
+        return keys.topk(count, largest=False).indices
+    own = keys.numpy()
+    own = own if count == own.shape[1] else np.partition(own, count, axis=1)[:, :count]
+    return torch.from_numpy(np.sort(own, axis=1) & 2**32 - 1)

@@ -11,6 +11,9 @@ import numpy as np
 from dataworth import catalog
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.duplicates import Copies, find_copies
+from dataworth.data.matrices import is_sparse
+from dataworth.data.outline import outline
+from dataworth.data.sparse import dense
 from dataworth.data.splits import folds
 from dataworth.errors import InputError
 from dataworth.games import Game, Mean
@@ -32,6 +35,8 @@ class Problem:
 
     def __post_init__(self) -> None:
         task, recipe = self.data.task, self.recipe
+        if is_sparse(self.data.pool.X) and not self._takes_sparse():
+            object.__setattr__(self, "data", dense(self.data))
         if recipe.learner.task not in (None, task):
             raise InputError(
                 f"learner={recipe.learner_name} cannot do {task}, which {self.data.name} is: "
@@ -51,6 +56,9 @@ class Problem:
             raise InputError(
                 f"metric={self.metric.name} does not suit {task}: use {', '.join(fitting)}."
             )
+
+    def _takes_sparse(self) -> bool:
+        return self.recipe.learner.takes_sparse and self.recipe.trainer.name != "lightning"
 
     @cached_property
     def metric(self) -> catalog.Choice:
@@ -86,6 +94,10 @@ class Problem:
         if other and other.data.pool is self.data.pool:
             return other.copies
         return find_copies(self.data.pool, not self.data.n_classes)
+
+    @cached_property
+    def outline(self) -> Dataset:
+        return outline(self.data)
 
     @cached_property
     def game(self) -> Game:

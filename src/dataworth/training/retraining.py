@@ -44,7 +44,7 @@ class Retraining(Piecewise):
 
     @cached_property
     def predictors(self) -> list[Predictor]:
-        with repeatable(self.scored.X.size * min(self.n, self.scored.X[0].size)):
+        with repeatable(self.scored, self.n):
             return [
                 trainer.predictor(self.scored.X, self.metric.needs) for trainer in self.trainers
             ]
@@ -61,7 +61,7 @@ class Retraining(Piecewise):
 
     @property
     def hints(self) -> Floats | None:
-        with repeatable(self.scored.X.size * min(self.n, self.scored.X[0].size)):
+        with repeatable(self.scored, self.n):
             return self.trainer.hints(self.scored)
 
     @property

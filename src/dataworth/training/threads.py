@@ -7,6 +7,9 @@ from typing import TypeVar
 
 import torch
 
+from dataworth.data.dataset import Rows
+from dataworth.data.matrices import width
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -46,9 +49,12 @@ def limited(count: int) -> Iterator[None]:
         torch.set_num_threads(cores)
 
 
-def repeatable(multiplications: float) -> AbstractContextManager[None]:
-    """One thread for a small job, so that its rounding does not depend on the number of cores."""
-    return limited(1) if multiplications < 1e10 else nullcontext()
+def repeatable(rows: Rows, n: int) -> AbstractContextManager[None]:
+    """For putting `rows` in the basis of a pool of n.
+
+    A small job gets one thread, so that its rounding does not depend on the number of cores.
+    """
+    return limited(1) if rows.X.size * min(n, width(rows.X)) < 1e10 else nullcontext()
 
 
 def _use_threads(count: int) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from dataworth.data.dataset import Rows
+from dataworth.data.matrices import is_sparse, is_thin
 from dataworth.errors import InputError
 from dataworth.learners.estimators import Estimator
 from dataworth.learners.knn import Knn
@@ -37,12 +38,21 @@ def vmap(learner: Any, pool: Rows, classes: int, device: torch.device, seed: int
             "trainer=lightning, or give its plain nn.Module as the learner."
         )
     if isinstance(learner, LinearModel) and learner.optimizer == "exact":
-        from dataworth.training.convex.trainer import ConvexTrainer
-
-        return ConvexTrainer(learner, pool, classes, device)
+        return convex(learner.weight, pool, classes, device)
     from dataworth.training.networks.stacked import StackedTrainer
 
     return StackedTrainer(learner, pool, classes, device, seed)
+
+
+def convex(weight: float, pool: Rows, classes: int, device: torch.device) -> SubsetTrainer:
+    """On a CPU, an array that is nearly all zeros is solved as a sparse matrix too."""
+    if is_sparse(pool.X) or (device.type == "cpu" and is_thin(pool.X)):
+        from dataworth.training.convex.sparse import SparseTrainer
+
+        return SparseTrainer(weight, pool, classes, torch.device("cpu"))
+    from dataworth.training.convex.trainer import ConvexTrainer
+
+    return ConvexTrainer(weight, pool, classes, device)
 
 
 def lightning(

@@ -8,6 +8,7 @@ import numpy as np
 
 from dataworth import catalog
 from dataworth.data.dataset import Rows
+from dataworth.data.matrices import flat
 from dataworth.games import Game
 from dataworth.learners.linear import LinearModel
 from dataworth.training.problem import Problem
@@ -75,7 +76,7 @@ def scaling(problem: Problem, budget: Budget) -> str:
 def _distances_tell(problem: Problem) -> bool:
     data, device = problem.data, problem.recipe.device_name
     rows = data.pool[np.random.default_rng(0).permutation(len(data.pool))[:TRIAL_ROWS]]
-    rows = Rows(rows.X.reshape(len(rows), -1), rows.y)
+    rows = Rows(flat(rows.X), rows.y)
     held, seen = rows[: len(rows) // 3], rows[len(rows) // 3 :]
     if len(held) < 50 or not (np.ptp(held.y) and np.ptp(seen.y)):
         return True

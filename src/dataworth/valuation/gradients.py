@@ -9,8 +9,9 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.sparse.linalg import LinearOperator, cg
 from scipy.special import expit, softmax
 
-from dataworth.arrays import Array, Floats
+from dataworth.arrays import Array, Floats, Matrix
 from dataworth.data.dataset import Rows
+from dataworth.data.matrices import is_sparse
 from dataworth.errors import FitError, InputError
 from dataworth.games import Subsets
 from dataworth.learners.network import as_outputs
@@ -24,7 +25,7 @@ BLOCK = 2**14  # rows squared at a time
 class Layer:
     """A linear layer's inputs (n, d), the intercept's among them, outputs (n, K) and targets."""
 
-    inputs: Array
+    inputs: Matrix
     outputs: Floats
     y: Array
 
@@ -35,7 +36,7 @@ def influences(game: Retraining, damping: float) -> Floats:
     if classes and len(np.unique(trainer.pool.y)) < 2:  # a fold that holds all of a tiny class
         return np.zeros(game.n)
     if isinstance(trainer, ConvexTrainer):
-        values = layer_influence(*_linear(trainer, game.scored), classes)
+        values = layer_influence(*_linear(trainer.for_one_fit(), game.scored), classes)
     else:
         values = layer_influence(*_network(trainer, game.scored, damping), classes)
     return values if classes else 2 * values / (game.scored.y.var() or 1.0)
@@ -45,7 +46,7 @@ def _linear(trainer: ConvexTrainer, scored: Rows) -> tuple[Layer, Layer, Floats]
     """In the pool's own basis, which has no more axes than rows."""
     pool, n = trainer.prepared, len(trainer.pool)
     theta = trainer.solutions(Subsets.from_table(np.arange(n)[None], n))[0].cpu().numpy()
-    X, Z = (own.double().cpu().numpy() for own in (pool.X, pool.scored(scored.X).T))
+    X, Z = (pool.plain(own) for own in (pool.X.mT, pool.scored(scored.X)))
     ridge = np.ones(pool.r) if pool.penalty is None else pool.penalty.cpu().numpy() + 1e-9
     seen = Layer(X, X @ theta.T + pool.shift, trainer.pool.y)
     return seen, Layer(Z, Z @ theta.T + pool.shift, scored.y), ridge / pool.weight
@@ -87,7 +88,7 @@ def layer_influence(seen: Layer, scored: Layer, ridge: Floats, classes: int) -> 
     X, Z = seen.inputs, scored.inputs
     held = np.isin(np.arange(classes), seen.y) if classes > 2 else np.ones(1, bool)
     P, residuals = _means(seen, classes, held)
-    gradient = Z.T @ _means(scored, classes, held)[1] / len(Z)  # (d, K)
+    gradient = Z.T @ _means(scored, classes, held)[1] / len(scored.y)  # (d, K)
     return np.einsum("nk,nk->n", residuals, X @ _solve(X, P, ridge, gradient, classes))
 
 
@@ -101,29 +102,40 @@ def _means(layer: Layer, classes: int, held: Array) -> tuple[Floats, Floats]:
     return means, (means - np.eye(classes)[layer.y][:, held]) * held[layer.y, None]
 
 
-def _solve(X: Floats, P: Floats, ridge: Floats, gradient: Floats, classes: int) -> Floats:
-    """H^-1 gradient. Each output's own block of H is factored: all of H, if there is one."""
+def _solve(X: Matrix, P: Floats, ridge: Floats, gradient: Floats, classes: int) -> Floats:
+    """H^-1 gradient. Each output's own block of H is factored: all of H, if there is one.
+
+    Sparse features would fill a block, so its diagonal stands in for it.
+    """
     curvature = P * (1 - P) if classes else np.ones_like(P)
-    blocks = [slice(start, start + BLOCK) for start in range(0, len(X), BLOCK)]
-    factors = [
-        cho_factor(sum((X[b].T * own[b]) @ X[b] for b in blocks) + np.diag(ridge))
-        for own in curvature.T
-    ]
+    if is_sparse(X):
+        diagonal = (X.power(2).T @ curvature + ridge[:, None]).ravel()
+    else:
+        factors = [cho_factor(_gram(X, own) + np.diag(ridge)) for own in curvature.T]
 
     def by_blocks(flat: Floats) -> Floats:
+        if is_sparse(X):
+            return flat / diagonal
         columns = zip(factors, flat.reshape(gradient.shape).T, strict=True)
         return np.column_stack([cho_solve(factor, column) for factor, column in columns]).ravel()
 
     def hessian(flat: Floats) -> Floats:
         v = flat.reshape(gradient.shape)
         moved = X @ v
-        moved -= (P * moved).sum(1, keepdims=True)
-        return (X.T @ (P * moved) + ridge[:, None] * v).ravel()
+        moved = P * (moved - (P * moved).sum(1, keepdims=True)) if classes else moved
+        return (X.T @ moved + ridge[:, None] * v).ravel()
 
-    if classes <= 2:
+    if classes <= 2 and not is_sparse(X):
         return by_blocks(gradient).reshape(gradient.shape)
     H, M = (LinearOperator((gradient.size,) * 2, f, dtype=float) for f in (hessian, by_blocks))
     solution, unfinished = cg(H, gradient.ravel(), rtol=1e-7, maxiter=2000, M=M)
     if unfinished:
         raise FitError("The Hessian could not be inverted: standardise the features.")
     return solution.reshape(gradient.shape)
+
+
+def _gram(X: Floats, weights: Floats) -> Floats:
+    """X' diag(weights) X. NumPy halves the work of a matrix times its own transpose."""
+    blocks = (slice(start, start + BLOCK) for start in range(0, len(X), BLOCK))
+    scaled = (X[block] * np.sqrt(weights[block, None]) for block in blocks)
+    return sum((A.T @ A for A in scaled), np.zeros(1))

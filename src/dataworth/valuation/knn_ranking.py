@@ -1,11 +1,14 @@
 """The pool in order of distance from each query, and the KNN-Shapley values that follow."""
 
+from dataclasses import replace
+
 import numpy as np
-import torch
 from scipy.sparse import csr_array
 
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.matrices import is_sparse
+from dataworth.training.points import Points, origin_of
 from dataworth.valuation import knn_formulas
 
 SLAB = 2**16  # pairs that are ranked at a time, within the cache
@@ -19,13 +22,12 @@ class Ranker:
         self.pool, self.scored, self.fold = data.pool, data.valid or data.pool, fold
         self.rotates, self.regression = data.valid is None, not data.n_classes
         self.neighbors, n = neighbors, len(data.pool)
-        # One wild row would drag a mean far from all the others, and cost them their digits.
-        self.centre = np.median(data.pool.X[:: 1 + n // 500], axis=0).astype(np.float64).ravel()
-        self.X = self._centred(data.pool)
-        self.norms = torch.einsum("nd,nd->n", self.X, self.X)
-        filled = int(self.X.count_nonzero())
-        self.sparse = csr_array(self.X.numpy()) if filled < SPARSE * self.X.numel() else None
-        product = 1.5e-10 * self.X.numel() if self.sparse is None else 5e-10 * filled
+        self.origin = origin_of(data.pool.X)
+        self.points = Points.of(data.pool.X, self.origin)
+        X, product = self.points.X, 1.5e-10 * data.pool.X.size
+        if is_sparse(data.pool.X) or X.count_nonzero() < SPARSE * X.numel():
+            self.points = replace(self.points, X=csr_array(X))
+            product = 5e-10 * self.points.X.nnz
         self.cost = product + n * (1e-7 if self.regression else 5e-8)  # modelled, for one query
         self.bits = max(n.bit_length(), 14)
         self.y = data.pool.y if self.regression else data.pool.y.astype(np.int32)
@@ -53,18 +55,10 @@ class Ranker:
         y, targets = (y - mean) / unit, (targets - mean) / unit
         return knn_formulas.squared_error(y, targets, tied, self.neighbors)
 
-    def _centred(self, rows: Rows) -> torch.Tensor:
-        return torch.from_numpy(rows.X.reshape(len(rows), -1) - self.centre)
-
     def _distances(self, queries: Rows) -> Floats:
         """Squared, plus a constant for each query that keeps rounding in the last few bits."""
-        Q = self._centred(queries)
-        if self.sparse is None:
-            distances = torch.addmm(self.norms, Q, self.X.T, alpha=-2)
-        else:
-            products = np.ascontiguousarray((self.sparse @ (-2 * Q).numpy().T).T)
-            distances = torch.from_numpy(products).add_(self.norms)
-        return distances.add_(Q.square().sum(1, keepdim=True) * (1 + 1 / 64)).numpy()
+        Q = Points.of(queries.X, self.origin)
+        return Q.beyond(self.points).add_(Q.norms[:, None] * (1 + 1 / 64)).numpy()
 
     def _ranked(self, distances: Floats, count: int) -> tuple[Ints, Bools]:
         """The nearest `count` rows in order, and which are as near as the one before.

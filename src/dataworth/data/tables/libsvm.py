@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dataworth.data.dataset import Dataset, Task, assemble
-from dataworth.data.sparse import dense
+from dataworth.data.sparse import held
 from dataworth.data.tables.files import readable
 from dataworth.errors import InputError
 
@@ -36,7 +36,7 @@ def from_libsvm(contents: Mapping[str, bytes], name: str, task: Task | None) -> 
     for X, _ in parts.values():
         X.resize(X.shape[0], width)  # no fit could use a column that the pool lacks
     notes = [f"Read {name} as LIBSVM, with its features as given."]
-    features = dense([X for X, _ in parts.values()], notes, drop_empty=True)
+    features = held([X for X, _ in parts.values()], drop_empty=True)
     whole = not any((y % 1).any() for _, y in parts.values())
     pairs = {
         role: (X, y.astype(np.int64) if whole else y)

@@ -13,7 +13,7 @@ def check_size(name: str, rows: int, columns: int) -> None:
     if columns > COLUMNS:
         raise InputError(
             f"{name} has {columns:,} columns and the limit is {COLUMNS:,}: keep fewer, or give "
-            "a sparse matrix or a LIBSVM file, which is reduced for you."
+            "a sparse matrix or a LIBSVM file."
         )
     if rows > ROWS or rows * columns > CELLS:
         raise InputError(

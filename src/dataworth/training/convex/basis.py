@@ -4,62 +4,103 @@ Only rotations and, with a free intercept, a shift are used. They leave the obje
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
 
 import torch
 from torch import Tensor
 
+from dataworth.arrays import Array
+from dataworth.training.convex.costs import WIDE
+
 SAMPLE = 8192  # rows that are enough to shape a preconditioner
+BLOCK = 2**21  # cells of raw features that are worked on at a time
 ROUNDING = 1e-13  # of a sum of squares in float64
-WIDE = 800  # axes, from which one more eigendecomposition costs more than it saves
+LEADING, LEADING_ROWS = 96, 1536  # principal axes that a wide pool gets, and rows to find them on
+STEEP = 6  # times the other axes' mean spread: if the weaker of those have that, it gets more
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Maps d raw features to r coordinates, in float64. A free intercept is the last coordinate."""
+    """Maps d raw features to r coordinates: the stiffest last, and then a free intercept."""
 
-    span: Tensor | None  # (d, n) orthonormal, for a pool with no more rows than features
-    rotation: Tensor  # from there, or from the features, to the r axes
     centre: Tensor | None  # (d,) where the intercept is free; otherwise it is a further feature
     unit: float  # the value of a free intercept's feature, which changes no fit
+    span: Tensor | None = None  # (d, n) orthonormal, for a pool with no more rows than features
+    mirrors: tuple[Tensor, Tensor] | None = None  # reflections that bring a wide pool's axes first
+    rotation: Tensor | None = None  # of those axes, or of all, to the principal ones
 
-    def __call__(self, X: Tensor, dtype: torch.dtype) -> Tensor:
-        """Products are taken in `dtype`, a block of rows at a time."""
-        maps = [each.to(dtype) for each in (self.span, self.rotation) if each is not None]
-        blocks = (_prepared(block, self.centre).to(dtype) for block in X.split(SAMPLE))
-        return torch.cat([self._completed(reduce(_product, maps, A)) for A in blocks])
+    def __call__(self, X: Array, dtype: torch.dtype, device: torch.device) -> Tensor:
+        """(m, r). Products are taken in `dtype`, a block of rows at a time."""
+        span = None if self.span is None else self.span.to(dtype)
+        step = max(BLOCK // X.shape[1], 512)
+        blocks = (self.prepared(X[i : i + step], dtype, device) for i in range(0, len(X), step))
+        return torch.cat([self.from_span(A if span is None else A @ span) for A in blocks])
 
-    def _completed(self, A: Tensor) -> Tensor:
-        return A if self.centre is None else torch.cat([A, A.new_full((len(A), 1), self.unit)], 1)
+    def prepared(self, X: Array, dtype: torch.dtype, device: torch.device) -> Tensor:
+        A = torch.tensor(X, device=device)
+        if self.centre is not None:
+            return (A - self.centre).to(dtype)
+        return torch.cat([A.to(dtype), A.new_ones(len(A), 1, dtype=dtype)], 1)
+
+    def from_span(self, A: Tensor) -> Tensor:
+        assert self.rotation is not None
+        if self.mirrors is not None:
+            reflectors, scales = (part.to(A) for part in self.mirrors)
+            A = torch.ormqr(reflectors, scales, A.T, transpose=True).T
+        turned = len(self.rotation)
+        intercept = A.new_full((len(A), int(self.centre is not None)), self.unit)
+        return torch.cat([A[:, turned:], A[:, :turned] @ self.rotation.to(A), intercept], 1)
 
     def turned(self, rotation: Tensor) -> "Basis":
+        assert self.rotation is not None
         return replace(self, rotation=self.rotation @ rotation)
 
 
-def span_of(
-    X: Tensor, centre: Tensor | None, unit: float, stiff: bool, turned_later: bool
-) -> Basis:
-    """The principal axes of the (n, d) pool, without those on which it is zero.
-
-    A wide pool that will be turned to other axes keeps those that it has, which saves seconds.
-    """
-    n, d = len(X), X.shape[1] + (centre is None)
-    A, span = _prepared(X if n <= d else X[:: 1 + n // SAMPLE], centre), None
-    if n <= d:
-        span, A = _reduced(A, stiff)
-    used = A.any(0) | (len(A) < n)
-    if not used.any():  # every feature is constant
-        return Basis(None, A.new_zeros(d, 1), centre, unit)
-    A = A[:, used]
-    if turned_later and A.shape[1] > WIDE and not stiff:
-        axes = torch.eye(A.shape[1], dtype=A.dtype, device=A.device)
+def in_basis(
+    X: Array, basis: Basis, stiff: bool, dtype: torch.dtype, device: torch.device
+) -> tuple[Basis, Tensor]:
+    """`basis` with the principal axes of the (n, d) pool, and the (n, r) pool on them."""
+    n, d = len(X), X.shape[1] + (basis.centre is None)
+    wide = min(n, d) > WIDE and not stiff
+    if n > d:
+        few = LEADING_ROWS if wide else SAMPLE
+        A = basis.prepared(X[:: 1 + n // few], dtype if wide else torch.float64, device)
     else:
-        spread, axes = torch.linalg.eigh(A.T @ A)
-        # Next to a huge feature, a real axis can look like rounding. A sample may miss an axis too.
-        if not stiff and len(A) == n:
-            axes = axes[:, spread >= 2 * ROUNDING * spread.sum()]
-    rotation = axes.new_zeros(len(used), axes.shape[1]).index_put_((used,), axes)
-    return Basis(span, rotation, centre, unit)
+        span, A = _reduced(basis.prepared(X, torch.float64, device), stiff)
+        basis = replace(basis, span=span)
+    if wide:
+        mirrors, rotation = _leading(A[:: 1 + len(A) // LEADING_ROWS].to(dtype), LEADING)
+        basis = replace(basis, mirrors=mirrors, rotation=rotation)
+    else:
+        basis = replace(basis, rotation=_principal(A, len(A) == n, stiff))
+    return basis, basis(X, dtype, device) if n > d else basis.from_span(A.to(dtype))
+
+
+def _principal(A: Tensor, whole: bool, stiff: bool) -> Tensor:
+    """(d, r) axes, without those on which a `whole` pool is zero. A sample may miss an axis."""
+    used = A.any(0) | (not whole)
+    if not used.any():  # every feature is constant
+        return A.new_zeros(len(used), 1)
+    A = A[:, used]
+    spread, axes = torch.linalg.eigh(A.T @ A)
+    if whole and not stiff:  # next to a huge feature, a real axis can look like rounding
+        axes = axes[:, spread >= 2 * ROUNDING * spread.sum()]
+    return axes.new_zeros(len(used), axes.shape[1]).index_put_((used,), axes)
+
+
+def _leading(A: Tensor, count: int) -> tuple[tuple[Tensor, Tensor], Tensor]:
+    """Reflections that bring about the leading axes first, and the rotation among those.
+
+    One power step on random mixes of the rows finds them, in time linear in the features.
+    """
+    mixes = torch.randn(len(A), count, generator=torch.Generator().manual_seed(0)).to(A)
+    rough = torch.linalg.qr(A.T @ mixes).Q
+    reflectors, scales = torch.geqrf((A.T @ (A @ rough)).double())
+    along = (A @ torch.linalg.householder_product(reflectors, scales).to(A)).double()
+    spread, rotation = torch.linalg.eigh(along.T @ along)
+    more, others = min(A.shape[1] // 6, len(A) // 2), A.square().sum() - spread.sum()
+    if more > 1.5 * count and spread[count // 8] * A.shape[1] > STEEP * others:
+        return _leading(A, more)
+    return (reflectors, scales), rotation
 
 
 def _reduced(A: Tensor, stiff: bool) -> tuple[Tensor, Tensor]:
@@ -67,20 +108,11 @@ def _reduced(A: Tensor, stiff: bool) -> tuple[Tensor, Tensor]:
     if stiff:
         span, triangle = torch.linalg.qr(A.T)
         return span, triangle.T
-    # The same from the Gram matrix, which is three times as fast but squares the scale.
-    gram = _product(A, A.T)
+    # The same from the Gram matrix, which is faster but squares the scale.
+    gram = A @ A.T
     gram.diagonal().add_(ROUNDING * gram.trace() + 1e-200)
     lower = torch.linalg.cholesky(gram)
-    return torch.linalg.solve_triangular(lower, A, upper=False).T, lower
-
-
-def _product(A: Tensor, B: Tensor) -> Tensor:
-    thin = A.shape[1] > WIDE and A.count_nonzero() < 0.02 * A.numel()  # as counts of words are
-    return A.to_sparse() @ B.contiguous() if thin else A @ B
-
-
-def _prepared(X: Tensor, centre: Tensor | None) -> Tensor:
-    return torch.cat([X.double(), X.new_ones(len(X), 1)], 1) if centre is None else X - centre
+    return torch.linalg.solve_triangular(lower.T, A.T, upper=True, left=False), lower
 
 
 def weighted_axes(X: Tensor, D: Tensor) -> tuple[Tensor, Tensor]:

@@ -12,6 +12,13 @@ import numpy as np
 from dataworth.arrays import Array, Floats, Ints
 
 GRAM_ROWS = 4096  # the largest pool whose n-by-n Gram matrix is kept
+WIDE = 800  # axes, from which an eigendecomposition of all costs more than it saves
+CLASS_AXES = 96  # the stiffest axes, among which each class gets a basis of its own
+
+
+def explicit_axes(sizes: Array) -> Ints:
+    """The stiffest axes, which the kernel form preconditions. A larger subset repays more."""
+    return np.where(sizes < 20, 6, np.where(sizes < 160, 12, 48))
 
 
 class Way(IntEnum):
@@ -33,13 +40,12 @@ class Costs:
         return self._table(sizes).argmin(0)
 
     def seconds(self, sizes: Array, scored: int) -> Floats:
-        through = np.minimum(0.05 * self.r, 0.12 * sizes + 1e9 * (self.n > GRAM_ROWS))
-        scoring = (
-            self.outputs
-            * scored
-            * (through + (4 if self.outputs > 1 else 3 if self.quadratic else 1))
-        )
+        metric = 4 if self.outputs > 1 else 3 if self.quadratic else 1
+        scoring = self.outputs * (self._predicting(sizes, scored) + scored * metric)
         return 1e-9 * (self._table(sizes).min(0) + scoring + 30 * sizes + 500)
+
+    def _predicting(self, sizes: Array, scored: int) -> Array | float:
+        return scored * np.minimum(0.05 * self.r, 0.12 * sizes + 1e9 * (self.n > GRAM_ROWS))
 
     def extension(self, shared: int, count: int) -> float:
         """Seconds for `count` fits that each add one row to the same `shared` rows."""
@@ -65,9 +71,10 @@ class Costs:
         row, stream = 5.5 * K, 0.14 + 0.09 * K  # a row's loss; a matrix entry that is not shared
         steps = (5 + 3 * r / (r + s) + 9 * r / (r + 300)) * (1 - 0.4 * np.minimum(s / n, 1))
         steps = steps * (10 if self.stiff else 1.5 if self.quadratic else 1)
+        steps = steps * (1 + r / 700 * (r > WIDE))  # only its leading axes are preconditioned
         harder = K**0.35  # many classes take more steps, and more passes in each
         steps = steps * harder
-        turn = 3 * K * r + 0.12 * K * r * r * (K > 1)
+        turn = 3 * K * r + 0.12 * K * min(r, CLASS_AXES) ** 2 * (K > 1)
         masked = steps * (0.1 * K * n * r + 1.3 * row * n + turn)
         gathered = steps * (2.8 * stream * s * r + 2 * row * s + 2 * turn + 800) + 0.8 * s * r
         gram = 4.0 if n <= GRAM_ROWS else 0.06 * r
@@ -82,3 +89,35 @@ class Costs:
         if self.stiff:  # the kernel form has no preconditioner, and a Gram matrix squares the scale
             kernel = np.where(s > r / 4, np.inf, 10 * kernel)
         return np.stack([masked, gathered, kernel, newton])
+
+
+@dataclass(frozen=True)
+class SparseCosts(Costs):
+    """Sparse features have the masked and the gathered form only."""
+
+    entries: float  # in a row, on average
+
+    def extension(self, shared: int, count: int) -> float:
+        return np.inf
+
+    def cells(self, way: Way, sizes: Array) -> Array:
+        r, K, q = self.r, self.outputs, self._columns(sizes)
+        if way == Way.NEWTON:
+            return sizes * q * (K + 1) + (K * np.minimum(sizes, q)) ** 2 + K * r
+        if way == Way.MASKED:
+            return (2 * K * (self.n + r) + 0 * sizes) * (1 + self.stiff)
+        return (2 * sizes * self.entries + 4 * K * (sizes + q) + K * r / 64) * (1 + self.stiff)
+
+    def _columns(self, sizes: Array) -> Array:
+        """About how many a subset uses."""
+        return 1 / (1 / self.r + 1.5 / (np.maximum(sizes, 1) * self.entries))
+
+    def _predicting(self, sizes: Array, scored: int) -> Array | float:
+        return scored * (0.15 * self.entries + 1) + 0.5 * self.r
+
+    def _table(self, sizes: Array) -> Floats:
+        n, r, K, filled = self.n, self.r, self.outputs, sizes * self.entries
+        steps = 11 * K**0.35 * (5 if self.stiff else 1.5 if self.quadratic else 1)
+        masked = steps * K * (0.3 * n * self.entries + 9 * n + 8 * r) + 0.0 * sizes
+        step = filled * (2 + 0.7 * K) + K * (8 * sizes + 5 * self._columns(sizes)) + 500
+        return np.stack([masked, steps * step + 45 * filled])

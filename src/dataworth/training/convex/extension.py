@@ -12,8 +12,8 @@ from torch import Tensor
 from dataworth.games import Subsets
 from dataworth.training.convex.basis import weighted_axes
 from dataworth.training.convex.conjugate import conjugate_gradients
+from dataworth.training.convex.dense import DensePool
 from dataworth.training.convex.forms import Primal, centred
-from dataworth.training.convex.pool import Pool
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Extended(Primal):
 class Extension:
     """Coordinates: q axes that span the base, the model's own axis, and a free intercept if any."""
 
-    def __init__(self, pool: Pool, subsets: Subsets) -> None:
+    def __init__(self, pool: DensePool, subsets: Subsets) -> None:
         self.pool, r = pool, pool.r - (pool.penalty is not None)
         base = Subsets.from_table(subsets.rows[None, : subsets.shared], pool.n)
         alone = pool.gathered(base)
@@ -83,4 +83,4 @@ class Extension:
             return alpha, on_span, self.axes
         # The own row carries the intercept's feature too, which must not count twice.
         axes = torch.block_diag(self.axes, self.axes.new_ones(1, 1))
-        return alpha, torch.cat([on_span, theta[..., -1:] - alpha * self.pool.basis.unit], 2), axes
+        return alpha, torch.cat([on_span, theta[..., -1:] - alpha * self.pool.intercept], 2), axes

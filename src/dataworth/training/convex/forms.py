@@ -6,7 +6,7 @@ for each model, and the others are shared.
 
 from dataclasses import dataclass, fields, replace
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -45,16 +45,16 @@ class Form:
 
     def take(self, models: Tensor) -> Self:
         tensors = {field.name: getattr(self, field.name) for field in fields(self)}
-        own = {name: t for name, t in tensors.items() if isinstance(t, Tensor) and t.ndim == 3}
+        own = {name: t for name, t in tensors.items() if t is not None and t.ndim == 3}
         return replace(self, **{name: t.index_select(0, models) for name, t in own.items()})
 
 
 @dataclass(frozen=True)
 class Primal(Form):
-    X: Tensor  # (n, r), the whole pool with W as masks; or (B, s, r), each subset's own rows
+    X: Any  # (n, r), the whole pool with W as masks; or (B, s, r), each subset's own rows
     penalty: Tensor | None  # (r,) 0 for a free intercept, else 1; None if all are penalised
     scale: Tensor  # (B, K, r) inverse curvature of an average subset of this size
-    rotation: Tensor | None  # (1, K, r, r) a basis for each class, in which `scale` holds
+    rotation: Tensor | None  # (1, K, q, q) each class's basis for the last q axes of `scale`
 
     @property
     def shrink_at(self) -> float:
@@ -73,11 +73,12 @@ class Primal(Form):
 
     def descent(self, theta: Tensor, G: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         g = self.loss_gradient(G).add_(theta if self.penalty is None else theta * self.penalty)
-        if self.rotation is None:
-            z = g * self.scale
-        else:
-            turned = (g.transpose(0, 1) @ self.rotation[0]).mul_(self.scale.transpose(0, 1))
-            z = (turned @ self.rotation[0].mT).transpose(0, 1).contiguous()
+        z = g * self.scale
+        if self.rotation is not None:
+            q, axes = self.rotation.shape[2], self.rotation[0]
+            turned = g[..., -q:].transpose(0, 1) @ axes
+            turned.mul_(self.scale[..., -q:].transpose(0, 1))
+            z[..., -q:] = (turned @ axes.mT).transpose(0, 1)
         if self.held is not None:
             z = centred(z, self.held)
         return g, z, self.margins(z)

@@ -25,13 +25,13 @@ def hints(pool: Pool, rows: Rows) -> Floats:
         pulls = [errors, errors * (1 - errors.abs().amax(0))]
     else:
         pulls = [((y - pool.shift) / pool.unit).to(P) - P]
-    columns = [misses]
+    columns, squares = [misses], pool.X.mT.square()
     for share in SHARES:
         inverse = 1 / (1 + share * pool.weight * pool.diagonal)
-        leverage = pool.weight * pool.X.square() @ inverse
+        leverage = pool.weight * (inverse @ squares)
         # A row that is absent misses by more, and one that is present moves the model less.
         moves = pool.residuals / (1 + leverage * pool.curvature)
         for pull in pulls:
-            columns.append((moves * ((pull @ scored.T * inverse) @ pool.X.T)).sum(0))
+            columns.append((moves * ((pull @ scored.mT * inverse) @ pool.X.mT)).sum(0))
     columns.append(moves.square().sum(0) * leverage)
     return torch.stack(columns, 1).double().nan_to_num(0, 0, 0).cpu().numpy()

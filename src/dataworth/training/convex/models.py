@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -17,7 +18,7 @@ class Models:
     alpha: Tensor | None = None  # (B, K, s)
     rows: Tensor | None = None  # (B, s)
 
-    def coefficients(self, X: Tensor) -> Tensor:
+    def coefficients(self, X: Any) -> Tensor:
         """(B, K, r), given the (n, r) pool."""
         w = self.theta if self.axes is None else self.theta @ self.axes.T
         if self.alpha is None or self.rows is None:
@@ -25,7 +26,7 @@ class Models:
         return weighted_sum(X, self.rows, self.alpha).add_(w)
 
     def outputs(
-        self, X: Tensor, scored: Tensor, cross: Callable[[], Tensor], tile: int
+        self, X: Any, scored: Any, cross: Callable[[], Tensor], tile: int
     ) -> Iterator[Tensor]:
         """Tiles of margins on the (r, m) `scored` rows. `cross` gives the (n, m) X @ scored."""
         (r, m), q = scored.shape, self.theta.shape[2]
@@ -41,3 +42,25 @@ class Models:
             margins = weighted_sum(cross(), rows, alpha)
             margins.flatten(0, 1).addmm_(theta.flatten(0, 1), on_axes)
             yield margins
+
+
+@dataclass(frozen=True)
+class Local:
+    """Models of sparse features, each with weights on its own few `columns`."""
+
+    theta: Tensor  # (B, K, q)
+    columns: Tensor  # (B, 1, q)
+
+    def coefficients(self, X: Any) -> Tensor:
+        """(B, K, r), laid out as a sparse product reads them."""
+        w = self.theta.new_zeros(X.shape[1], *self.theta.shape[:2]).permute(1, 2, 0)
+        return w.scatter_add_(2, self.columns.expand_as(self.theta), self.theta)
+
+    def outputs(
+        self, X: Any, scored: Any, cross: Callable[[], Tensor], tile: int
+    ) -> Iterator[Tensor]:
+        for theta, columns in zip(self.theta.split(tile), self.columns.split(tile), strict=True):
+            yield Local(theta, columns).coefficients(X) @ scored
+
+
+Fitted = Models | Local

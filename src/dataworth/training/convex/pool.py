@@ -1,131 +1,147 @@
-"""One pool, prepared once for all its linear fits."""
+"""One pool, prepared once for all its linear fits: what dense and sparse pools share."""
 
-from dataclasses import replace
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from dataworth.arrays import Array
+from dataworth.arrays import Matrix
 from dataworth.data.dataset import Rows
+from dataworth.data.matrices import flat, is_sparse
 from dataworth.games import Subsets
-from dataworth.training.convex.basis import SAMPLE, span_of, weighted_axes
 from dataworth.training.convex.conjugate import conjugate_gradients
-from dataworth.training.convex.costs import GRAM_ROWS
-from dataworth.training.convex.forms import Kernel, Primal, centred
+from dataworth.training.convex.forms import Primal, centred
 from dataworth.training.convex.losses import Binary, Loss, Multinomial, Squared
 
 # Features beyond this size spread the Hessian's eigenvalues too far for float32.
 STIFF = 100.0
-MILD = 10.0
-EXPLICIT = 6  # axes that the kernel form preconditions
-CLASS_BASES = 2e9  # the most K r^3 that a basis for each class may cost
 
 
-class Pool:
-    """Holds the pool in its basis, and writes chunks of subsets as forms to solve.
+@dataclass(frozen=True)
+class Objective:
+    """What is minimised, and what one pass over the pool shows. Costs follow from this alone."""
 
-    Every fit starts from the solution for an average subset (all rows at half weight, or at full
-    weight for a subset that is nearly all), and that solution's Hessian is the preconditioner.
+    classes: int
+    weight: float
+    centre: Any  # (d,) of dense features, where the intercept is free
+    reach: float  # the largest feature, in units that the weight sets, and at least 1
+    columns: int  # features in use
+
+    @classmethod
+    def of(cls, X: Matrix, classes: int, weight: float) -> "Objective":
+        X, centre = flat(X), None
+        if is_sparse(X):
+            largest, columns = np.abs(X.data).max(initial=0), X.shape[1]
+        else:
+            centre = X.mean(0, np.float64) if classes != 2 else None
+            extent = np.abs([X.max(0), X.min(0)] - (np.zeros(1) if centre is None else centre))
+            largest, columns = extent.max(), np.count_nonzero(extent.max(0))
+        return cls(classes, weight, centre, max(1.0, float(largest) * weight**0.5), int(columns))
+
+    @property
+    def stiff(self) -> bool:
+        return self.reach > STIFF
+
+
+class Pool(ABC):
+    """Writes chunks of subsets as forms to solve.
+
+    Once it is anchored, every fit starts from the solution for an average subset (all rows at half
+    weight, or at full weight for a subset that is nearly all), and that solution's Hessian is the
+    preconditioner.
     """
 
-    def __init__(self, rows: Rows, classes: int, weight: float, device: torch.device) -> None:
-        self.n, self.classes, self.weight, self.device = len(rows), classes, weight, device
+    X: Any  # (n, r), with the intercept's feature among them
+    rotation: Tensor | None = None  # see `Primal`
+    slack, close = 1.0, True
+
+    def __init__(self, rows: Rows, objective: Objective, device: torch.device) -> None:
+        self.n, self.device, classes = len(rows), device, objective.classes
+        self.classes, self.weight, self.reach = classes, objective.weight, objective.reach
         self.loss: Loss = Squared() if not classes else Binary() if classes == 2 else Multinomial()
-        free = self.loss.free_intercept
-        raw = torch.tensor(rows.X.reshape(self.n, -1), device=device)
-        blocks = raw.split(SAMPLE)
-        mean = torch.stack([block.double().sum(0) for block in blocks]).sum(0) / self.n
-        extent = torch.stack([raw.amax(0), raw.amin(0)]) - mean * free
-        self.reach = max(1.0, float(extent.abs().max()) * weight**0.5)
-        self.stiff = self.reach > STIFF
-        self.dtype = torch.float64 if self.stiff else torch.float32
+        self.dtype = torch.float64 if objective.stiff else torch.float32
+        # Preconditioners assume a curvature of at least 1, so a free intercept is scaled to suit.
+        self.intercept = 3 / self.weight**0.5 if self.loss.free_intercept else 1.0
         # Ridge commutes with a shift and a scaling of its targets, so tolerances can be absolute.
         self.shift = 0.0 if classes else float(rows.y.mean())
         self.unit = 1.0 if classes else float(rows.y.std()) or 1.0
         y = torch.tensor(rows.y, device=device)
         Y = one_hot(y, classes).T if classes > 2 else ((y - self.shift) / self.unit)[None]
         self.Y = Y.to(self.dtype).contiguous()  # (K, n)
-        # Preconditioners assume a curvature of at least 1, so a free intercept is scaled to suit.
-        self.basis = span_of(raw, mean if free else None, 3 / weight**0.5, self.stiff, classes == 2)
-        self._orient(self._features(raw))
-        self.penalty = (
-            (torch.arange(self.r, device=device) < self.r - 1).to(self.X) if free else None
-        )
-        self.anchors = self.X.new_zeros(2, len(Y), self.r)
-        self.slack = 1.0
-        self._anchor()
+        self.X = self._own(flat(rows.X), objective)
+        self.r, self.penalty = self.X.shape[1], None
+        if self.loss.free_intercept:
+            self.penalty = (torch.arange(self.r, device=device) < self.r - 1).to(self.Y)
+        self.anchors = self.Y.new_zeros(2, len(Y), self.r)
+        self._measure(self.Y.new_full((1, self.n), 0.2 / len(Y) if classes else 1.0))
 
-    def scored(self, X: Array) -> Tensor:
-        """(r, m) other rows, in the pool's basis."""
-        return self._features(
-            torch.tensor(X.reshape(len(X), -1), device=self.device)
-        ).T.contiguous()
+    @abstractmethod
+    def _own(self, X: Matrix, objective: Objective) -> Any:
+        """(n, r) the pool's rows, in the coordinates that it chooses."""
 
-    def _features(self, raw: Tensor) -> Tensor:
-        """(m, r). Beside large features, float32 products would drown the small axes."""
-        return self.basis(raw, torch.float64 if self.reach > MILD else self.dtype).to(self.dtype)
+    @abstractmethod
+    def scored(self, X: Matrix) -> Any:
+        """(r, m) other rows, in the pool's coordinates."""
 
-    def _orient(self, X: Tensor, D: Tensor | None = None) -> None:
-        """Take the pool in a basis, with its Hessian's diagonal under row curvatures D."""
-        self.X = X
-        self.r = self.X.shape[1]
-        if D is None:
-            D = self.X.new_full((self.n,), 0.2 / len(self.Y) if self.classes else 1.0)
-        self.diagonal = D @ self.X.square()
-        self.spread = self.diagonal[None]
-        self.rotation: Tensor | None = None
+    @abstractmethod
+    def plain(self, rows: Any) -> Matrix:
+        """(m, r) float64 for NumPy or SciPy, from (r, m) rows in the pool's coordinates."""
 
-    def _anchor(self) -> None:
-        everyone = Subsets.from_table(np.tile(np.arange(self.n), (2, 1)), self.n)
-        form = self.masked(everyone)
-        share = self.X.new_tensor([0.5, 1.0])[:, None, None]
-        form = replace(form, W=form.W * share, WY=form.WY * share)
+    @abstractmethod
+    def gathered(self, subsets: Subsets, dtype: torch.dtype | None = None) -> Primal:
+        """The form in which each model has its own rows."""
+
+    def _measure(self, D: Tensor) -> None:
+        """The Hessian's (K, r) diagonals under the rows' (K, n) curvatures D, and their mean."""
+        self.spread = D @ self.X.square()
+        self.diagonal = self.spread.mean(0)
+
+    def _precondition(self, D: Tensor) -> None:
+        self._measure(D)
+
+    def anchor(self) -> None:
+        """A few steps are enough to show the Hessian, and for a subset that lacks many rows."""
+        if self.classes > 2:  # the first show each class's curvature, which speeds the rest
+            self.anchors = self._averages(self.anchors[:1], 6)[0].expand(2, -1, -1)
+            self._precondition(self._curvature())
+        self.anchors, self.close = self._averages(self.anchors, 8 if self.classes > 2 else 20)
+        M = self.anchors[:1] @ self.X.mT
+        self.residuals = (self.Y - self.loss.mean(M)[0]).nan_to_num()  # (K, n)
+        self.curvature = self._curvature()
+        if self.classes:
+            # Where margins are wide, few rows lie near the boundary for a small error to matter to.
+            typical = M.view(-1)[:: 1 + M.numel() // 100_000].abs().median()
+            self.slack = float((typical / 2.5).nan_to_num().clamp(1, 2.5))
+            self._precondition(self.curvature)
+
+    @cached_property
+    def close_anchors(self) -> Tensor:
+        """Worth their further steps to subsets that lack only a few rows."""
+        return self.anchors if self.close else self._averages(self.anchors, 200)[0]
+
+    def _averages(self, start: Tensor, steps: int) -> tuple[Tensor, bool]:
+        """The solutions at half and then at full weight, and whether they are close."""
+        everyone = Subsets.from_table(np.tile(np.arange(self.n), (len(start), 1)), self.n)
+        form, share = self.masked(everyone), self.Y.new_tensor([0.5, 1])[: len(start), None, None]
+        start = start if form.held is None else centred(start, form.held)
+        form = replace(form, W=form.W * share, WY=form.WY * share, start=start)
         tolerance = self.tolerance(everyone) * 30 / self.outputs_share
-        bounded = bool(self.classes)
-        self.anchors, _ = conjugate_gradients(form, self.loss, tolerance, 60, bounded)
-        M = form.margins(self.anchors[:1])
-        P = self.loss.mean(M)
-        self.residuals = (self.Y - P[0]).nan_to_num()  # (K, n)
-        self.curvature = D = self.loss.variance(P)[0].clamp(min=1e-6)
-        if not self.classes:
-            return
-        # Where margins are wide, few rows lie near the boundary for a small error to matter to.
-        self.slack = float((M.abs().median() / 2.5).nan_to_num().clamp(1, 2.5))
-        if self.classes == 2:
-            axes = weighted_axes(self.X, D)[1][0]
-            self.basis = self.basis.turned(axes)
-            self.anchors = (self.anchors.double() @ axes).to(self.dtype)
-            self._orient(self.X @ axes.to(self.dtype), D[0])
-        else:
-            self.diagonal = D.mean(0) @ self.X.square()
-            self.spread = self.diagonal[None]
-            if self.classes * self.r**3 <= CLASS_BASES:
-                spread, axes = weighted_axes(self.X, D)
-                self.spread, self.rotation = spread.to(self.dtype), axes.to(self.dtype)[None]
+        solved, close = conjugate_gradients(form, self.loss, tolerance, steps, bool(self.classes))
+        return solved, bool(close.all())
+
+    def _curvature(self) -> Tensor:
+        """(K, n) of each row's loss, at the first anchor."""
+        return self.loss.variance(self.loss.mean(self.anchors[:1] @ self.X.mT))[0].clamp(min=1e-6)
 
     @property
     def outputs_share(self) -> float:
         """A gradient's norm is spread over the classes, so many of them allow a larger one."""
         return min(max(self.classes / 4, 1), 10)
-
-    @cached_property
-    def split(self) -> tuple[Tensor, Tensor]:
-        """The kernel form's implicit and explicit features. The stiffest axes come last."""
-        edge = max(1, self.r - EXPLICIT)
-        return self.X[:, :edge].contiguous(), self.X[:, edge:].contiguous()
-
-    @cached_property
-    def explicit_axes(self) -> Tensor:
-        """(r, q)"""
-        q = self.split[1].shape[1]
-        return torch.cat([self.X.new_zeros(self.r - q, q), self.X.new_ones(q).diag()])
-
-    @cached_property
-    def gram(self) -> Tensor:
-        return self.split[0] @ self.split[0].T
 
     def tolerance(self, subsets: Subsets, kernel: bool = False) -> Tensor:
         """(B, 1, 1) preconditioned gradient norms that leave margins right to about 0.001.
@@ -144,42 +160,15 @@ class Pool:
         counts = torch.as_tensor(subsets.matrix.toarray(), device=self.device)
         return self._primal(subsets, self.X, *self._targets(counts.to(self.dtype), self.Y))
 
-    def gathered(self, subsets: Subsets, dtype: torch.dtype | None = None) -> Primal:
-        rows, real = self.padded(subsets)
-        X = self._gather(self.X, rows).to(dtype or self.dtype)
-        return self._primal(subsets, X, *self.targets(rows, real.to(X)))
-
-    def kernel(self, subsets: Subsets) -> tuple[Kernel, Tensor]:
-        """The form, and the (B, s) rows that its parameters weigh."""
-        rows, real = self.padded(subsets)
-        if self.n <= GRAM_ROWS:
-            blocks = rows.split(1 + 2**17 // rows.shape[1] ** 2)  # indices that stay in the cache
-            cells = (block[:, :, None] * self.n + block[:, None] for block in blocks)
-            gram = torch.cat([self._gather(self.gram.view(-1), index) for index in cells])
-        else:
-            X = self._gather(self.split[0], rows)
-            gram = X @ X.mT
-        # Rounding can make a singular Gram matrix indefinite, which would pass for convergence.
-        gram.diagonal(dim1=1, dim2=2).mul_(1 + 16 * torch.finfo(self.dtype).eps)
-        W, WY, held = self.targets(rows, real)
-        explicit = self._gather(self.split[1], rows).mT.contiguous()
-        q = explicit.shape[1]
-        penalty = W.new_ones(q) if self.penalty is None else self.penalty[-q:]
-        start = W.new_zeros(*WY.shape[:2], rows.shape[1] + q)
-        share = self._column(subsets.sizes / self.n)
-        # The implicit axes keep curvatures well above 1, so these are brought near them, not to 1.
-        relief = 0.25 if self.classes == 2 else 0.6
-        scale = 1 / (penalty + relief * self.weight * share * self.diagonal[-q:])
-        return Kernel(W, WY, held, start, gram, explicit, penalty, scale), rows
-
     def _primal(
-        self, subsets: Subsets, X: Tensor, W: Tensor, WY: Tensor, held: Tensor | None
+        self, subsets: Subsets, X: Any, W: Tensor, WY: Tensor, held: Tensor | None
     ) -> Primal:
         share = self._column(subsets.sizes / self.n)
-        start = self.anchors[(share.view(-1) > 0.75).long()]
+        anchors = self.close_anchors if (share > 0.95).sum() > 3 else self.anchors
+        start = anchors[(share.view(-1) > 0.75).long()]
         floor = 1 if self.penalty is None or self.rotation is not None else self.penalty
         scale = 1 / (floor + self.weight * share * self.spread)
-        penalty = None if self.penalty is None else self.penalty.to(X)
+        penalty = None if self.penalty is None else self.penalty.to(W)
         start = start if held is None else centred(start, held.to(start))
         return Primal(W, WY, held, start, X, penalty, scale, self.rotation)
 

@@ -1,26 +1,27 @@
 """Thousands of logistic or ridge fits at once."""
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
 from dataworth.errors import FitError
 from dataworth.games import Subsets
-from dataworth.learners.linear import LinearModel
 from dataworth.training.contract import Predictor, SubsetTrainer, chunk_by_size
 from dataworth.training.convex.conjugate import conjugate_gradients
-from dataworth.training.convex.costs import Costs, Way
+from dataworth.training.convex.costs import Costs, SparseCosts, Way
+from dataworth.training.convex.dense import DensePool
 from dataworth.training.convex.extension import Extension
 from dataworth.training.convex.forms import Form
 from dataworth.training.convex.hints import hints
-from dataworth.training.convex.models import Models
+from dataworth.training.convex.models import Fitted, Models
 from dataworth.training.convex.newton import newton
-from dataworth.training.convex.pool import Pool
+from dataworth.training.convex.pool import Objective, Pool
 from dataworth.training.threads import repeatable
 
 CACHE = 2**20  # float32 cells in a chunk, so that a CPU iterates within its cache
@@ -33,18 +34,48 @@ NEWTON_LIMIT = 6000  # coefficients, past which a Hessian is not formed
 class ConvexTrainer(SubsetTrainer):
     """Solves each subset the cheapest way for its size, and hard cases by Newton's method."""
 
-    def __init__(
-        self, learner: LinearModel, pool: Rows, classes: int, device: torch.device
-    ) -> None:
+    kind: type[Pool] = DensePool
+
+    def __init__(self, weight: float, pool: Rows, classes: int, device: torch.device) -> None:
+        """Nothing is prepared until the first fit, so that asking for costs is quick."""
         super().__init__(pool, classes, device)
-        with repeatable(pool.X.size * min(len(pool), pool.X[0].size)):
-            self.prepared = Pool(pool, classes, learner.weight, device)
-        self.costs = Costs(len(pool), self.prepared.r, self.width, not classes, self.prepared.stiff)
-        # Rows that the average model already fits have next to no pull on it.
+        self.objective = Objective.of(pool.X, classes, weight)
+        self.room = 1 if device.type == "cpu" else GPU_SCALE
+
+    @cached_property
+    def costs(self) -> Costs:
+        n, own = len(self.pool), self.objective
+        return Costs(n, min(n, own.columns) + 1, self.width, not self.classes, own.stiff)
+
+    @cached_property
+    def prepared(self) -> Pool:
+        return self._prepare(anchored=True)
+
+    def _prepare(self, anchored: bool) -> Pool:
+        with repeatable(self.pool, len(self.pool)), torch.inference_mode():
+            pool = self.kind(self.pool, self.objective, self.device)
+            if anchored:
+                pool.anchor()
+        return pool
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A worker gets the pool as it was prepared here, to the last bit."""
+        return {"prepared": self.prepared} | vars(self)
+
+    def for_one_fit(self) -> "ConvexTrainer":
+        """An anchor is a fit itself. Only many classes need its preconditioner even for one."""
+        if "prepared" in vars(self) or self.width > 1:
+            return self
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), prepared=self._prepare(anchored=False))
+        return other
+
+    @cached_property
+    def quiet(self) -> Bools:
+        """Rows that the average model already fits have next to no pull on it."""
         pull = self.prepared.residuals.square().sum(0).cpu().numpy()
         ordered = np.sort(pull)
-        self.quiet = pull < ordered[ordered.cumsum().searchsorted(QUIET * ordered.sum())]
-        self.room = 1 if device.type == "cpu" else GPU_SCALE
+        return pull < ordered[ordered.cumsum().searchsorted(QUIET * ordered.sum())]
 
     def cost(self, sizes: Array, scored: int) -> Floats:
         return self.costs.seconds(sizes, scored)
@@ -61,13 +92,13 @@ class ConvexTrainer(SubsetTrainer):
     def chunks_of(self, subsets: Subsets, places: Ints) -> list[Ints]:
         if not self._extends(subsets.shared, subsets.sizes[places]):
             return self.chunks(subsets.sizes[places])
-        cells = 3 * self.width * (subsets.shared + min(subsets.shared, self.prepared.r))
+        cells = 3 * self.width * (subsets.shared + min(subsets.shared, self.costs.r))
         count = np.ceil(len(places) * cells / (2 * CACHE * self.room * self.share))
         return np.array_split(np.arange(len(places)), int(min(count, np.ceil(len(places) / 256))))
 
     def _extends(self, shared: int, sizes: Ints) -> bool:
         """Whether the subsets are a base and one row each, and enough to repay preparing it."""
-        if self.prepared.stiff or not shared or (sizes != shared + 1).any():
+        if self.objective.stiff or not shared or (sizes != shared + 1).any():
             return False
         each = self.costs.seconds(sizes[:1], 0)[0]
         return self.costs.extension(shared, len(sizes)) < each * len(sizes)
@@ -86,7 +117,7 @@ class ConvexTrainer(SubsetTrainer):
     def solutions(self, subsets: Subsets) -> Tensor:
         """(B, K, r) float64 coefficients in the pool's basis, for targets less their `shift`."""
         pool = self.prepared
-        theta = pool.X.new_empty(len(subsets), self.width, pool.r, dtype=torch.float64)
+        theta = pool.Y.new_empty(len(subsets), self.width, pool.r, dtype=torch.float64)
         for chunk in self.chunks(subsets.sizes):
             theta[chunk] = self._fit(subsets.take(chunk)).coefficients(pool.X).double()
         return theta * pool.unit
@@ -94,10 +125,11 @@ class ConvexTrainer(SubsetTrainer):
     def hints(self, scored: Rows) -> Floats:
         return hints(self.prepared, scored)
 
-    def predictor(self, X: Array, needs: str = "scores") -> Predictor:
+    def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
         pool, features = self.prepared, self.prepared.scored(X)
         cross = cache(lambda: pool.X @ features)
-        tile = max(64 // self.width, CACHE * self.room // 4 // (self.width * len(X)), 1)
+        cells = self.width * (X.shape[0] + pool.r * isinstance(self.costs, SparseCosts))
+        tile = max(min(64 // self.width, 16 * CACHE // cells), CACHE * self.room // 4 // cells, 1)
 
         def predict(subsets: Subsets) -> Iterator[Tensor]:
             for outputs in self._fit(subsets).outputs(pool.X, features, cross, tile):
@@ -105,36 +137,41 @@ class ConvexTrainer(SubsetTrainer):
 
         return predict
 
-    def _fit(self, subsets: Subsets) -> Models:
+    def _fit(self, subsets: Subsets) -> Fitted:
         """The models of one chunk."""
-        pool, way = self.prepared, self.costs.ways(subsets.sizes[:1])[0]
+        way = Way(self.costs.ways(subsets.sizes[:1])[0])
+        models, converged = self._attempt(subsets, way)
+        if converged.all():
+            return models
+        theta = models.coefficients(self.prepared.X).clone()
+        hard = (~converged).nonzero()[:, 0].cpu().numpy()
+        for chunk in self._chunks(Way.NEWTON, subsets.sizes[hard]):
+            theta[hard[chunk]] = self._newton(subsets.take(hard[chunk]))
+        return Models(theta)
+
+    def _attempt(self, subsets: Subsets, way: Way) -> tuple[Fitted, Tensor]:
+        """The models, and which of them converged."""
+        pool = self.prepared
+        assert isinstance(pool, DensePool)
         tolerance = pool.tolerance(subsets, way == Way.KERNEL)
         if self._extends(subsets.shared, subsets.sizes):
             # What counts here is the small difference that one row makes.
             extension = Extension(pool, subsets)
             theta, converged = self._solve(extension.form, tolerance / 3)
             alpha, on_axes, axes = extension.weights(theta)
-            models = Models(on_axes, axes, alpha, extension.rows[:, None])
-        elif way == Way.NEWTON:
-            return Models(self._newton(subsets))
-        elif way == Way.KERNEL:
-            kernel, rows = pool.kernel(subsets)
+            return Models(on_axes, axes, alpha, extension.rows[:, None]), converged
+        if way == Way.NEWTON:
+            return Models(self._newton(subsets)), torch.ones(
+                len(subsets), dtype=torch.bool, device="cpu"
+            )
+        if way == Way.KERNEL:
+            kernel, rows, axes = pool.kernel(subsets)
             theta, converged = self._solve(kernel, tolerance)
             alpha, on_axes = kernel.weights(theta)
-            models = Models(on_axes, pool.explicit_axes, alpha, rows)
-        else:
-            form = pool.masked(subsets) if way == Way.MASKED else pool.gathered(subsets)
-            theta, converged = self._solve(form, tolerance)
-            models = Models(theta)
-        if converged.all():
-            return models
-        theta, hard = (
-            models.coefficients(pool.X).clone(),
-            (~converged).nonzero()[:, 0].cpu().numpy(),
-        )
-        for chunk in self._chunks(Way.NEWTON, subsets.sizes[hard]):
-            theta[hard[chunk]] = self._newton(subsets.take(hard[chunk]))
-        return Models(theta)
+            return Models(on_axes, axes, alpha, rows), converged
+        form = pool.masked(subsets) if way == Way.MASKED else pool.gathered(subsets)
+        theta, converged = self._solve(form, tolerance)
+        return Models(theta), converged
 
     @torch.inference_mode()
     def _solve(self, form: Form, tolerance: Tensor) -> tuple[Tensor, Tensor]:
@@ -147,12 +184,14 @@ class ConvexTrainer(SubsetTrainer):
             )
         return theta, converged
 
+    def _by_newton(self, subsets: Subsets) -> tuple[Tensor, Tensor] | None:
+        return newton(self.prepared.gathered(subsets, torch.float64), self.prepared.loss)
+
     def _newton(self, subsets: Subsets) -> Tensor:
         pool, size = self.prepared, subsets.sizes.max()
-        if self.width * min(size, pool.r) <= NEWTON_LIMIT:
-            theta, converged = newton(pool.gathered(subsets, torch.float64), pool.loss)
-            if converged.all():
-                return theta.to(pool.dtype)
+        small = self.width * min(size, pool.r) <= NEWTON_LIMIT
+        if small and (found := self._by_newton(subsets)) and found[1].all():
+            return found[0].to(pool.dtype)
         raise FitError(
             f"The linear model did not converge on a subset of up to {size} rows: standardise "
             "the features, or regularise more (a smaller learner.C, a larger learner.alpha)."

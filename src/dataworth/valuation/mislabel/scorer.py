@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dataworth.arrays import Array, Ints
+from dataworth.arrays import Array, Ints, Matrix
+from dataworth.data.matrices import as_array, flat, is_sparse, is_thin
 from dataworth.data.splits import distinct_rows
 from dataworth.errors import InputError
 from dataworth.valuation.budget import Metered
@@ -29,9 +30,8 @@ def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
     from dataworth.valuation.mislabel.smooth import EXACT
 
     data = problem_of(game).data
-    known = [data.pool] + ([data.valid] if data.valid else [])
-    X = np.concatenate([rows.X.reshape(len(rows), -1) for rows in known])
-    y = np.concatenate([rows.y for rows in known])
+    known = data.pool.joined(data.valid) if data.valid else data.pool
+    X, y = flat(known.X), known.y
     if len(y) < FEWEST or len(y) * data.n_classes > MOST_CELLS:
         raise InputError(
             f"method=mislabel takes {FEWEST} to {MOST_CELLS // data.n_classes:,} rows of "
@@ -64,7 +64,7 @@ def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
     )
 
 
-def _opinions(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
+def _opinions(X: Matrix, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
     """(n, classes) predictions of each row by models that did not see it. Forests come first."""
     from threadpoolctl import threadpool_limits
 
@@ -76,7 +76,7 @@ def _opinions(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
     # Shallow trees spend few splits on wrong labels, so they rate the features better.
     importance = trees.forest(X, y, rng, 6, extra=True, leaf=max(1, min(len(y) // 60, 50)))[1]
 
-    def smoothly(task: tuple[Array, np.random.Generator]) -> list[Array]:
+    def smoothly(task: tuple[Matrix, np.random.Generator]) -> list[Array]:
         view, own = task
         return [smooth.logistic(view, y, own), *smooth.kernel_ridges(view, y, own)]
 
@@ -87,7 +87,7 @@ def _opinions(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
             yield from opinions
 
 
-def _without_copies(X: Array, y: Ints) -> tuple[Ints, Ints]:
+def _without_copies(X: Matrix, y: Ints) -> tuple[Ints, Ints]:
     """The rows to learn from, and each row's place among them.
 
     Copies of a wrong label would vouch for each other, so one stands for all. But where rows with
@@ -101,12 +101,16 @@ def _without_copies(X: Array, y: Ints) -> tuple[Ints, Ints]:
     return kept, place
 
 
-def _varying(X: Array) -> Array:
-    """The features that vary, within [0, 1]: trees take smaller differences than 1e-7 for none."""
-    low, extent = X.min(0), np.ptp(X, axis=0)
-    if not extent.any():
+def _varying(X: Matrix) -> Matrix:
+    """The features that vary, over a range of 1: trees take differences below 1e-7 for none."""
+    from scipy.sparse import csr_array
+
+    low = as_array(X.min(0))
+    extent = as_array(X.max(0)) - low
+    if not (used := extent > 0).any():
         raise InputError("Every row has the same features: give columns that vary.")
-    used = extent > 0
+    if is_sparse(X) or is_thin(X):
+        return csr_array(csr_array(X)[:, used] / extent[used], dtype=np.float32)
     X = X.compress(used, axis=1)
     X -= low[used]
     X /= extent[used]

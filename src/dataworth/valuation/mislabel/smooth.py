@@ -6,7 +6,8 @@ import numpy as np
 from scipy.linalg import blas, cholesky, lapack
 from scipy.optimize import minimize
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Floats, Ints, Matrix
+from dataworth.data.matrices import is_sparse, squared_norms
 from dataworth.data.neighbours import squared_distances
 
 FOLDS = 5
@@ -25,10 +26,13 @@ KERNELS: tuple[Kernel, ...] = (
 PENALTIES = (0.3, 1.5)
 
 
-def views(X: Array, importance: Floats) -> Iterator[Array]:
+def views(X: Matrix, importance: Floats) -> Iterator[Matrix]:
     """Three geometries: the features as given, and their z-scores or ranks by importance."""
     weight = np.sqrt(importance).astype(np.float32)
     yield _unit(X)
+    if is_sparse(X):  # beside so many zeros, a rank tells little more than a sign
+        yield from (_unit(_sparse_scores(own, weight)) for own in (X, X.sign()))
+        return
     yield _unit(_scores(X).clip(-5, 5) * weight)
     ranks = X.copy()
     for place in np.flatnonzero(((X > 0) & (X < 1)).any(0)):  # two values are their own ranks
@@ -37,7 +41,7 @@ def views(X: Array, importance: Floats) -> Iterator[Array]:
     yield _unit(_scores(ranks) * weight)
 
 
-def logistic(X: Array, y: Ints, rng: np.random.Generator) -> Array:
+def logistic(X: Matrix, y: Ints, rng: np.random.Generator) -> Array:
     """(n, classes) probabilities. The folds' models are solved together, in one product."""
     order, fold, classes = rng.permutation(len(y)), np.empty(len(y), np.int64), y.max() + 1
     fold[order[np.argsort(y[order], kind="stable")]] = np.arange(len(y)) % FOLDS
@@ -46,7 +50,7 @@ def logistic(X: Array, y: Ints, rng: np.random.Generator) -> Array:
     taught = (fold[seen] != np.arange(FOLDS)[:, None, None]).astype(X.dtype)  # (folds, 1, rows)
     penalty = 2.0 if classes == 2 else 1.0  # scikit-learn's, which fits one logit on two classes
 
-    def logs(theta: Floats, rows: Array) -> Array:
+    def logs(theta: Floats, rows: Matrix) -> Array:
         """(folds, classes, rows) logarithms of the probabilities."""
         W = theta.reshape(FOLDS * classes, -1).astype(X.dtype)
         M = (W[:, :-1] @ rows.T + W[:, -1:] / 4).reshape(FOLDS, classes, -1)
@@ -65,23 +69,23 @@ def logistic(X: Array, y: Ints, rng: np.random.Generator) -> Array:
     return np.exp(np.concatenate([logs(theta, X[b])[fold[b], :, b - b[0]] for b in blocks]))
 
 
-def kernel_ridges(X: Array, y: Ints, rng: np.random.Generator) -> Iterator[Floats]:
+def kernel_ridges(X: Matrix, y: Ints, rng: np.random.Generator) -> Iterator[Floats]:
     """(n, classes) predictions of each row's indicators from all other rows, for several models."""
     Y = np.eye(y.max() + 1, dtype=np.float32)[y]
     shares = Y.mean(0)
-    if len(X) > EXACT:
-        yield shares + _by_landmarks(X, Y - shares, rng.permutation(len(X)))
+    if X.shape[0] > EXACT:
+        yield shares + _by_landmarks(X, Y - shares, rng.permutation(X.shape[0]))
         return
     squares = squared_distances(X, X)
     np.fill_diagonal(squares, 0)
     for gram in (kernel(squares) for kernel in KERNELS):
         for penalty in PENALTIES:
-            lower = cholesky(gram + penalty * np.eye(len(X), dtype=X.dtype), lower=True)
+            lower = cholesky(gram + penalty * np.eye(X.shape[0], dtype=X.dtype), lower=True)
             root = lapack.strtri(lower, lower=True)[0]  # root' root is the inverse
             yield Y - root.T @ (root @ (Y - shares)) / np.square(root).sum(0)[:, None]
 
 
-def _by_landmarks(X: Array, Y: Array, order: Ints) -> Array:
+def _by_landmarks(X: Matrix, Y: Array, order: Ints) -> Array:
     """The same for the first kernel, in the span of a few rows (Nyström): linear in the rows."""
     kernel, landmarks = KERNELS[0], X[order[:LANDMARKS]]
     own = kernel(squared_distances(landmarks, landmarks)).astype(np.float64)
@@ -92,7 +96,9 @@ def _by_landmarks(X: Array, Y: Array, order: Ints) -> Array:
         return kernel(squared_distances(X[rows], landmarks)) - centre
 
     blocks = list(map(features, seen))
-    normal = own + 1e-6 * min(len(X), MOST_ROWS) * np.eye(len(own)) + sum(F.T @ F for F in blocks)
+    normal = (
+        own + 1e-6 * min(X.shape[0], MOST_ROWS) * np.eye(len(own)) + sum(F.T @ F for F in blocks)
+    )
     root = lapack.dtrtri(cholesky(normal, lower=True), lower=True)[0]  # root' root is the inverse
     moments = sum(F.T @ Y[rows] for F, rows in zip(blocks, seen, strict=True))
     slopes, guesses = (root.T @ (root @ moments)).astype(X.dtype), np.empty_like(Y)
@@ -105,13 +111,20 @@ def _by_landmarks(X: Array, Y: Array, order: Ints) -> Array:
     return guesses
 
 
-def _scores(X: Array) -> Array:
+def _scores(X: Matrix) -> Array:
     X = X - X.mean(0, np.float64).astype(X.dtype)
-    X /= np.sqrt(np.einsum("ij,ij->j", X, X) / len(X))
+    X /= np.sqrt(np.einsum("ij,ij->j", X, X) / X.shape[0])
     return X
 
 
-def _unit(X: Array) -> Array:
-    X = X - X.mean(0)
-    X /= np.sqrt(np.einsum("ij,ij->i", X, X).mean()) or 1
+def _sparse_scores(X: Matrix, weight: Array) -> Matrix:
+    """Weighted z-scores, but for their shift, which no distance shows."""
+    spread = np.sqrt(np.maximum(X.power(2).mean(0) - np.square(X.mean(0)), 1e-12))
+    X = X.copy()
+    X.data = (X.data / spread[X.indices]).clip(-5, 5) * weight[X.indices]
     return X
+
+
+def _unit(X: Matrix) -> Matrix:
+    X = X if is_sparse(X) else X - X.mean(0)
+    return X / (np.sqrt(squared_norms(X).mean() - np.square(X.mean(0)).sum()) or 1)

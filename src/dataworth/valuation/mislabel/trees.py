@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Floats, Ints, Matrix
+from dataworth.data.matrices import is_sparse
 from dataworth.learners.trees import Grower, leaves
 from dataworth.training.threads import side_by_side
 
@@ -13,7 +14,7 @@ GROVE = 10  # trees in one task
 
 
 def forest(
-    X: Array, y: Ints, rng: np.random.Generator, votes: int, extra: bool, leaf: int
+    X: Matrix, y: Ints, rng: np.random.Generator, votes: int, extra: bool, leaf: int
 ) -> tuple[Floats, Floats]:
     """(n, classes) shares of about `votes` votes on each row, and the features' importances."""
     (n, d), classes = X.shape, int(y.max()) + 1
@@ -21,15 +22,14 @@ def forest(
     size = min(int(n * (0.8 if extra else 0.6)), max(FEW_ROWS, n // 3), MOST_ROWS)
 
     # On sparse rows a dense splitter would try the empty features in vain.
-    sparse = csr_array(X) if np.count_nonzero(X) < SPARSE * X.size else None
+    taught = csr_array(X) if is_sparse(X) or np.count_nonzero(X) < SPARSE * X.size else X
 
     def grove(own: np.random.Generator) -> tuple[Floats, Floats]:
         shares, importance = np.zeros((n, classes)), np.zeros(d)
         state = np.random.RandomState(own.integers(2**31))
         for _ in range(GROVE):
             seen = np.sort(own.choice(n, size, replace=False))
-            rows = X[seen] if sparse is None else sparse[seen].tocsc()
-            grower = Grower(rows, classes, leaf=leaf, tried=tried, extra=extra)
+            grower = Grower(taught[seen], classes, leaf=leaf, tried=tried, extra=extra)
             tree = grower.grow(y[seen], None, state)
             said = leaves(tree, X)
             said[seen] = 0

@@ -1,0 +1,104 @@
+"""Sparse features that the forms can multiply by as if they were tensors."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+from dataworth.arrays import Bools, Ints
+
+
+class Shared:
+    """(a, b), for all models. They lie side by side in a product, so its inner loop vectorises."""
+
+    ndim = 2
+
+    def __init__(self, transposed: csr_array) -> None:
+        self.transposed, self.shape = transposed, transposed.shape[::-1]
+
+    @cached_property
+    def mT(self) -> "Shared":
+        return Shared(self.transposed.T.tocsr())
+
+    def square(self) -> "Shared":
+        return Shared(self.transposed.power(2))
+
+    def __rmatmul__(self, left: Tensor) -> Tensor:
+        own, table = self.transposed, _flipped(left.reshape(-1, self.shape[0]))
+        cells, starts, weights = map(torch.from_numpy, (own.indices, own.indptr[:-1], own.data))
+        sums = torch.embedding_bag(table, cells, starts, False, 0, False, weights)[0]
+        return _flipped(sums).view(*left.shape[:-1], -1)
+
+
+def _flipped(table: Tensor) -> Tensor:
+    return torch.from_numpy(np.ascontiguousarray(table.numpy().T))
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """(B, s, q): each model's own rows, on just the columns that they use, along one diagonal."""
+
+    matrix: csr_array  # (B s, B q), or its transpose
+    count: int
+    ndim = 3
+
+    @classmethod
+    def of(cls, X: csr_array, rows: Ints, real: Bools) -> tuple[Self, Ints]:
+        """For (B, s) padded rows: the blocks, and their (B, q) columns, padded at the front."""
+        own, count, r = X[rows[real]], len(rows), X.shape[1]
+        lengths = np.zeros(real.shape, np.int64)
+        lengths[real] = np.diff(own.indptr)
+        # With each entry's position in its last bits, a plain sort does the work of `argsort`.
+        bits = own.nnz.bit_length()
+        keys = (np.repeat(np.arange(count) * r, lengths.sum(1)) + own.indices) << bits
+        keys |= np.arange(own.nnz)
+        keys.sort()
+        cells = keys >> bits
+        first = np.append(True, cells[1:] != cells[:-1])
+        cells = cells[first]
+        ends = cells.searchsorted(np.arange(1, count + 1) * r)
+        widths = np.diff(ends, prepend=0)
+        q = int(widths.max())
+        places = np.arange(len(cells)) + np.repeat(np.arange(1, count + 1) * q - ends, widths)
+        columns, indices = np.zeros(count * q, np.int64), np.empty(own.nnz, np.int32)
+        columns[places] = cells - np.repeat(np.arange(count) * r, widths)
+        indices[keys & (1 << bits) - 1] = places.take(first.cumsum() - 1)
+        starts = np.append(0, lengths.cumsum()).astype(np.int32)
+        matrix = csr_array((own.data, indices, starts), (real.size, count * q))
+        return cls(matrix, count), columns.reshape(count, q)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        rows, columns = self.matrix.shape
+        return self.count, rows // self.count, columns // self.count
+
+    @cached_property
+    def mT(self) -> "Blocks":
+        return replace(self, matrix=self.matrix.T)
+
+    def square(self) -> "Blocks":
+        own = self.matrix
+        return replace(self, matrix=csr_array((own.data**2, own.indices, own.indptr), own.shape))
+
+    def __rmatmul__(self, left: Tensor) -> Tensor:
+        outputs = left.shape[1]
+        sums = self.mT.matrix @ left.mT.reshape(-1, outputs).numpy()
+        return torch.from_numpy(sums).view(self.count, -1, outputs).mT.contiguous()
+
+    def index_select(self, _: int, models: Tensor) -> "Blocks":
+        (_, s, q), kept = self.shape, models.numpy()
+        own = self.matrix[(kept[:, None] * s + np.arange(s)).ravel()]
+        shifts = np.repeat((kept - np.arange(len(kept))) * q, np.diff(own.indptr[::s]))
+        indices = (own.indices - shifts).astype(own.indptr.dtype)
+        return Blocks(
+            csr_array((own.data, indices, own.indptr), (len(kept) * s, len(kept) * q)), len(kept)
+        )
+
+    def to_dense(self) -> Tensor:
+        (count, s, q), own = self.shape, self.matrix
+        rows = csr_array((own.data, own.indices % q, own.indptr), (count * s, q)).toarray()
+        return torch.from_numpy(rows).view(count, s, q)
