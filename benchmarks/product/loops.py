@@ -35,6 +35,8 @@ class Tally:
         pool, scored = game.trainer.pool, game.scored
         linear = isinstance(game.trainer, ConvexTrainer)  # which may stand in for a slow learner
         bands = np.log2(subsets.sizes[places] + 1).astype(int)
+        if game.classes:  # neither side fits a subset of one class
+            bands *= np.count_nonzero(subsets.counts(pool.y, game.classes)[places], axis=1) > 1
         # Of a tree of trials, the loop would fit only the two on each level that it comes to.
         tree = self.looks_ahead and not subsets.shared
         needed = 2 * np.log2(len(subsets) / 2 + 1) / len(subsets) if tree else 1

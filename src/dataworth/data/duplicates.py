@@ -56,11 +56,13 @@ def leaders(X: Matrix, threshold: float = THRESHOLD) -> Ints:
     leader = alive[kind]
     radius = near_radius(X, alive, threshold, rng)
     most, cuts = (EXACT, 1) if len(alive) <= EXACT else (CELL, CUTS)
-    for _ in range(cuts if radius else 0):
+    for cut in range(cuts if radius else 0):
         joins = np.arange(len(X))
         for cell in cells(X, alive, most, rng):
             joins[cell] = cell[_gathered(X[cell], radius)]
-        leader, alive = joins[leader], alive[joins[alive] == alive]
+        leader, alive, before = joins[leader], alive[joins[alive] == alive], len(alive)
+        if cut and len(alive) == before:  # a cutting finds most pairs, so few can be left
+            break
     return leader
 
 

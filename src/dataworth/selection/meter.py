@@ -67,7 +67,7 @@ class Meter:
 
     def batch(self, cost: float, size: float) -> int:
         """How many fits of this modelled cost and size to ask for at once."""
-        work = min(BATCH_WORK, (self.budget.seconds or math.inf) / 25)
+        work = min(BATCH_WORK, (self.budget.seconds or math.inf) / 10)
         return max(2, int(min(work / cost, BATCH_ROWS / (size + 10))))
 
     def charge(self, fits: int, work: float) -> None:

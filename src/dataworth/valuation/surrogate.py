@@ -111,7 +111,9 @@ class Surrogate:
         weights = np.repeat(remainders, sizes)
         sums = np.bincount(self._cells(subsets), weights, self.bands * n).reshape(self.bands, n)
         information = self._by_band(sizes, spread)
-        self.evidence += sums - sums.mean(1, keepdims=True) + information[:, None] * self.slope
+        sums -= sums.mean(1, keepdims=True)
+        self.evidence += sums
+        self.evidence += np.multiply(information[:, None], self.slope, out=sums)
         self.information += information
         self.noise += self._by_band(sizes, spread * np.square(remainders))
         self.slope = self._shrunk()
@@ -122,12 +124,17 @@ class Surrogate:
         raw = self.evidence / information
         error = np.sqrt(self.noise * (1 + 0.4 * self.paired))[:, None] / information
         hinted = self._hinted(raw, error[:, 0])
+        if self.count.sum() < self.n / 20:  # too few fits to show any row's own slope
+            return self._levelled(hinted)
         whitened = np.divide(raw - hinted, error, out=np.zeros_like(raw), where=error > 0)
         power, patterns = np.linalg.eigh(whitened @ whitened.T / self.n)
         edge = (1 + np.sqrt(self.bands / self.n)) ** 2  # the most that noise alone shows
         keep = np.where(power > edge, 1 - np.sqrt(edge) / np.maximum(power, 1), 0)
-        slope = hinted + (patterns * keep) @ (patterns.T @ whitened) * error
-        if self.quiet is not None:  # here a quiet row's slope would add more noise than it takes
+        return self._levelled(hinted + (patterns * keep) @ (patterns.T @ whitened) * error)
+
+    def _levelled(self, slope: Floats) -> Floats:
+        """In a pair, a quiet row's own slope would add more noise than it takes."""
+        if self.quiet is not None:
             flat = np.ix_(self.paired, self.quiet)
             slope[flat] = slope[flat].mean(1, keepdims=True)
         return slope

@@ -51,7 +51,7 @@ class Costs:
         """Seconds for `count` fits that each add one row to the same `shared` rows."""
         K, q = self.outputs, min(shared, self.r)
         step = K * (0.1 * q * (shared + q) + 7 * (shared + q))
-        prepare = 5e6 + K * (q**3 + 150 * q * q) + 0.2 * shared * q * self.r
+        prepare = 5e6 + K * (0.3 * q**3 + 60 * q * q) + 0.2 * shared * q * self.r
         return 1e-9 * (prepare + count * ((3 if self.quadratic else 8) * step + 0.1 * q * self.r))
 
     def cells(self, way: Way, sizes: Array) -> Array:

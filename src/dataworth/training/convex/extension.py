@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from dataworth.arrays import Ints
 from dataworth.games import Subsets
-from dataworth.training.convex.basis import weighted_axes
 from dataworth.training.convex.conjugate import conjugate_gradients
 from dataworth.training.convex.dense import DensePool
 from dataworth.training.convex.forms import Primal, centred
@@ -18,7 +18,10 @@ from dataworth.training.convex.forms import Primal, centred
 
 @dataclass(frozen=True)
 class Extended(Primal):
-    """`X` holds the base's rows. Each model's last row is its `own`."""
+    """`X` holds the base's rows, and each model's last row is its `own`.
+
+    `scale` is the (1, K, p, p) inverse of each output's Hessian.
+    """
 
     own: Tensor  # (B, 1, p)
 
@@ -32,47 +35,50 @@ class Extended(Primal):
         shared = (G.flatten(0, 1)[:, :-1] @ self.X).unflatten(0, G.shape[:2])
         return shared.addcmul_(G[..., -1:], self.own)
 
+    def preconditioned(self, g: Tensor) -> Tensor:
+        return (g.transpose(0, 1) @ self.scale[0]).transpose(0, 1).contiguous()
 
-class Extension:
-    """Coordinates: q axes that span the base, the model's own axis, and a free intercept if any."""
 
-    def __init__(self, pool: DensePool, subsets: Subsets) -> None:
-        self.pool, r = pool, pool.r - (pool.penalty is not None)
-        base = Subsets.from_table(subsets.rows[None, : subsets.shared], pool.n)
+class Base:
+    """Coordinates: q axes that span the base, a model's own axis, and a free intercept if any."""
+
+    def __init__(self, pool: DensePool, rows: Ints) -> None:
+        self.pool, self.rows, self.r = pool, rows, pool.r - (pool.penalty is not None)
+        base = Subsets.from_table(rows[None], pool.n)
         alone = pool.gathered(base)
         solved, _ = conjugate_gradients(
             alone, pool.loss, 3 * pool.tolerance(base), 40, bounded=True
         )
-        X = alone.X[0]
+        self.axes = torch.linalg.qr(alone.X[0, :, : self.r].T).Q  # (r, q)
+        self.X, self.start = self._placed(alone.X[0]), self._placed(solved)
+        D = pool.loss.variance(pool.loss.mean(alone.without_lacking(alone.margins(solved))))[0]
+        hessians = torch.stack([(self.X.T * weights) @ self.X for weights in D * pool.weight])
+        # The floor rises with rounding, which could otherwise make a singular Hessian indefinite.
+        hessians.diagonal(dim1=1, dim2=2).mul_(1 + 1e-5).add_(1)
+        factors, _ = torch.linalg.cholesky_ex(hessians.double())
+        self.inverse = torch.cholesky_inverse(factors).to(self.X)[None]
+
+    def _placed(self, t: Tensor) -> Tensor:
+        own = torch.zeros_like(t[..., :1])
+        return torch.cat([t[..., : self.r] @ self.axes, own, t[..., self.r :]], -1)
+
+
+class Extension:
+    def __init__(self, base: Base, subsets: Subsets) -> None:
+        self.pool, self.axes = pool, axes = base.pool, base.axes
         self.rows = torch.as_tensor(subsets.rows[subsets.starts[1:] - 1], device=pool.device)
-        new = pool.X.index_select(0, self.rows)
-        self.axes = torch.linalg.qr(X[:, :r].T).Q  # (r, q)
-        self.along = new[:, :r] @ self.axes
-        self.across = (new[:, :r] - self.along @ self.axes.T).norm(dim=1, keepdim=True)
+        new, r = pool.X.index_select(0, self.rows), base.r
+        self.along = new[:, :r] @ axes
+        self.across = (new[:, :r] - self.along @ axes.T).norm(dim=1, keepdim=True)
         # Anything shorter is rounding: the row lies in the span.
         self.across *= self.across > 1e-4 * new.norm(dim=1, keepdim=True)
-
-        def placed(t: Tensor) -> Tensor:
-            return torch.cat([t[..., :r] @ self.axes, torch.zeros_like(t[..., :1]), t[..., r:]], -1)
-
-        shared, own = placed(X), torch.cat([self.along, self.across, new[:, r:]], 1)[:, None]
-        D = pool.loss.variance(pool.loss.mean(alone.without_lacking(alone.margins(solved))))[0]
-        spread, rotation = (t.to(X) for t in weighted_axes(shared, D * pool.weight))
+        own = torch.cat([self.along, self.across, new[:, r:]], 1)[:, None]
         W, WY, held = pool.targets(*pool.padded(subsets))
-        start = placed(solved).expand(len(subsets), -1, -1)
-        self.form = Extended(
-            W=W,
-            WY=WY,
-            held=held,
-            start=start.contiguous() if held is None else centred(start, held),
-            X=shared,
-            penalty=None
-            if pool.penalty is None
-            else torch.cat([X.new_ones(own.shape[2] - 1), X.new_zeros(1)]),
-            scale=(1 / (1 + spread)).expand_as(start),
-            rotation=rotation[None],
-            own=own,
-        )
+        start = base.start.expand(len(subsets), -1, -1)
+        start = start.contiguous() if held is None else centred(start, held)
+        free = pool.penalty is not None
+        penalty = torch.cat([own.new_ones(own.shape[2] - 1), own.new_zeros(1)]) if free else None
+        self.form = Extended(W, WY, held, start, base.X, penalty, base.inverse, None, own)
 
     def weights(self, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each model as (B, K, 1) times its own row, plus (B, K, q') on the (r, q') axes."""

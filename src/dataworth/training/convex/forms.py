@@ -71,14 +71,18 @@ class Primal(Form):
     def loss_gradient(self, G: Tensor) -> Tensor:
         return G @ self.X
 
-    def descent(self, theta: Tensor, G: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        g = self.loss_gradient(G).add_(theta if self.penalty is None else theta * self.penalty)
+    def preconditioned(self, g: Tensor) -> Tensor:
         z = g * self.scale
         if self.rotation is not None:
             q, axes = self.rotation.shape[2], self.rotation[0]
             turned = g[..., -q:].transpose(0, 1) @ axes
             turned.mul_(self.scale[..., -q:].transpose(0, 1))
             z[..., -q:] = (turned @ axes.mT).transpose(0, 1)
+        return z
+
+    def descent(self, theta: Tensor, G: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        g = self.loss_gradient(G).add_(theta if self.penalty is None else theta * self.penalty)
+        z = self.preconditioned(g)
         if self.held is not None:
             z = centred(z, self.held)
         return g, z, self.margins(z)

@@ -25,7 +25,7 @@ class Loss(Protocol):
         """The diagonal of each row's Hessian."""
 
     def curvature(self, P: Tensor, WP: Tensor, W: Tensor, Q: Tensor) -> Tensor:
-        """(B, 1, 1) second derivative along the change of margins Q. May overwrite WP = W P."""
+        """(B, 1, 1) second derivative along the change of margins Q. May overwrite P and WP = W P."""
 
 
 class Binary:
@@ -50,8 +50,9 @@ class Multinomial(Binary):
         return P.mul_(P.sum(1, keepdim=True).reciprocal_())
 
     def curvature(self, P: Tensor, WP: Tensor, W: Tensor, Q: Tensor) -> Tensor:
-        centred = Q - (P * Q).sum(1, keepdim=True)
-        return WP.mul_(centred).mul_(centred).sum((1, 2), keepdim=True)
+        """Each row's variance of Q under P."""
+        mean = P.mul_(Q).sum(1, keepdim=True)
+        return dot(P.mul_(Q).sum(1, keepdim=True).addcmul_(mean, mean, value=-1).clamp_(min=0), W)
 
 
 class Squared:

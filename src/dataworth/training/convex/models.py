@@ -8,6 +8,8 @@ from torch import Tensor
 
 from dataworth.training.convex.forms import weighted_sum
 
+Cross = Callable[[], Tensor] | None  # gives the (n, m) products of the pool and the scored rows
+
 
 @dataclass(frozen=True)
 class Models:
@@ -25,13 +27,11 @@ class Models:
             return w
         return weighted_sum(X, self.rows, self.alpha).add_(w)
 
-    def outputs(
-        self, X: Any, scored: Any, cross: Callable[[], Tensor], tile: int
-    ) -> Iterator[Tensor]:
-        """Tiles of margins on the (r, m) `scored` rows. `cross` gives the (n, m) X @ scored."""
-        (r, m), q = scored.shape, self.theta.shape[2]
+    def outputs(self, X: Any, scored: Any, cross: Cross, tile: int) -> Iterator[Tensor]:
+        """Tiles of margins on the (r, m) `scored` rows."""
+        r, q = scored.shape[0], self.theta.shape[2]
         # A few rows' products with the scored rows add up faster than r coefficients do.
-        if self.rows is None or q + 2.5 * self.rows.shape[1] > r or len(X) * m > 2**24:
+        if self.rows is None or cross is None or q + 2.5 * self.rows.shape[1] > r:
             yield from (part @ scored for part in self.coefficients(X).split(tile))
             return
         assert self.axes is not None and self.alpha is not None
@@ -56,9 +56,7 @@ class Local:
         w = self.theta.new_zeros(X.shape[1], *self.theta.shape[:2]).permute(1, 2, 0)
         return w.scatter_add_(2, self.columns.expand_as(self.theta), self.theta)
 
-    def outputs(
-        self, X: Any, scored: Any, cross: Callable[[], Tensor], tile: int
-    ) -> Iterator[Tensor]:
+    def outputs(self, X: Any, scored: Any, cross: Cross, tile: int) -> Iterator[Tensor]:
         for theta, columns in zip(self.theta.split(tile), self.columns.split(tile), strict=True):
             yield Local(theta, columns).coefficients(X) @ scored
 

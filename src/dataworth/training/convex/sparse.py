@@ -53,10 +53,6 @@ class SparsePool(Pool):
         kind = np.float64 if self.dtype == torch.float64 else np.float32
         return hstack([csr_array(X), intercept], "csr", kind)
 
-    def tolerance(self, subsets: Subsets, kernel: bool = False) -> Tensor:
-        """A diagonal understates the error along the flattest axes."""
-        return super().tolerance(subsets, kernel) / 3
-
     def gathered(self, subsets: Subsets, dtype: torch.dtype | None = None) -> OwnColumns:
         rows, real = self.padded(subsets)
         X, columns = Blocks.of(self.rows, rows.numpy(), real.numpy() > 0)

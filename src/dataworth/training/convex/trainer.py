@@ -14,9 +14,9 @@ from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.training.contract import Predictor, SubsetTrainer, chunk_by_size
 from dataworth.training.convex.conjugate import conjugate_gradients
-from dataworth.training.convex.costs import Costs, SparseCosts, Way
+from dataworth.training.convex.costs import GRAM_ROWS, Costs, SparseCosts, Way
 from dataworth.training.convex.dense import DensePool
-from dataworth.training.convex.extension import Extension
+from dataworth.training.convex.extension import Base, Extension
 from dataworth.training.convex.forms import Form
 from dataworth.training.convex.hints import hints
 from dataworth.training.convex.models import Fitted, Models
@@ -27,6 +27,7 @@ from dataworth.training.threads import repeatable
 CACHE = 2**20  # float32 cells in a chunk, so that a CPU iterates within its cache
 OVERHEAD = 2**19  # cells that take as long as the Python around one iteration
 GPU_SCALE = 256  # how much larger both are on a GPU
+CROSS, CROSS_WORK = 2**24, 2**31  # products of pool rows and scored rows that are kept, and cost
 QUIET = 0.001  # the share of all squared residuals that the quiet rows hold
 NEWTON_LIMIT = 6000  # coefficients, past which a Hessian is not formed
 
@@ -35,6 +36,7 @@ class ConvexTrainer(SubsetTrainer):
     """Solves each subset the cheapest way for its size, and hard cases by Newton's method."""
 
     kind: type[Pool] = DensePool
+    base: Base | None = None  # the last one extended, as the next chunk often has it too
 
     def __init__(self, weight: float, pool: Rows, classes: int, device: torch.device) -> None:
         """Nothing is prepared until the first fit, so that asking for costs is quick."""
@@ -127,7 +129,9 @@ class ConvexTrainer(SubsetTrainer):
 
     def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
         pool, features = self.prepared, self.prepared.scored(X)
-        cross = cache(lambda: pool.X @ features)
+        table = pool.n * X.shape[0]
+        cheap = table <= CROSS and (pool.n <= GRAM_ROWS or table * pool.r <= CROSS_WORK)
+        cross = cache(lambda: pool.X @ features) if cheap else None
         cells = self.width * (X.shape[0] + pool.r * isinstance(self.costs, SparseCosts))
         tile = max(min(64 // self.width, 16 * CACHE // cells), CACHE * self.room // 4 // cells, 1)
 
@@ -156,7 +160,10 @@ class ConvexTrainer(SubsetTrainer):
         tolerance = pool.tolerance(subsets, way == Way.KERNEL)
         if self._extends(subsets.shared, subsets.sizes):
             # What counts here is the small difference that one row makes.
-            extension = Extension(pool, subsets)
+            base, rows = self.base, subsets.rows[: subsets.shared]
+            if base is None or not np.array_equal(base.rows, rows):
+                base = self.base = Base(pool, rows.copy())
+            extension = Extension(base, subsets)
             theta, converged = self._solve(extension.form, tolerance / 3)
             alpha, on_axes, axes = extension.weights(theta)
             return Models(on_axes, axes, alpha, extension.rows[:, None]), converged
@@ -165,10 +172,10 @@ class ConvexTrainer(SubsetTrainer):
                 len(subsets), dtype=torch.bool, device="cpu"
             )
         if way == Way.KERNEL:
-            kernel, rows, axes = pool.kernel(subsets)
+            kernel, own, axes = pool.kernel(subsets)
             theta, converged = self._solve(kernel, tolerance)
             alpha, on_axes = kernel.weights(theta)
-            return Models(on_axes, axes, alpha, rows), converged
+            return Models(on_axes, axes, alpha, own), converged
         form = pool.masked(subsets) if way == Way.MASKED else pool.gathered(subsets)
         theta, converged = self._solve(form, tolerance)
         return Models(theta), converged
