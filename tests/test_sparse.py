@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from conftest import coefficients
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.special import log_softmax
@@ -87,6 +87,7 @@ def test_newton_finishes_what_the_others_do_not(monkeypatch, classes):
 
 
 @pytest.mark.filterwarnings("ignore")
+@example(8772, 0, 30)
 @given(st.integers(0, 10**6), st.sampled_from([0, 2]), st.sampled_from([0.1, 1, 30]))
 def test_columns_in_any_units_converge(seed, classes, strength):
     X, y, (scored, _) = words(classes=classes, seed=seed)

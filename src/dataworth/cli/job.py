@@ -128,6 +128,8 @@ class Job:
         import psutil
         import torch
 
+        from dataworth.valuation.budget import about
+
         cores = sum(self.client.nthreads().values()) if self.client else 0
         cores = cores or torch.get_num_threads()
         # What is loaded, the pool's prepared copies, and a chunk for each core.
@@ -140,13 +142,9 @@ class Job:
         seconds = work / max(1, CORE_SHARE * cores)
         if (cap := self.config.get("budget", {}).get("seconds")) and cap < seconds:
             fits, seconds = fits and fits * cap / seconds, cap
-        count = (
-            ""
-            if fits is None
-            else f"{float(f'{fits:.2g}'):,.0f} {'fit' if fits == 1 else 'fits'}, "
-        )
+        count = "about " if fits is None else f"{about(fits)} fit{'s' * (fits != 1)}, "
         return (
-            f"Expect up to about {count}{_duration(seconds)} on {cores} core{'s' * (cores > 1)} "
+            f"Expect up to {count}{_duration(seconds)} on {cores} core{'s' * (cores > 1)} "
             f"and {memory / 1e9:.1f} GB."
         )
 

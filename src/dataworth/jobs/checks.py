@@ -19,6 +19,7 @@ from dataworth.training.problem import Problem
 from dataworth.valuation.budget import RANKING_PRECISION, Budget
 
 Curves = bool | Literal["auto"]
+Found = dict[str, Any] | str  # the curves, or a sentence on why there are none
 # Modelled core-seconds for the curves: a share of the run's, and what the coarsest may take.
 SHARE, LEAST_WORK, MOST_WORK = 0.01, 0.5, 10.0
 # A rehearsal gets this share of the run's fits and at most this many rows. Unless it is asked
@@ -35,8 +36,8 @@ def detect(result: Valuation, data: Dataset) -> None:
             result.evaluation[kind] = found
 
 
-def on_test_rows(problem: Problem, values: Floats, wanted: Curves, work: float) -> Any:
-    """The curves, or a sentence on why there are none. `work` is what the values cost."""
+def on_test_rows(problem: Problem, values: Floats, wanted: Curves, work: float) -> Found:
+    """`work` is what the values cost."""
     valued, groups = np.flatnonzero(np.isfinite(values)), problem.data.groups
     if len(valued) < 2 or (game := problem.test_game) is None:
         return NO_TEST
@@ -55,7 +56,7 @@ def rehearsed(
     spent: Budget,
     wanted: Curves,
     work: float,
-) -> Any:
+) -> Found:
     """With no test rows, the curves of a shorter run that is kept from a fifth of the rows.
 
     The values themselves cannot be judged, as every row had a part in them.

@@ -13,7 +13,7 @@ from dataworth.games import Game
 from dataworth.learners.linear import LinearModel
 from dataworth.training.problem import Problem
 from dataworth.training.recipe import Recipe
-from dataworth.valuation.budget import MOST_WORK, Budget, Metered, expected
+from dataworth.valuation.budget import MOST_WORK, Budget, Metered, about, expected
 from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.oob import LEAST_BAGS
 from dataworth.valuation.scope import scope_of
@@ -47,12 +47,12 @@ def decide(
         if (fits := fits * min(1, (budget.seconds or math.inf) / work)) >= needed:
             why = f"the budget allows enough fits to rank {players:,} {what}"
             return catalog.choose("method", "shapley"), f"method=auto chose shapley: {why}."
-        allowed = f", and the budget allows about {_rounded(fits)}"
+        allowed = f", and the budget allows {about(fits)}"
     name = scaling(problem, budget)
     return catalog.choose("method", name), (
         f"method=auto chose {name}, which {WHAT[name]}. method=shapley, or a larger budget, "
-        "retrains your learner: it needs about "
-        f"{_rounded(needed)} fits to rank {players:,} {what}{allowed}."
+        "retrains your learner: it needs "
+        f"{about(needed)} fits to rank {players:,} {what}{allowed}."
     )
 
 
@@ -85,7 +85,3 @@ def _distances_tell(problem: Problem) -> bool:
     recipes = (Recipe.of({"learner": own, "metric": metric, "device": device}) for own in learners)
     near, linear = (np.diff(Problem(trial, recipe).game.ends())[0] for recipe in recipes)
     return bool(near >= KEPT * linear or linear - near < LEAST_GAP)
-
-
-def _rounded(count: float) -> str:
-    return f"{float(f'{count:.2g}'):,.0f}"

@@ -91,6 +91,11 @@ def expected(
     return float(fits), float(fits * each)
 
 
+def about(fits: float) -> str:
+    """An expected count, to two digits."""
+    return f"about {float(f'{fits:.2g}'):,.0f}"
+
+
 class Metered(Counted):
     """The game that a scorer gets. It knows how much of the allowance is left."""
 

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from dataworth.arrays import Array, Floats
+from dataworth.learners.trees import Grower, as_floats, leaves
 
 Arrays = dict[str, Array]
 TREES = 60
@@ -25,18 +26,13 @@ class Regressor:
 
 
 def _fit_forest(X: Array, values: Floats, seed: int) -> tuple[Arrays, Floats]:
-    from sklearn.ensemble import ExtraTreesRegressor
-
-    unit, features = values.std() or 1.0, min(X.shape[1], 64)
-    forest = ExtraTreesRegressor(
-        TREES,
-        min_samples_leaf=2,
-        max_features=features,
-        bootstrap=True,
-        oob_score=True,
-        random_state=seed,
-    ).fit(X, values / unit)  # trees stop splitting at a fixed tiny variance
-    trees = [tree.tree_ for tree in forest.estimators_]
+    """Extremely randomised trees, each on a bag of the rows."""
+    n, unit = len(X), values.std() or 1.0  # trees stop splitting at a fixed tiny variance
+    grower = Grower(as_floats(X), 0, leaf=2, tried=min(X.shape[1], 64), extra=True)
+    state = np.random.RandomState(seed)
+    bags = state.multinomial(n, np.full(n, 1 / n), TREES).astype(np.float64)
+    trees = [grower.grow(values / unit, bag, state) for bag in bags]
+    said = np.array([leaves(tree, grower.X)[:, 0] for tree in trees])
     roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
     children = [
         np.where(
@@ -51,7 +47,7 @@ def _fit_forest(X: Array, values: Floats, seed: int) -> tuple[Arrays, Floats]:
         "threshold": np.concatenate([tree.threshold for tree in trees]),
         "value": unit * np.concatenate([tree.value.ravel() for tree in trees]),
     }
-    return arrays, unit * forest.oob_prediction_
+    return arrays, unit * (said * (bags == 0)).sum(0) / np.maximum((bags == 0).sum(0), 1)
 
 
 def _predict_forest(forest: Arrays, X: Array) -> Floats:

@@ -25,7 +25,7 @@ class Loss(Protocol):
         """The diagonal of each row's Hessian."""
 
     def curvature(self, P: Tensor, WP: Tensor, W: Tensor, Q: Tensor) -> Tensor:
-        """(B, 1, 1) second derivative along the change of margins Q. May overwrite P and WP = W P."""
+        """(B, 1, 1) second derivative along the change of margins Q. May overwrite P, and W P."""
 
 
 class Binary:

@@ -53,6 +53,10 @@ class SparsePool(Pool):
         kind = np.float64 if self.dtype == torch.float64 else np.float32
         return hstack([csr_array(X), intercept], "csr", kind)
 
+    def tolerance(self, subsets: Subsets, kernel: bool = False) -> Tensor:
+        """Where large features nearly cancel, a diagonal understates the error."""
+        return super().tolerance(subsets, kernel) / self.reach**0.5
+
     def gathered(self, subsets: Subsets, dtype: torch.dtype | None = None) -> OwnColumns:
         rows, real = self.padded(subsets)
         X, columns = Blocks.of(self.rows, rows.numpy(), real.numpy() > 0)
