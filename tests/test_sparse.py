@@ -8,9 +8,11 @@ from hypothesis import strategies as st
 from scipy.sparse import csr_array
 from scipy.special import log_softmax
 from sklearn.datasets import dump_svmlight_file
+from sklearn.decomposition import PCA
 from sklearn.ensemble import AdaBoostClassifier, GradientBoostingClassifier, RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.pipeline import make_pipeline
 from test_convex import reference, some_subsets
 
 import dataworth
@@ -18,7 +20,7 @@ from dataworth import catalog
 from dataworth.data import matrices, sparse
 from dataworth.data.duplicates import leaders
 from dataworth.data.given import given as read
-from dataworth.training import neighbours
+from dataworth.training import neighbours, trainers
 from dataworth.training.convex import trainer
 from dataworth.training.convex.costs import Costs, Way
 
@@ -27,6 +29,7 @@ from dataworth.training.convex.costs import Costs, Way
 def small_matrices_stay_sparse(monkeypatch):
     monkeypatch.setattr(matrices, "NARROW", 20)
     monkeypatch.setattr(matrices, "THIN", 0.2)
+    monkeypatch.setattr(trainers, "FEW_ROWS_WORK", 0)
 
 
 def words(n=60, classes=2, seed=0, columns=150):
@@ -140,12 +143,13 @@ def test_neighbours_vote_as_on_arrays(monkeypatch, table):
         ),
         (MultinomialNB(), MultinomialNB()),
         (GaussianNB(), GaussianNB()),  # which takes only arrays
+        (make_pipeline(PCA(0.9), GaussianNB()),) * 2,  # as this does, whatever its tags say
     ],
 )
 def test_estimators_answer_as_scikit_learn_does(learner, model):
     X, y, (Xv, yv) = words()
     ours = dataworth.game(X, y, valid=(Xv, yv), learner=learner).ends()[1]
-    if isinstance(model, GaussianNB):
+    if "Gaussian" in repr(model):
         X, Xv = X.toarray(), Xv.toarray()
     else:
         X, Xv = csr_array(X.toarray()), csr_array(Xv.toarray())
@@ -188,6 +192,31 @@ def test_a_diagnosis_and_a_page_take_sparse_rows(tmp_path):
     assert dataworth.diagnose(X, y, valid=valid, k=5, fits=1500).verdict["topk"]
     dataworth.value(X, y, valid=valid, method="loo").save(tmp_path)
     assert "copies" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("spacing", [1, 1000])
+def test_new_sparse_rows_are_priced_as_the_pools_own(tmp_path, spacing):
+    X, y, valid = words(30)
+    X, Xv = (
+        csr_array((A.data, A.indices * spacing, A.indptr), (A.shape[0], 150 * spacing))
+        for A in (X, valid[0])
+    )
+    options = {"method": "distributional", "fraction": 0.6, "fits": 2000}
+    result = dataworth.value(X, y, valid=(Xv, valid[1]), **options)
+    result.save(tmp_path)
+    rest = np.flatnonzero(result.extra["interpolated"])
+    for valuer, pool in ((result, None), (tmp_path, (X, y) if spacing > 1 else None)):
+        prices = dataworth.price(valuer, X[rest], y[rest], pool=pool).values
+        np.testing.assert_allclose(prices, result.values[rest])
+
+
+def test_a_few_sparse_rows_are_solved_in_their_span(monkeypatch):
+    X, y, valid = words()
+    thin = dataworth.game(X, y, valid=valid, metric="brier")
+    monkeypatch.setattr(trainers, "FEW_ROWS_WORK", 1e9)
+    few = dataworth.game(X, y, valid=valid, metric="brier")
+    assert few.trainer.prepared.r <= 60 < thin.trainer.prepared.r
+    np.testing.assert_allclose(few(some_subsets(60)), thin(some_subsets(60)), atol=5e-4)
 
 
 def test_near_copies_are_found_among_wide_rows():

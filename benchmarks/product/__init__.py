@@ -24,7 +24,11 @@ def shown(cell):
         return found
     if found.ratio:
         ratios[cell] = found.ratio
-    return f"{found.seconds:.2g} s, {found.memory:.1f} GB{times(found.ratio)}"
+    return f"{seconds(found.seconds)} s, {found.memory:.1f} GB{times(found.ratio)}"
+
+
+def seconds(time):
+    return f"{time:.0f}" if time >= 10 else f"{time:.2g}"
 
 
 def times(ratio):
@@ -65,13 +69,12 @@ def by_shape():
 
 def commands():
     def cell(job, n):
+        if (python := measured(Cell(*job, n))) == "refused":
+            return python
         found = as_command(Cell(*job, n))
         return f"{found.seconds:.1f} s, {found.memory:.1f} GB"
 
-    usual = [("value", "auto"), ("value", "mislabel"), ("select", "auto"), ("diagnose", "core")]
-    lines = (
-        (job, (cell(job, n) if job in usual or n == 100 else "" for n in SIZES)) for job in JOBS
-    )
+    lines = ((job, (cell(job, n) for n in SIZES)) for job in JOBS)
     table("As commands", [f"{n:,} rows" for n in SIZES], lines)
 
 

@@ -47,6 +47,9 @@ def value(
             return value_game(subject, scorer, budget, seed, watch, interruptible=True)
         plan = replace(plan_for(subject, scorer, budget, curves), interruptible=True)
         result = value_plan(subject, plan, budget, watch)
-    if result.valuer is not None and result.valuer.source["encoded"]:
-        result.valuer.reread = rereader(X, y, setup)
+    if (valuer := result.valuer) is not None:
+        # A wide sparse matrix loses columns on its way in, and new rows must lose the same.
+        shape: tuple[int, ...] = getattr(X, "shape", ())
+        valuer.source["encoded"] |= len(shape) == 2 and shape[1] != valuer.guide.shape[1] - 1
+        valuer.reread = rereader(X, y, setup) if valuer.source["encoded"] else None
     return result

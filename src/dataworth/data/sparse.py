@@ -33,7 +33,8 @@ def held(matrices: Sequence[Any], drop_empty: bool = False) -> list[Matrix]:
             row = part.indptr.searchsorted(np.isfinite(part.data).argmin(), "right") - 1
             raise InputError(f"Row {row} has a NaN or an infinity: fill it or drop the row.")
     if drop_empty or n * width > WHOLE or width > 10_000:
-        used = np.unique(parts[0].indices)
+        if not len(used := np.unique(parts[0].indices)):
+            raise InputError("The training rows hold only zeros: give features that vary.")
         parts = [_columns(part, used) for part in parts]
     if _small(parts[0]) and not is_thin(parts[0]):
         return _whole(parts)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, assemble
@@ -63,12 +64,13 @@ def price_test_rows(valuer: Valuer, data: Dataset) -> Valuation:
 def price_arrays(valuer: Valuer, X: Any, y: Any) -> Valuation:
     if valuer.source.get("encoded"):
         raise InputError(
-            "This valuer learnt from a table, and new rows must be encoded as that was: "
-            "give dataworth.price the table as pool=(X, y)."
+            "This valuer learnt from a table or a wide sparse matrix, and new rows must be encoded "
+            "as that was: give it to dataworth.price as pool=(X, y)."
         )
     if np.ndim(y) != 1:
         raise InputError("A row's price depends on its label: give X and y, with one label a row.")
     # Only the features are checked here. New rows may well be all of one class.
+    X = X.toarray() if issparse(X) else X
     checked = assemble((X, np.zeros(len(y))), task="regression").pool.X
     return _priced(valuer, checked, np.array(list(y)))
 

@@ -1,6 +1,7 @@
 """Learners that fit one subset at a time, on arrays. Worker processes load them without torch."""
 
 import math
+import warnings
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
-from dataworth.data.dataset import Task
+from dataworth.data.dataset import Rows, Task
+
+TRIAL_ROWS = 100
 
 
 class Estimator(ABC):
@@ -56,10 +59,21 @@ class Scikit(Estimator):
             return "classification"
         return "regression" if is_regressor(self.source) else None
 
-    @property
-    def takes_sparse(self) -> bool:
-        tags = getattr(self.source, "__sklearn_tags__", None)
-        return tags is not None and tags().input_tags.sparse
+    takes_sparse = True  # if it `runs_on` some sparse rows
+
+    def runs_on(self, rows: Rows) -> bool:
+        """A trial on a few of the rows. Tags do not tell: they ignore options and later steps."""
+        some = np.arange(0, len(rows), 1 + len(rows) // TRIAL_ROWS)
+        if rows.y.dtype.kind != "f":
+            some = np.union1d(some, np.unique(rows.y, return_index=True)[1])
+        X, y = rows.X[some], rows.y[some]
+        y = y if y.dtype.kind == "f" else np.unique(y, return_inverse=True)[1]
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                self.answers(X, y, X[:2], "predict", 0)
+        except Exception:
+            return False
+        return True
 
     def offers(self, method: str) -> bool:
         return hasattr(self.source, method)

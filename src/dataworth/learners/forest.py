@@ -7,7 +7,7 @@ import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
 from dataworth.learners.estimators import Estimator, sorting
-from dataworth.learners.trees import NO_LIMIT, Grower, as_floats, classes_in, leaves
+from dataworth.learners.trees import Grower, as_floats, classes_in, leaves
 from dataworth.settings import Count
 
 
@@ -19,15 +19,12 @@ class Forest(Estimator):
     takes_sparse = True
 
     def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
-        n, classes, scored = len(y), classes_in(y), as_floats(scored)
+        classes, scored = classes_in(y), as_floats(scored)
         tried = math.isqrt(X.shape[1]) if classes else None
         grower = Grower(X, classes, self.max_depth, self.min_samples_leaf, tried)
-        state, total = np.random.RandomState(seed), np.zeros((scored.shape[0], classes or 1))
-        for own in state.randint(NO_LIMIT, size=self.n_estimators).tolist():
-            state.seed(own)
-            bag = np.bincount(state.randint(0, n, n), minlength=n).astype(np.float64)
-            state.seed(own)
-            total += leaves(grower.grow(y, bag, state), scored)
+        total = np.zeros((scored.shape[0], classes or 1))
+        for tree, _ in grower.bagged(y, self.n_estimators, seed):
+            total += leaves(tree, scored)
         return (total if classes else total[:, 0]) / self.n_estimators
 
     def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:

@@ -4,6 +4,7 @@ On a small subset those checks take far longer than the tree. The builder is not
 so pyproject.toml caps scikit-learn, and tests hold each ensemble to scikit-learn's own answers.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -46,6 +47,15 @@ class Grower:
         targets = np.ascontiguousarray(y[:, None], np.float64)
         builder.build(tree, self.columns, targets, weights, None)
         return tree
+
+    def bagged(self, y: Array, count: int, seed: int) -> Iterator[tuple[Any, Array]]:
+        """A forest's trees, each with how often its bag holds each row."""
+        n, state = len(y), np.random.RandomState(seed)
+        for own in state.randint(NO_LIMIT, size=count).tolist():
+            state.seed(own)
+            bag = np.bincount(state.randint(0, n, n), minlength=n).astype(np.float64)
+            state.seed(own)
+            yield self.grow(y, bag, state), bag
 
 
 def as_floats(X: Matrix) -> Matrix:

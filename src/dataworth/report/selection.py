@@ -113,7 +113,7 @@ class Selection(Result):
                 f" {self._measure} is {self.score:.4g}, against {mean:.4g} ± {spread:.2g} for "
                 "random rows."
             )
-            if self.check[0][self.scored_on] < mean - spread and self.selector != "random":
+            if self.check[0][self.scored_on] < mean - spread - 1e-9 and self.selector != "random":
                 text += " That is worse than random."
             if self.scored_on == "valid" and "metric" in self.about:
                 text += " No rows could be spared for a test, so that figure flatters the choice."

@@ -35,7 +35,7 @@ class Problem:
 
     def __post_init__(self) -> None:
         task, recipe = self.data.task, self.recipe
-        if is_sparse(self.data.pool.X) and not self._takes_sparse():
+        if is_sparse(self.data.pool.X) and not recipe.takes_sparse(self.data.pool):
             object.__setattr__(self, "data", dense(self.data))
         if recipe.learner.task not in (None, task):
             raise InputError(
@@ -56,9 +56,6 @@ class Problem:
             raise InputError(
                 f"metric={self.metric.name} does not suit {task}: use {', '.join(fitting)}."
             )
-
-    def _takes_sparse(self) -> bool:
-        return self.recipe.learner.takes_sparse and self.recipe.trainer.name != "lightning"
 
     @cached_property
     def metric(self) -> catalog.Choice:

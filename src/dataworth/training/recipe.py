@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dataworth import catalog
-from dataworth.data.dataset import Task
+from dataworth.data.dataset import Rows, Task
 from dataworth.errors import unknown
 from dataworth.games.piecewise import Piecewise
 from dataworth.learners.choice import learner_of
+from dataworth.learners.estimators import Scikit
 from dataworth.settings import Count, Natural, check
 from dataworth.training.devices import check_device, pick_device
 
@@ -20,6 +21,7 @@ class Recipe:
     KEYS = ("learner", "metric", "trainer", "device", "repeats", "seed")
     # Puts a checkpoint or a cluster around each game, given what tells that game from others.
     wrap: Callable[[Piecewise, bytes], Piecewise] | None = None
+    sparse: bool | None = None
 
     def __init__(
         self,
@@ -42,6 +44,14 @@ class Recipe:
     @cached_property
     def device(self) -> "torch.device":
         return pick_device(self.device_name)
+
+    def takes_sparse(self, rows: Rows) -> bool:
+        """The first rows that are asked about settle it, so all games of a job agree."""
+        if self.sparse is None:
+            learner = self.learner
+            self.sparse = learner.takes_sparse and self.trainer.name != "lightning"
+            self.sparse = learner.runs_on(rows) if isinstance(learner, Scikit) else self.sparse
+        return self.sparse
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Recipe":

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from dataworth.data.dataset import Rows
-from dataworth.data.matrices import is_sparse, is_thin
+from dataworth.data.matrices import as_array, is_sparse, is_thin, width
 from dataworth.errors import InputError
 from dataworth.learners.estimators import Estimator
 from dataworth.learners.knn import Knn
@@ -13,6 +13,8 @@ from dataworth.learners.linear import LinearModel
 from dataworth.learners.network import Network, Shape
 from dataworth.learners.own import Own, trains_itself
 from dataworth.training.contract import SubsetTrainer
+
+FEW_ROWS_WORK = 1e9  # multiplications in a Gram matrix
 
 
 def auto(learner: Any, pool: Rows, classes: int, device: torch.device, seed: int) -> SubsetTrainer:
@@ -45,14 +47,16 @@ def vmap(learner: Any, pool: Rows, classes: int, device: torch.device, seed: int
 
 
 def convex(weight: float, pool: Rows, classes: int, device: torch.device) -> SubsetTrainer:
-    """On a CPU, an array that is nearly all zeros is solved as a sparse matrix too."""
-    if is_sparse(pool.X) or (device.type == "cpu" and is_thin(pool.X)):
+    """Features that are nearly all zeros are solved as sparse, unless their rows are so few that
+    the span of those is quick to find: there, any regularisation converges fast."""
+    X, few = pool.X, len(pool) ** 2 * width(pool.X) <= FEW_ROWS_WORK and len(pool) <= width(pool.X)
+    if not few and (is_sparse(X) or (device.type == "cpu" and is_thin(X))):
         from dataworth.training.convex.sparse import SparseTrainer
 
         return SparseTrainer(weight, pool, classes, torch.device("cpu"))
     from dataworth.training.convex.trainer import ConvexTrainer
 
-    return ConvexTrainer(weight, pool, classes, device)
+    return ConvexTrainer(weight, Rows(as_array(X), pool.y), classes, device)
 
 
 def lightning(

@@ -12,6 +12,7 @@ from dataworth.valuation.estimate import Estimate, Estimates
 from dataworth.valuation.scope import Scope
 
 TRUNCATED = "Truncation biases the values, and the standard errors do not include that."
+AT_ONCE = "A guess is within method.tolerance of all rows: lower that, or change the metric."
 
 
 @Scope(20_000)
@@ -54,8 +55,8 @@ def _by_orders(game: Metered, rng: np.random.Generator, tolerance: float, method
         yield Estimate(
             total / orders,
             np.sqrt(variance / orders),
-            settled=orders >= 30,
-            note=TRUNCATED if tolerance else None,
+            settled=orders >= 30 and bool(squares.any()),
+            note=(TRUNCATED if squares.any() else AT_ONCE) if tolerance else None,
         )
         if orders >= 30 and not squares.any():  # every order ends before its first fit
             return

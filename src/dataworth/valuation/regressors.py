@@ -27,11 +27,10 @@ class Regressor:
 
 def _fit_forest(X: Array, values: Floats, seed: int) -> tuple[Arrays, Floats]:
     """Extremely randomised trees, each on a bag of the rows."""
-    n, unit = len(X), values.std() or 1.0  # trees stop splitting at a fixed tiny variance
+    unit = values.std() or 1.0  # trees stop splitting at a fixed tiny variance
     grower = Grower(as_floats(X), 0, leaf=2, tried=min(X.shape[1], 64), extra=True)
-    state = np.random.RandomState(seed)
-    bags = state.multinomial(n, np.full(n, 1 / n), TREES).astype(np.float64)
-    trees = [grower.grow(values / unit, bag, state) for bag in bags]
+    trees, bags = zip(*grower.bagged(values / unit, TREES, seed), strict=True)
+    unseen = np.array(bags) == 0
     said = np.array([leaves(tree, grower.X)[:, 0] for tree in trees])
     roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
     children = [
@@ -47,7 +46,7 @@ def _fit_forest(X: Array, values: Floats, seed: int) -> tuple[Arrays, Floats]:
         "threshold": np.concatenate([tree.threshold for tree in trees]),
         "value": unit * np.concatenate([tree.value.ravel() for tree in trees]),
     }
-    return arrays, unit * (said * (bags == 0)).sum(0) / np.maximum((bags == 0).sum(0), 1)
+    return arrays, unit * (said * unseen).sum(0) / np.maximum(unseen.sum(0), 1)
 
 
 def _predict_forest(forest: Arrays, X: Array) -> Floats:

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from dataworth.arrays import Array
+from dataworth.arrays import Array, Matrix
+from dataworth.data.matrices import as_array
 from dataworth.training.convex.costs import WIDE
 
 SAMPLE = 8192  # rows that are enough to shape a preconditioner
@@ -28,15 +29,16 @@ class Basis:
     mirrors: tuple[Tensor, Tensor] | None = None  # reflections that bring a wide pool's axes first
     rotation: Tensor | None = None  # of those axes, or of all, to the principal ones
 
-    def __call__(self, X: Array, dtype: torch.dtype, device: torch.device) -> Tensor:
+    def __call__(self, X: Matrix, dtype: torch.dtype, device: torch.device) -> Tensor:
         """(m, r). Products are taken in `dtype`, a block of rows at a time."""
         span = None if self.span is None else self.span.to(dtype)
-        step = max(BLOCK // X.shape[1], 512)
-        blocks = (self.prepared(X[i : i + step], dtype, device) for i in range(0, len(X), step))
+        step = max(BLOCK // X.shape[1], 128)
+        starts = range(0, X.shape[0], step)
+        blocks = (self.prepared(X[i : i + step], dtype, device) for i in starts)
         return torch.cat([self.from_span(A if span is None else A @ span) for A in blocks])
 
-    def prepared(self, X: Array, dtype: torch.dtype, device: torch.device) -> Tensor:
-        A = torch.tensor(X, device=device)
+    def prepared(self, X: Matrix, dtype: torch.dtype, device: torch.device) -> Tensor:
+        A = torch.tensor(as_array(X), device=device)
         if self.centre is not None:
             return (A - self.centre).to(dtype)
         return torch.cat([A.to(dtype), A.new_ones(len(A), 1, dtype=dtype)], 1)

@@ -18,7 +18,7 @@ CLASS_AXES = 96  # the stiffest axes, among which each class gets a basis of its
 
 def explicit_axes(sizes: Array) -> Ints:
     """The stiffest axes, which the kernel form preconditions. A larger subset repays more."""
-    return np.where(sizes < 20, 6, np.where(sizes < 160, 12, 48))
+    return np.where(sizes < 64, 8, 32)
 
 
 class Way(IntEnum):
@@ -96,6 +96,7 @@ class SparseCosts(Costs):
     """Sparse features have the masked and the gathered form only."""
 
     entries: float  # in a row, on average
+    reach: float  # see `Objective`
 
     def extension(self, shared: int, count: int) -> float:
         return np.inf
@@ -117,7 +118,7 @@ class SparseCosts(Costs):
 
     def _table(self, sizes: Array) -> Floats:
         n, r, K, filled = self.n, self.r, self.outputs, sizes * self.entries
-        steps = 11 * K**0.35 * (5 if self.stiff else 1.5 if self.quadratic else 1)
+        steps = 11 * K**0.35 * min(self.reach**0.5, 5) * (1.5 if self.quadratic else 1)
         masked = steps * K * (0.3 * n * self.entries + 9 * n + 8 * r) + 0.0 * sizes
         step = filled * (2 + 0.7 * K) + K * (8 * sizes + 5 * self._columns(sizes)) + 500
         return np.stack([masked, steps * step + 45 * filled])

@@ -30,10 +30,11 @@ class Objective:
     weight: float
     centre: Any  # (d,) of dense features, where the intercept is free
     reach: float  # the largest feature, in units that the weight sets, and at least 1
+    stiff: bool  # whether that calls for float64
     columns: int  # features in use
 
     @classmethod
-    def of(cls, X: Matrix, classes: int, weight: float) -> "Objective":
+    def of(cls, X: Matrix, classes: int, weight: float, stiff_from: float) -> "Objective":
         X, centre = flat(X), None
         if is_sparse(X):
             largest, columns = np.abs(X.data).max(initial=0), X.shape[1]
@@ -41,11 +42,8 @@ class Objective:
             centre = X.mean(0, np.float64) if classes != 2 else None
             extent = np.abs([X.max(0), X.min(0)] - (np.zeros(1) if centre is None else centre))
             largest, columns = extent.max(), np.count_nonzero(extent.max(0))
-        return cls(classes, weight, centre, max(1.0, float(largest) * weight**0.5), int(columns))
-
-    @property
-    def stiff(self) -> bool:
-        return self.reach > STIFF
+        reach = max(1.0, float(largest) * weight**0.5)
+        return cls(classes, weight, centre, reach, reach > stiff_from, int(columns))
 
 
 class Pool(ABC):
@@ -78,7 +76,7 @@ class Pool(ABC):
         if self.loss.free_intercept:
             self.penalty = (torch.arange(self.r, device=device) < self.r - 1).to(self.Y)
         self.anchors = self.Y.new_zeros(2, len(Y), self.r)
-        self._measure(self.Y.new_full((1, self.n), 0.2 / len(Y) if classes else 1.0))
+        self._measure(self.Y.new_full((len(Y), self.n), 0.2 / len(Y) if classes else 1.0))
 
     @abstractmethod
     def _own(self, X: Matrix, objective: Objective) -> Any:
@@ -166,11 +164,14 @@ class Pool(ABC):
         share = self._column(subsets.sizes / self.n)
         anchors = self.close_anchors if (share > 0.95).sum() > 3 else self.anchors
         start = anchors[(share.view(-1) > 0.75).long()]
-        floor = 1 if self.penalty is None or self.rotation is not None else self.penalty
-        scale = 1 / (floor + self.weight * share * self.spread)
         penalty = None if self.penalty is None else self.penalty.to(W)
         start = start if held is None else centred(start, held.to(start))
-        return Primal(W, WY, held, start, X, penalty, scale, self.rotation)
+        return Primal(W, WY, held, start, X, penalty, self._scale(share), self.rotation)
+
+    def _scale(self, share: Tensor) -> Tensor:
+        """(B, K, r) inverse curvatures of an average subset with this `share` of the rows."""
+        floor = 1 if self.penalty is None or self.rotation is not None else self.penalty
+        return 1 / (floor + self.weight * share * self.spread)
 
     def _targets(self, counts: Tensor, Y: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         W = counts[:, None] * self.weight

@@ -21,7 +21,7 @@ from dataworth.training.convex.forms import Form
 from dataworth.training.convex.hints import hints
 from dataworth.training.convex.models import Fitted, Models
 from dataworth.training.convex.newton import newton
-from dataworth.training.convex.pool import Objective, Pool
+from dataworth.training.convex.pool import STIFF, Objective, Pool
 from dataworth.training.threads import repeatable
 
 CACHE = 2**20  # float32 cells in a chunk, so that a CPU iterates within its cache
@@ -36,12 +36,14 @@ class ConvexTrainer(SubsetTrainer):
     """Solves each subset the cheapest way for its size, and hard cases by Newton's method."""
 
     kind: type[Pool] = DensePool
+    stiff_from = STIFF
+    patience = 1  # times the usual steps, before a fit is left to another method
     base: Base | None = None  # the last one extended, as the next chunk often has it too
 
     def __init__(self, weight: float, pool: Rows, classes: int, device: torch.device) -> None:
         """Nothing is prepared until the first fit, so that asking for costs is quick."""
         super().__init__(pool, classes, device)
-        self.objective = Objective.of(pool.X, classes, weight)
+        self.objective = Objective.of(pool.X, classes, weight, self.stiff_from)
         self.room = 1 if device.type == "cpu" else GPU_SCALE
 
     @cached_property
@@ -183,11 +185,11 @@ class ConvexTrainer(SubsetTrainer):
     @torch.inference_mode()
     def _solve(self, form: Form, tolerance: Tensor) -> tuple[Tensor, Tensor]:
         """Nearly all fits converge on unbounded steps. The rest start again on bounded ones."""
-        loss = self.prepared.loss
-        theta, converged = conjugate_gradients(form, loss, tolerance, 80, bounded=False)
+        loss, first = self.prepared.loss, 80 * (1 if self.classes else self.patience)
+        theta, converged = conjugate_gradients(form, loss, tolerance, first, bounded=False)
         if self.classes and len(again := (~converged).nonzero()[:, 0]):
             theta[again], converged[again] = conjugate_gradients(
-                form.take(again), loss, tolerance[again], 400, bounded=True
+                form.take(again), loss, tolerance[again], max(400, 80 * self.patience), bounded=True
             )
         return theta, converged
 
