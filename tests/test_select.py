@@ -292,3 +292,14 @@ def test_auto_takes_any_learner(learner, blobs):
     result = dataworth.select(X, y, valid=valid, k=8, learner=learner, fits=60, baseline=None)
     assert len(set(result.indices)) == 8 and result.fits <= 60
     assert result.check[0]["valid"] > result.check[1]["valid"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_looking_ahead_changes_no_step_of_double_greedy(blobs, seed):
+    X, y, valid = blobs(23, 4, seed=seed)
+    options = {"k": 23, "selector": "double_greedy", "check": False, "learner": "knn", "seed": seed}
+    ahead, single = (
+        dataworth.select(X, y, valid=valid, fits=fits, **options) for fits in (None, 99)
+    )
+    assert ahead.indices.tolist() == single.indices.tolist()
+    assert single.fits == 2 * 23 + 2 < ahead.fits

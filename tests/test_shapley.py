@@ -212,3 +212,9 @@ def test_without_validation_rows_the_values_are_those_of_the_fold_game(blobs):
     np.testing.assert_allclose(
         dataworth.value(X, y, method="shapley").values, whole.values, atol=1e-9
     )
+
+
+def test_truncating_every_order_at_once_is_not_called_precise():
+    result = dataworth.value(dataworth.game(lambda rows: 1e-4 * len(rows), 8), method="tmc")
+    assert not result.values.any() and result.status != "precision"
+    assert "method.tolerance" in str(result)

@@ -23,6 +23,7 @@ from dataworth.data.given import given as read
 from dataworth.training import neighbours, trainers
 from dataworth.training.convex import trainer
 from dataworth.training.convex.costs import Costs, Way
+from dataworth.valuation.mislabel import scorer
 
 
 @pytest.fixture(autouse=True)
@@ -171,7 +172,10 @@ def test_a_selection_beats_random_rows(selector):
     assert result.check[0]["test"] > result.check[1]["test"] + 0.05
 
 
-def test_wrong_labels_are_found():
+@pytest.mark.parametrize("weights", [80, scorer.WEIGHTS])
+def test_wrong_labels_are_found(monkeypatch, weights):
+    monkeypatch.setattr(scorer, "WEIGHTS", weights)
+    monkeypatch.setattr(scorer, "FEWEST_COLUMNS", 1)
     X, y, _ = words(300)
     wrong = np.arange(300) % 11 == 0
     result = dataworth.value(X, y ^ wrong, method="mislabel")
@@ -238,8 +242,15 @@ def test_a_huge_matrix_is_reduced_only_where_arrays_are_needed(monkeypatch):
     data = sparse.dense(data)
     assert data.pool.X.shape == (60, 8) and "keep 100%" in data.notes[0]
     np.testing.assert_allclose(data.pool.X @ data.pool.X.T, small @ small.T, atol=0.1)
-    assert "Reduced" in str(
-        dataworth.value(
-            read(csr_array(small), np.arange(60) % 2, None), learner="mlp", method="random"
-        )
-    )
+
+
+@pytest.mark.parametrize(
+    ("learner", "most", "reduced"),
+    [("auto", 1500, False), ("auto", 1499, True), ("mlp", 1500, True)],
+)
+def test_a_result_says_if_its_columns_were_reduced(monkeypatch, learner, most, reduced):
+    for name, limit in {"WHOLE": 6000, "AXES": 8, "COEFFICIENTS": most}.items():
+        monkeypatch.setattr(sparse, name, limit)
+    X = csr_array(np.tile(np.eye(50), (2, 3)))
+    result = dataworth.value(X, np.arange(100) % 2, learner=learner, method="random")
+    assert ("Reduced" in str(result)) == reduced

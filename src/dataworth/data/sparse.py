@@ -15,6 +15,7 @@ from dataworth.errors import InputError
 WHOLE = 50_000_000  # cells of the pool up to which a matrix can be made dense as it is
 AXES = 256  # features that a larger one is reduced to
 SAMPLE = 50_000  # rows that those are found on
+COEFFICIENTS = 20_000_000
 
 
 def held(matrices: Sequence[Any], drop_empty: bool = False) -> list[Matrix]:
@@ -39,6 +40,11 @@ def held(matrices: Sequence[Any], drop_empty: bool = False) -> list[Matrix]:
     if _small(parts[0]) and not is_thin(parts[0]):
         return _whole(parts)
     return [_canonical(part, parts[0].dtype) for part in parts]
+
+
+def too_wide(data: Dataset) -> bool:
+    """Whether even one linear model of these sparse columns would fill the memory."""
+    return bool(data.pool.X.shape[1] * max(data.n_classes, 10) > COEFFICIENTS)
 
 
 def dense(data: Dataset) -> Dataset:
@@ -75,7 +81,7 @@ def _reduced(parts: Sequence[Matrix], notes: list[str]) -> list[Array]:
     kept = np.square(sample[:, common] @ axes).sum() / np.square(sample.data).sum()
     notes.append(
         f"Reduced {width:,} sparse columns to their {axes.shape[1]} main directions, which keep "
-        f"{kept:.0%} of their squared size, where dense features are needed."
+        f"{kept:.0%} of their squared size."
     )
     return [part[:, common].astype(np.float32) @ axes for part in parts]
 

@@ -13,7 +13,7 @@ from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.duplicates import Copies, find_copies
 from dataworth.data.matrices import is_sparse
 from dataworth.data.outline import outline
-from dataworth.data.sparse import dense
+from dataworth.data.sparse import dense, too_wide
 from dataworth.data.splits import folds
 from dataworth.errors import InputError
 from dataworth.games import Game, Mean
@@ -35,7 +35,9 @@ class Problem:
 
     def __post_init__(self) -> None:
         task, recipe = self.data.task, self.recipe
-        if is_sparse(self.data.pool.X) and not recipe.takes_sparse(self.data.pool):
+        if is_sparse(self.data.pool.X) and (
+            too_wide(self.data) or not recipe.takes_sparse(self.data.pool)
+        ):
             object.__setattr__(self, "data", dense(self.data))
         if recipe.learner.task not in (None, task):
             raise InputError(

@@ -65,6 +65,10 @@ class Costs:
         }
         return by_way[way] * (1 + self.stiff)
 
+    def scoring_cells(self, scored: int) -> int:
+        """The same for scoring it."""
+        return self.outputs * scored
+
     def _table(self, sizes: Array) -> Floats:
         """(ways, sizes) nanoseconds for each fit."""
         n, r, K, s = self.n, self.r, self.outputs, np.maximum(sizes, 1).astype(np.float64)
@@ -108,6 +112,9 @@ class SparseCosts(Costs):
         if way == Way.MASKED:
             return (2 * K * (self.n + r) + 0 * sizes) * (1 + self.stiff)
         return (2 * sizes * self.entries + 4 * K * (sizes + q) + K * r / 64) * (1 + self.stiff)
+
+    def scoring_cells(self, scored: int) -> int:
+        return self.outputs * (scored + self.r)
 
     def _columns(self, sizes: Array) -> Array:
         """About how many a subset uses."""

@@ -67,16 +67,15 @@ class SparsePool(Pool):
 
     def tolerance(self, subsets: Subsets, kernel: bool = False) -> Tensor:
         """Where large features nearly cancel, a diagonal understates the error."""
-        return super().tolerance(subsets, kernel) / self.reach ** (
-            0.5 if self.dtype == torch.float32 else 1
-        )
+        power = 0.5 if self.dtype == torch.float32 else 1
+        return super().tolerance(subsets, kernel) / self.reach**power
 
     def _measure(self, D: Tensor) -> None:
         super()._measure(D)
         q, stride = self.heavy, 1 + self.n // SAMPLE
         heavy = torch.from_numpy(self.rows[: self.n : stride][:, -q:].toarray())
         self.spread[:, -q:], axes = weighted_axes(heavy, D[:, ::stride] * stride)
-        self.rotation = axes.to(self.dtype).expand(len(self.Y), -1, -1)[None]
+        self.rotation = axes.to(self.dtype)[None]
 
     def _scale(self, share: Tensor, diagonal: Tensor | None = None) -> Tensor:
         """`diagonal` is a subset's own. No axis counts as flatter than a few rows make one.

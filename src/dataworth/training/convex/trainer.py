@@ -14,7 +14,7 @@ from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.training.contract import Predictor, SubsetTrainer, chunk_by_size
 from dataworth.training.convex.conjugate import conjugate_gradients
-from dataworth.training.convex.costs import GRAM_ROWS, Costs, SparseCosts, Way
+from dataworth.training.convex.costs import GRAM_ROWS, Costs, Way
 from dataworth.training.convex.dense import DensePool
 from dataworth.training.convex.extension import Base, Extension
 from dataworth.training.convex.forms import Form
@@ -27,7 +27,8 @@ from dataworth.training.threads import repeatable
 CACHE = 2**20  # float32 cells in a chunk, so that a CPU iterates within its cache
 OVERHEAD = 2**19  # cells that take as long as the Python around one iteration
 GPU_SCALE = 256  # how much larger both are on a GPU
-CROSS, CROSS_WORK = 2**24, 2**31  # products of pool rows and scored rows that are kept, and cost
+CROSS = 2**24  # products of a pool row and a scored row that may be kept
+CROSS_WORK = 2**31  # multiplications that they may take, where the pool is large
 QUIET = 0.001  # the share of all squared residuals that the quiet rows hold
 NEWTON_LIMIT = 6000  # coefficients, past which a Hessian is not formed
 
@@ -68,7 +69,7 @@ class ConvexTrainer(SubsetTrainer):
 
     def for_one_fit(self) -> "ConvexTrainer":
         """An anchor is a fit itself. Only many classes need its preconditioner even for one."""
-        if "prepared" in vars(self) or self.width > 1:
+        if self.width > 1:
             return self
         other = object.__new__(type(self))
         vars(other).update(vars(self), prepared=self._prepare(anchored=False))
@@ -134,7 +135,7 @@ class ConvexTrainer(SubsetTrainer):
         table = pool.n * X.shape[0]
         cheap = table <= CROSS and (pool.n <= GRAM_ROWS or table * pool.r <= CROSS_WORK)
         cross = cache(lambda: pool.X @ features) if cheap else None
-        cells = self.width * (X.shape[0] + pool.r * isinstance(self.costs, SparseCosts))
+        cells = self.costs.scoring_cells(X.shape[0])
         tile = max(min(64 // self.width, 16 * CACHE // cells), CACHE * self.room // 4 // cells, 1)
 
         def predict(subsets: Subsets) -> Iterator[Tensor]:
@@ -162,17 +163,12 @@ class ConvexTrainer(SubsetTrainer):
         tolerance = pool.tolerance(subsets, way == Way.KERNEL)
         if self._extends(subsets.shared, subsets.sizes):
             # What counts here is the small difference that one row makes.
-            base, rows = self.base, subsets.rows[: subsets.shared]
-            if base is None or not np.array_equal(base.rows, rows):
-                base = self.base = Base(pool, rows.copy())
-            extension = Extension(base, subsets)
+            extension = Extension(self._base(pool, subsets.rows[: subsets.shared]), subsets)
             theta, converged = self._solve(extension.form, tolerance / 3)
             alpha, on_axes, axes = extension.weights(theta)
             return Models(on_axes, axes, alpha, extension.rows[:, None]), converged
         if way == Way.NEWTON:
-            return Models(self._newton(subsets)), torch.ones(
-                len(subsets), dtype=torch.bool, device="cpu"
-            )
+            return Models(self._newton(subsets)), torch.tensor([True], device=self.device)
         if way == Way.KERNEL:
             kernel, own, axes = pool.kernel(subsets)
             theta, converged = self._solve(kernel, tolerance)
@@ -181,6 +177,12 @@ class ConvexTrainer(SubsetTrainer):
         form = pool.masked(subsets) if way == Way.MASKED else pool.gathered(subsets)
         theta, converged = self._solve(form, tolerance)
         return Models(theta), converged
+
+    def _base(self, pool: DensePool, rows: Ints) -> Base:
+        base = self.base  # read once, as another thread may replace it
+        if base is None or not np.array_equal(base.rows, rows):
+            base = self.base = Base(pool, rows.copy())
+        return base
 
     @torch.inference_mode()
     def _solve(self, form: Form, tolerance: Tensor) -> tuple[Tensor, Tensor]:

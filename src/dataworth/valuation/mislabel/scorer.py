@@ -15,6 +15,7 @@ from dataworth.valuation.scope import Scope
 
 FEWEST = 10
 MOST_CELLS = 50_000_000  # rows times classes
+WEIGHTS, FEWEST_COLUMNS = 200_000, 2000  # of sparse columns, only the commonest are learnt from
 
 
 @Scope(
@@ -38,7 +39,7 @@ def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
             f"{data.n_classes} classes, not {len(y):,}: use knn_shapley."
         )
     kept, place = _without_copies(X, y)
-    X, y, place = _varying(X[kept]), y[kept], place[: game.n]
+    X, y, place = _varying(X[kept], data.n_classes), y[kept], place[: game.n]
     game.commit(np.inf, 2 + 3 * (7 if len(y) <= EXACT else 2))  # one for each witness
     chances = []
     for opinion in _opinions(X, y, rng):
@@ -101,7 +102,7 @@ def _without_copies(X: Matrix, y: Ints) -> tuple[Ints, Ints]:
     return kept, place
 
 
-def _varying(X: Matrix) -> Matrix:
+def _varying(X: Matrix, classes: int) -> Matrix:
     """The features that vary, over a range of 1: trees take differences below 1e-7 for none."""
     from scipy.sparse import csr_array
 
@@ -110,7 +111,10 @@ def _varying(X: Matrix) -> Matrix:
     if not (used := extent > 0).any():
         raise InputError("Every row has the same features: give columns that vary.")
     if is_sparse(X) or is_thin(X):
-        return csr_array(csr_array(X)[:, used] / extent[used], dtype=np.float32)
+        X = csr_array(X)
+        rarest = np.argsort(np.bincount(X.indices, minlength=len(used)) * used, kind="stable")
+        used[rarest[: -max(WEIGHTS // classes, FEWEST_COLUMNS)]] = False
+        return csr_array(X[:, used] / extent[used], dtype=np.float32)
     X = X.compress(used, axis=1)
     X -= low[used]
     X /= extent[used]
