@@ -11,7 +11,7 @@ from torch import Tensor
 
 from dataworth.arrays import Array, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
-from dataworth.data.matrices import flat
+from dataworth.data.matrices import flat, is_sparse
 from dataworth.errors import InputError
 from dataworth.games import Subsets
 from dataworth.learners.estimators import Estimator
@@ -20,6 +20,7 @@ from dataworth.training.estimator_fits import EstimatorFits
 
 CHUNK = 0.15  # modelled seconds in one task: enough to repay sending it
 WORTH_PROCESSES = 2.0  # modelled seconds of fits that repay starting the workers
+SPARSE_COST = 5  # of a stored entry beside a dense one, as trees grow deep and scan empty columns
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class EstimatorTrainer(SubsetTrainer):
 
     def cost(self, sizes: Array, scored: int) -> Floats:
         X = self.flat.X  # a sparse matrix's size counts only the entries that it stores
-        return self.estimator.cost(sizes, scored, -(-X.size // X.shape[0]), self.width)
+        cost = self.estimator.cost(sizes, scored, -(-X.size // X.shape[0]), self.width)
+        return cost * (SPARSE_COST if is_sparse(X) else 1)
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         tasks = np.cumsum(self.cost(sizes, 1000)) // CHUNK
