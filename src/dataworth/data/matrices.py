@@ -20,7 +20,12 @@ def is_thin(X: Matrix) -> bool:
     if width(X) <= NARROW:
         return False
     X = X if is_sparse(X) else X[:: 1 + len(X) // 256]
-    return bool((X.nnz if is_sparse(X) else np.count_nonzero(X)) < THIN * math.prod(X.shape))
+    return filled(X) < THIN * math.prod(X.shape)
+
+
+def filled(X: Matrix) -> int:
+    """The cells that are not zero."""
+    return int(X.nnz if is_sparse(X) else np.count_nonzero(X))
 
 
 def width(X: Matrix) -> int:

@@ -25,11 +25,8 @@ class Boosting(Estimator):
         kind = HalfBinomialLoss if classes else HalfSquaredError
         loss = HalfMultinomialLoss(n_classes=classes) if classes > 2 else kind()
         start, grower = loss.link.link(Y.mean(0)[None]), Grower(X, 0, self.max_depth)
-        seen, said, y = (
-            start.repeat(len(y), 0),
-            start.repeat(scored.shape[0], 0),
-            y.astype(np.float64),
-        )
+        seen, said = start.repeat(len(y), 0), start.repeat(scored.shape[0], 0)
+        y = y.astype(np.float64)
         for _ in range(self.n_estimators):
             for k, residuals in enumerate(-loss.gradient(y, seen).reshape(Y.shape).T):
                 tree = grower.grow(residuals, None, state)

@@ -20,6 +20,7 @@ from scipy.special import softmax
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows, Task
+from dataworth.data.matrices import flat, width
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.files import whole
 from dataworth.valuation.regressors import REGRESSORS, Arrays
@@ -82,9 +83,9 @@ class Valuer:
 
     def numbered(self, X: Array, y: Array) -> Rows:
         """New rows, checked against those that the valuer learnt from."""
-        if X[0].size != self.guide.shape[1] - 1:
+        if width(X) != self.guide.shape[1] - 1:
             raise InputError(
-                f"The new rows have {X[0].size} features but the valuer learnt from "
+                f"The new rows have {width(X)} features but the valuer learnt from "
                 f"{self.guide.shape[1] - 1}: give the same columns."
             )
         if self.classes is None:
@@ -142,7 +143,7 @@ class Valuer:
 
 def fingerprint(data: Dataset) -> list[float]:
     """A few random sums of the encoded pool. While they stay, new rows are encoded as it was."""
-    X, rng = data.pool.X.reshape(len(data.pool), -1), np.random.default_rng(0)
+    X, rng = flat(data.pool.X), np.random.default_rng(0)
     return (
         rng.normal(size=len(X)) @ (X @ rng.normal(size=(X.shape[1], 8)).astype(X.dtype))
     ).tolist()
@@ -170,7 +171,7 @@ def _guide(data: Dataset) -> Floats:
 
     rows = data.valid or data.pool
     rows = rows[:: 1 + len(rows) // GUIDE_ROWS]
-    X = rows.X.reshape(len(rows), -1).astype(np.float64)
+    X = flat(rows.X).astype(np.float64)
     centre, unit = X.mean(0), np.sqrt(X.var(0).sum() / 10) or 1.0
     guide = np.zeros((data.n_classes or 1, X.shape[1] + 1))
     if data.n_classes and (rows.y == rows.y[0]).all():
@@ -186,7 +187,7 @@ def _guide(data: Dataset) -> Floats:
 
 def _features(rows: Rows, guide: Floats, classes: bool) -> Array:
     """(n, 1 + d): the guide's probability of the label, or its squared miss, then the features."""
-    X = rows.X.reshape(len(rows), -1)
+    X = flat(rows.X)
     outputs = X @ guide[:, :-1].T + guide[:, -1]
     if classes:
         opinion = [softmax(outputs, axis=1)[np.arange(len(rows)), rows.y]]

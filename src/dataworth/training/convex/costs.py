@@ -16,9 +16,9 @@ WIDE = 800  # axes, from which an eigendecomposition of all costs more than it s
 CLASS_AXES = 96  # the stiffest axes, among which each class gets a basis of its own
 
 
-def explicit_axes(sizes: Array) -> Ints:
+def explicit_axes(size: int) -> int:
     """The stiffest axes, which the kernel form preconditions. A larger subset repays more."""
-    return np.where(sizes < 64, 8, 32)
+    return 8 if size < 64 else 32
 
 
 class Way(IntEnum):

@@ -54,7 +54,7 @@ class DensePool(Pool):
     def kernel(self, subsets: Subsets) -> tuple[Kernel, Tensor, Tensor]:
         """The form, the (B, s) rows that its parameters weigh, and its (r, q) explicit axes."""
         rows, real = self.padded(subsets)
-        q = min(int(explicit_axes(subsets.sizes.max())), self.r - 1)
+        q = min(explicit_axes(rows.shape[1]), self.r - 1)
         implicit, explicit, axes = self._split(q)
         if self.n <= GRAM_ROWS:
             blocks = rows.split(1 + 2**17 // rows.shape[1] ** 2)  # indices that stay in the cache

@@ -65,7 +65,8 @@ class Base:
 
 class Extension:
     def __init__(self, base: Base, subsets: Subsets) -> None:
-        self.pool, self.axes = pool, axes = base.pool, base.axes
+        pool, axes = base.pool, base.axes
+        self.pool, self.axes = pool, axes
         self.rows = torch.as_tensor(subsets.rows[subsets.starts[1:] - 1], device=pool.device)
         new, r = pool.X.index_select(0, self.rows), base.r
         self.along = new[:, :r] @ axes

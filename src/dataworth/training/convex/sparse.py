@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, hstack, vstack
 from torch import Tensor
 
 from dataworth.arrays import Matrix
-from dataworth.data.matrices import flat, width
+from dataworth.data.matrices import filled, flat, width
 from dataworth.games import Subsets
 from dataworth.training.convex.basis import SAMPLE, weighted_axes
 from dataworth.training.convex.costs import Costs, SparseCosts, Way
@@ -111,7 +111,7 @@ class SparseTrainer(ConvexTrainer):
     @cached_property
     def costs(self) -> Costs:
         X, own = self.pool.X, self.objective
-        entries = 1 + (np.count_nonzero(X) if isinstance(X, np.ndarray) else X.nnz) / X.shape[0]
+        entries = 1 + filled(X) / X.shape[0]
         n, r = X.shape[0], width(X) + 1
         return SparseCosts(n, r, self.width, not self.classes, own.stiff, entries, own.reach)
 
