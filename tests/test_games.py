@@ -50,7 +50,8 @@ def test_groups_keep_their_own_names(lists):
     rows = [
         [row for group in s for row in np.flatnonzero(groups == game.names[group])] for s in lists
     ]
-    assert game(lists).tolist() == list(map(spelt, rows))
+    batch = Subsets.from_lists([np.array(own, int) for own in lists], 3)
+    assert game(batch).tolist() == list(map(spelt, rows))
 
 
 @given(batches)

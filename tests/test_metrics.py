@@ -41,7 +41,8 @@ def test_class_metrics_match_torchmetrics(name, seed, classes):
         outputs[1] = outputs[1].round()  # ties
     logits = outputs if classes > 2 else torch.cat([0 * outputs, outputs], 1)
     truth = [reference(name, model.T.softmax(1).contiguous(), y) for model in logits]
-    ours = getattr(metrics, name).score(outputs.float(), metrics.Targets(y, classes))
+    positive = 1 if classes == 2 else None
+    ours = getattr(metrics, name).score(outputs.float(), metrics.Targets(y, classes, positive))
     np.testing.assert_allclose(ours, truth, atol=1e-5)
 
 

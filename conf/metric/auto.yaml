@@ -1,2 +1,2 @@
-# accuracy for classes, r2 for numbers
+# r2 for numbers; for classes, auroc if they are clearly uneven and else accuracy
 name: auto

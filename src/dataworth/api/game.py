@@ -6,7 +6,7 @@ from dataworth.data.dataset import Dataset
 from dataworth.data.given import DATA_KEYWORDS, given
 from dataworth.data.load import load
 from dataworth.errors import InputError
-from dataworth.games import FunctionGame, Game
+from dataworth.games import FunctionGame, Game, Grouped
 from dataworth.settings import Count, check
 from dataworth.training.problem import Problem
 from dataworth.training.recipe import Recipe
@@ -42,7 +42,10 @@ def game(X: Any, y: Any = None, **options: Any) -> Game:
         seed: fixes the training's randomness.
     """
     subject = subject_of(X, y, options)
-    return subject if isinstance(subject, Game) else subject.game
+    if isinstance(subject, Game):
+        return subject
+    groups = subject.data.groups
+    return subject.game if groups is None else Grouped(subject.game, groups)
 
 
 def split_keywords(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -42,6 +42,15 @@ def hold_out(data: Dataset, keep: int, test: bool) -> Split:
     return Split(replace(data.take(kept), **roles) if held else data, kept, held)
 
 
+def crowds_out(data: Dataset, k: int, test: bool) -> bool:
+    """Whether holding rows out of the pool would settle much of which k rows are kept."""
+    if data.valid is not None:
+        return False
+    n, roles = len(data.pool), ["valid", "test"][: 1 + (test and data.test is None)]
+    held = sum(min(SHARE * n, MOST[role]) for role in roles)
+    return k > (n - held) / 2 and held > (n - k) / 4
+
+
 def _parts(rows: Rows, numeric: bool, roles: list[str], spare: int) -> dict[str, Ints]:
     """Rows for each role, at most `spare` in all. Copies stay together, and targets spread evenly.
 

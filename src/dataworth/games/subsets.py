@@ -33,6 +33,11 @@ class Subsets:
             if masks.dtype == bool and masks.shape[1] == n:
                 return cls.from_masks(masks)
         subsets = cls.from_lists([_positions(subset, n) for subset in given], n)
+        if _could_be_masks(subsets, hasattr(given, "shape")):
+            raise InputError(
+                "These subsets could be masks or row positions: give masks.astype(bool), or "
+                "dataworth.games.Subsets.from_lists(positions, n)."
+            )
         if len(subsets.rows) and not 0 <= subsets.rows.min() <= subsets.rows.max() < n:
             raise InputError(f"A subset names a row outside the game: use 0 to {n - 1}.")
         return subsets
@@ -135,6 +140,14 @@ class Subsets:
         rows[shared] = np.tile(core, len(self))
         rows[~shared] = self.rows
         return Subsets(rows, starts, self.n, len(core) + self.shared)
+
+
+def _could_be_masks(subsets: Subsets, is_table: bool) -> bool:
+    """Whether each is n zeros and ones. With two players, [[0, 1]] is how one lists them both."""
+    n, rows = subsets.n, subsets.rows
+    if not len(rows) or (subsets.sizes != n).any() or rows.min() < 0 or rows.max() > 1:
+        return False
+    return n > 2 or (n == 2 and (is_table or bool((rows[::2] == rows[1::2]).any())))
 
 
 def _positions(subset: Any, n: int) -> Array:

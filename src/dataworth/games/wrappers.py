@@ -42,10 +42,12 @@ class Counted(Wrapper):
 
     fits = 0
     work = 0.0
+    largest = 0.0  # of the utilities' sizes
 
     def evaluate(self, subsets: Subsets) -> Array:
         utilities = self.inner(subsets)
         self.fits += len(subsets)
+        self.largest = max(self.largest, float(abs(utilities).max()))
         self.work += float(self.cost(subsets.sizes).sum())
         return utilities
 

@@ -11,7 +11,7 @@ from dataworth.arrays import Floats
 from dataworth.catalog import Choice
 from dataworth.data.dataset import Dataset
 from dataworth.data.duplicates import Copies
-from dataworth.data.holdout import Split, hold_out
+from dataworth.data.holdout import Split, crowds_out, hold_out
 from dataworth.errors import InputError
 from dataworth.games import Game
 from dataworth.games.known import Known
@@ -122,6 +122,8 @@ def _prepared(
         done = vars(subject).setdefault("_held_out", {})
         if (k, checked) not in done:
             split = hold_out(subject.data, k, checked)
+            if crowds_out(subject.data, k, checked):
+                split = Split(subject.data, np.arange(len(subject.data.pool)))
             whole = split.data is subject.data
             done[k, checked] = subject if whole else replace(subject, data=split.data), split
         subject, split = done[k, checked]

@@ -137,8 +137,8 @@ def plan_for(problem: Problem, method: Choice, budget: Budget, curves: Curves) -
             raise _no_features("sources do not have")
         few = players <= FEW_SOURCES and 2**players <= (budget.fits or np.inf)
         if few and method.name in ("permutation", "tmc"):
-            method = replace(catalog.choose("method", "shapley"), name=method.name)
-            notes.append(f"With {players} sources, every order of them is counted in full.")
+            notes.append(f"{method.name} samples what shapley finds exactly for {players} sources.")
+            method = catalog.choose("method", "shapley")
     return Plan(method, Wrapper(game()) if reads == "whole" else game(), seed, notes, curves)
 
 
@@ -181,13 +181,14 @@ def _scored(plan: Plan, budget: Budget, watch: Watcher | None) -> tuple[Valuatio
     # A curve needs few points, however long the run.
     points = [point for point in outcome.curve if np.isfinite(point.error)]
     points = list({point.fits: point for point in points[::-1][:: 1 + len(points) // 200]}.values())
+    rough = plan.method.name in ("influence", "mislabel", "random")
     result = Valuation(
         ids=np.arange(plan.game.n),
         labels=np.full(plan.game.n, ""),
         values=values,
         stderr=stderr,
         method=plan.method.name,
-        status=outcome.status,
+        status="approximate" if outcome.status == "exact" and rough else outcome.status,
         error=estimate.error,
         precision=budget.target,
         fits=last.fits,

@@ -98,7 +98,12 @@ class Scikit(Estimator):
     def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:
         last = self.source.steps[-1][1] if hasattr(self.source, "steps") else self.source
         name, work = type(last).__name__, sorting(sizes)
-        trees = getattr(last, "n_estimators", None) or 100 * ("Boost" in name or "XGB" in name)
+        if any(library in name for library in ("LGBM", "XGB", "HistGradient", "CatBoost")):
+            rounds = getattr(last, "n_estimators", None) or getattr(last, "max_iter", None) or 100
+            # Features are binned once, so a round costs the same for each cell, with no sorting.
+            each = 2e-4 + sizes * (6e-8 + 1e-9 * features) + 4e-8 * scored
+            return 5e-3 + rounds * outputs * each
+        trees = getattr(last, "n_estimators", None) or 100 * ("Boost" in name)
         if not trees:
             return super().cost(sizes, scored, features, outputs)
         if "Forest" in name or "Trees" in name:

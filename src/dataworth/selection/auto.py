@@ -42,10 +42,12 @@ def auto(search: Search, passes: Natural) -> None:
     rng = search.rng
     search.copies = problem.copies
     distinct = search.copies.distinct
-    good = trusted(problem.outline, distinct, rng)
+    good = trusted(problem, distinct, search.k, rng)
     drafted(search, [good, distinct, np.arange(search.n)], "core")
     # When most distinct rows must be taken, a good row's copy can beat a bad row.
     among = distinct if len(distinct) > 1.25 * search.k else np.arange(search.n)
+    if problem.data.valid is None:  # folds have wrong labels too, which would vote theirs back in
+        among = good
     game = search.meter.counting(steering(problem, good, search.k, rng).game)
     fits = search.meter.affordable(cost_of(game, search.k))
     if fits < FEWEST * search.k * passes and not isinstance(problem.learner, Logistic | Ridge):

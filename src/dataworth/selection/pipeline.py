@@ -50,7 +50,7 @@ def pipeline(
         distinct = good = search.copies.distinct
     game = search.game
     if problem:
-        good = trusted(problem.outline, distinct, search.rng)
+        good = trusted(problem, distinct, search.k, search.rng)
         game = search.meter.counting(steering(problem, good, search.k, search.rng).game)
 
     def cover(size: int, stage: str) -> None:
@@ -67,7 +67,8 @@ def pipeline(
         classes = 1 if rows is None else len(np.unique(rows.y))
         cover(min(max(round(core * search.k), classes), search.k, len(distinct)), "core")
     for left in range(rounds_for(search.k, rounds) if score else 0, 0, -1):
-        among = np.setdiff1d(distinct, search.chosen)
+        by_folds = problem is not None and problem.data.valid is None
+        among = np.setdiff1d(good if by_folds else distinct, search.chosen)
         if search.room and len(among) and not search.meter.late:
             # Rounds shrink, so that each has less to undo than the one before.
             places = math.ceil(search.room * 2 / (left + 1))

@@ -9,7 +9,7 @@ from dataworth.learners.estimators import Estimator
 from dataworth.learners.knn import Knn
 from dataworth.training.problem import Problem
 
-STEPPED = ("accuracy", "balanced_accuracy", "f1", "auroc")  # one row often changes nothing
+STEPPED = ("accuracy", "balanced_accuracy", "f1", "auroc", "average_precision")
 EVEN_HANDED = ("balanced_accuracy", "f1")  # a small class counts as much as a large one
 PER_PICK, FEWEST, MOST = 15, 2000, 20_000  # rows to steer by, as more picks fit more noise
 

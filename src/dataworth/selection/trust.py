@@ -1,4 +1,4 @@
-"""Which pool rows look like the validation rows, judged by least squares in closed form."""
+"""Which pool rows have labels that can be trusted."""
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -6,19 +6,49 @@ from threadpoolctl import threadpool_limits
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.neighbours import sample
+from dataworth.training.problem import Problem
 
 MOST = 4000  # rows of each kind that a judge learns from
+FEWEST_TO_JUDGE = 30
+SUSPECT_CLASS, SUSPECT_NUMBER = 1.25, 6.0  # times the mean loss of the row's class
 PENALTIES = np.geomspace(1e-4, 1, 9)  # relative to the largest axis
 
 
-def trusted(data: Dataset, rows: Ints, rng: np.random.Generator) -> Ints:
-    """`rows` without the worst predicted, dropped until the rest do as well as validation rows.
+def trusted(problem: Problem, rows: Ints, least: int, rng: np.random.Generator) -> Ints:
+    """`rows` without those whose labels look wrong, but at least `least` of them."""
+    if problem.data.valid is None:
+        order, count = _by_own_folds(problem, rows)
+    else:
+        order, count = _beside_validation(problem.outline, rows, rng)
+    return np.sort(rows[order[: max(count, least)]])
+
+
+def _by_own_folds(problem: Problem, rows: Ints) -> tuple[Ints, int]:
+    """With no rows to trust, the learner judges each row from the other folds.
+
+    Losses are taken beside their class's, so that a small class is not suspect as a whole.
+    """
+    data = problem.data
+    if len(rows) < FEWEST_TO_JUDGE:
+        return np.arange(len(rows)), len(rows)
+    predicted, y = problem.out_of_fold_predictions[rows], data.pool.y[rows]
+    losses = np.square(predicted - _targets(y, data.n_classes)).sum(1)
+    labels = y if data.n_classes else np.zeros(len(rows), np.int64)
+    usual = np.bincount(labels, losses)[labels] / np.bincount(labels)[labels]
+    excess = losses / np.maximum(usual, 1e-12)
+    suspect = excess > SUSPECT_NUMBER
+    if data.n_classes:
+        suspect = (predicted.argmax(1) != y) & (excess > SUSPECT_CLASS)
+    return np.lexsort((excess, suspect)), int((~suspect).sum())
+
+
+def _beside_validation(data: Dataset, rows: Ints, rng: np.random.Generator) -> tuple[Ints, int]:
+    """The best predicted first, and how many of those do as well as the validation rows.
 
     So a clean pool loses almost nothing, and a dirty one the rows that are plainly wrong. `data`
     has few features: see `data.outline`.
     """
-    if data.valid is None:
-        return rows
+    assert data.valid is not None
     valid, kept = data.valid[sample(np.arange(len(data.valid)), MOST, rng)], rows
     for _ in range(2):  # the second judge has not learnt from the rows that the first doubted
         taught = sample(kept, MOST, rng)
@@ -33,7 +63,11 @@ def trusted(data: Dataset, rows: Ints, rng: np.random.Generator) -> Ints:
         kept = np.sort(rows[order[means <= judge.left_out[: len(valid)].mean() + 1e-12]])
         if len(kept) >= 0.99 * len(rows):
             break
-    return kept
+    return order, len(kept)
+
+
+def _targets(y: Array, classes: int) -> Floats:
+    return np.eye(classes)[y] if classes else y[:, None]
 
 
 class _Judge:
@@ -44,12 +78,12 @@ class _Judge:
 
     def __init__(self, rows: Rows, m: int, classes: int) -> None:
         self.classes = classes
-        Z, Y = rows.X.astype(np.float64), self._targets(rows.y)
+        Z, Y = rows.X.astype(np.float64), _targets(rows.y, self.classes)
         fits = [self._fit(Z[:count], Y[:count], m) for count in (len(Z), m)]
         self.left_out, self.w, self.b = min(fits, key=lambda fit: fit[0][:m].mean())
 
     def losses(self, rows: Rows) -> Floats:
-        return self._loss(rows.X @ self.w + self.b, self._targets(rows.y))
+        return self._loss(rows.X @ self.w + self.b, _targets(rows.y, self.classes))
 
     def _fit(self, Z: Floats, Y: Floats, m: int) -> tuple[Floats, Floats, Floats]:
         """Leave-one-out losses, weights and intercepts, at the best penalty for m rows."""
@@ -68,9 +102,6 @@ class _Judge:
         best = min(inverses, key=lambda inverse: left_out(inverse, m).mean())
         w = turn @ (moments * best[:, None])
         return left_out(best, len(Z)), w, y - z @ w
-
-    def _targets(self, y: Array) -> Floats:
-        return (y[:, None] == np.arange(self.classes)) * 1.0 if self.classes else y[:, None]
 
     def _loss(self, predicted: Floats, Y: Floats) -> Floats:
         return np.square((predicted.clip(0, 1) if self.classes else predicted) - Y).sum(1)

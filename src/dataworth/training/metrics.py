@@ -8,19 +8,26 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
 from dataworth.data.dataset import Task
 
+_INTEGERS = {torch.float32: torch.int32, torch.float64: torch.int64}  # of the same width
+
 
 @dataclass(frozen=True, eq=False)
 class Targets:
-    """The (m,) true targets, with what metrics derive from them."""
+    """The (m,) true targets, with what metrics derive from them.
+
+    `positive` is the class that F1 and average precision are about. None averages over classes.
+    """
 
     y: Tensor
     classes: int
+    positive: int | None = None
 
     @cached_property
     def indicator(self) -> Tensor:
@@ -77,31 +84,61 @@ def balanced_accuracy(outputs: Tensor, targets: Targets) -> Tensor:
 
 @_metric("classification")
 def f1(outputs: Tensor, targets: Targets) -> Tensor:
-    """Of the second class if there are two, else the mean over classes held or predicted."""
+    """Of the positive class, or else the mean over the classes that are present or predicted."""
     hits, called = _tallies(outputs, targets)
     scores = 2 * hits / (called + targets.support)  # NaN for a class neither held nor predicted
-    return scores[:, 1].nan_to_num() if targets.classes == 2 else scores.nanmean(1)
+    if targets.positive is None:
+        return scores.nanmean(1)
+    return scores[:, targets.positive].nan_to_num()
 
 
 @_metric("classification", "scores")
 def auroc(outputs: Tensor, targets: Targets) -> Tensor:
     """One class against the rest, averaged over classes. A tie counts half."""
-    binary = outputs.shape[1] == 1
-    scores = outputs if binary else outputs.log_softmax(1)
-    areas = []
-    for k, positive in enumerate(targets.indicator[int(binary) :].bool()):
-        if positive.any() and not positive.all():
-            areas.append(_area(scores[:, k, positive], scores[:, k, ~positive]))
-    return torch.stack(areas).mean(0)
+    scores, members = _one_against_rest(outputs, targets, 1 if targets.classes == 2 else None)
+    keys, m = _sort_keys(scores), len(targets.y)
+    ranks = torch.arange(m, dtype=torch.float64, device=outputs.device)
+    # One sort puts a class's rows above the others of equal score, and one puts them below.
+    above = _sorted(keys | members).bitwise_and_(1)
+    below = _sorted(keys.bitwise_or_(1 - members)).bitwise_and_(1)
+    rank_sums = (above.sub_(below).double() @ ranks + ranks.sum()) / 2  # (B, classes)
+    size = members.sum(1).double()
+    return ((rank_sums - size * (size - 1) / 2) / (size * (m - size))).mean(1)
 
 
-def _area(positives: Tensor, negatives: Tensor) -> Tensor:
-    if positives.shape[1] > negatives.shape[1]:  # sorting costs more than searching
-        return 1 - _area(negatives, positives)
-    ordered = positives.sort(1).values
-    below = torch.searchsorted(ordered, negatives).sum(1)
-    not_above = torch.searchsorted(ordered, negatives, right=True).sum(1)
-    return 1 - (below + not_above).double() / (2 * positives.shape[1] * negatives.shape[1])
+@_metric("classification", "scores")
+def average_precision(outputs: Tensor, targets: Targets) -> Tensor:
+    """Of the positive class, or else the mean over classes. Rows of equal score enter together."""
+    scores, members = _one_against_rest(outputs, targets, targets.positive)
+    ordered, m = _sorted(_sort_keys(scores) | members), len(targets.y)
+    hits, places = ordered & 1, torch.arange(m, device=outputs.device)
+    first = torch.diff(ordered >> 1, prepend=ordered[..., :1] >> 1) != 0
+    cut = (places * first).cummax(-1).values  # where each row's run of equal scores begins
+    size = members.sum(1).double()
+    recalled = size[:, None] - (hits.cumsum(-1) - hits).gather(-1, cut)
+    return ((hits * recalled / (m - cut)).sum(-1) / size).mean(1)
+
+
+def _one_against_rest(outputs: Tensor, targets: Targets, only: int | None) -> tuple[Tensor, Tensor]:
+    """(B, C, m) scores and (C, m) membership, for one class or for all that the rows have."""
+    classes = targets.support.nonzero()[:, 0].tolist() if only is None else [only]
+    members = targets.indicator[classes].to(_INTEGERS[outputs.dtype])
+    if outputs.shape[1] > 1:
+        return outputs.log_softmax(1)[:, classes], members
+    return outputs * outputs.new_tensor([2 * k - 1 for k in classes])[:, None], members
+
+
+def _sort_keys(scores: Tensor) -> Tensor:
+    """Integers in the scores' order, whose last bit is left free to carry a label."""
+    bits = (scores + 0.0).view(_INTEGERS[scores.dtype])  # adding zero makes -0.0 and 0.0 alike
+    limits = torch.iinfo(bits.dtype)
+    flips = (bits >> limits.bits - 1).bitwise_and_(limits.max)  # negative floats count backwards
+    return bits.bitwise_xor_(flips).bitwise_and_(-2)
+
+
+def _sorted(keys: Tensor) -> Tensor:
+    """Along the last axis. On a CPU, NumPy's vectorised sort is many times as fast as torch's."""
+    return torch.from_numpy(np.sort(keys.numpy())) if keys.is_cpu else keys.sort().values
 
 
 @_metric("classification", "probabilities")

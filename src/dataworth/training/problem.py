@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dataworth import catalog
+from dataworth.arrays import Floats
+from dataworth.data.balance import is_uneven, rarer_class
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.duplicates import Copies, find_copies
 from dataworth.data.matrices import is_sparse
@@ -24,7 +26,18 @@ from dataworth.training.recipe import Recipe
 if TYPE_CHECKING:
     from dataworth.training.contract import SubsetTrainer
 
-DEFAULT_METRIC = {"classification": "accuracy", "regression": "r2"}
+
+def default_metric(data: Dataset) -> str:
+    """AUROC for uneven classes, unless some rows to be scored have only one class to rank."""
+    if not data.n_classes:
+        return "r2"
+    if not is_uneven(data):
+        return "accuracy"
+    scored = [rows.y for rows in (data.valid, data.test) if rows]
+    if data.valid is None:
+        fold = folds(data)
+        scored += [data.pool.y[fold == k] for k in range(fold.max() + 1)]
+    return "auroc" if all(map(np.ptp, scored)) else "accuracy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +52,10 @@ class Problem:
             too_wide(self.data) or not recipe.takes_sparse(self.data.pool)
         ):
             object.__setattr__(self, "data", dense(self.data))
+        if recipe.metric is None:  # settled once, so that fewer rows do not get another
+            recipe.metric = catalog.choose("metric", default_metric(self.data))
+        if recipe.positive is None:
+            recipe.positive = rarer_class(self.data)
         if recipe.learner.task not in (None, task):
             raise InputError(
                 f"learner={recipe.learner_name} cannot do {task}, which {self.data.name} is: "
@@ -61,7 +78,8 @@ class Problem:
 
     @cached_property
     def metric(self) -> catalog.Choice:
-        return self.recipe.metric or catalog.choose("metric", DEFAULT_METRIC[self.data.task])
+        assert self.recipe.metric is not None
+        return self.recipe.metric
 
     @property
     def learner(self) -> Any:
@@ -111,6 +129,13 @@ class Problem:
         return Mean(parts, len(pool))
 
     @cached_property
+    def out_of_fold_predictions(self) -> Floats:
+        """(n, classes) probabilities, or (n, 1) numbers, by models of the other folds."""
+        from dataworth.training.retraining import out_of_fold_predictions
+
+        return out_of_fold_predictions(self.trainer, folds(self.data))
+
+    @cached_property
     def test_game(self) -> Game | None:
         """The same players scored on the test rows: to check an answer, never to find it."""
         return None if self.data.test is None else self._scored_on(self.trainer, self.data.test)
@@ -132,16 +157,15 @@ class Problem:
     def _scored_on(self, trainer: "SubsetTrainer", rows: Rows) -> Game:
         from dataworth.training.retraining import Retraining
 
-        if self.metric.name in ("auroc", "r2") and (rows.y == rows.y[0]).all():
+        if self.metric.name in ("auroc", "average_precision", "r2") and not np.ptp(rows.y):
             raise InputError(
                 f"metric={self.metric.name} is undefined on held-out rows that all have one "
                 "target: give more varied rows, or use another metric."
             )
         seeds = np.random.SeedSequence(self.recipe.seed).generate_state(self.recipe.repeats - 1)
         others = [trainer.reseeded(seed) for seed in seeds.tolist()]
-        game = Retraining(
-            trainer, rows, self.metric.target, [t for t in others if t is not trainer]
-        )
+        others = [other for other in others if other is not trainer]
+        game = Retraining(trainer, rows, self.metric.target, others, self.recipe.positive)
         if self.recipe.wrap is None:
             return game
         # An object's address differs in each process.

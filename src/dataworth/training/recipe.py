@@ -22,6 +22,7 @@ class Recipe:
     # Puts a checkpoint or a cluster around each game, given what tells that game from others.
     wrap: Callable[[Piecewise, bytes], Piecewise] | None = None
     sparse: bool | None = None
+    positive: int | None = None
 
     def __init__(
         self,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy.special import softmax
 from torch import Tensor
 
 from dataworth.arrays import Array, Bools, Floats, Ints
@@ -34,13 +35,15 @@ class Retraining(Piecewise):
         scored: Rows,
         metric: Metric,
         others: Sequence[SubsetTrainer] = (),
+        positive: int | None = None,
     ) -> None:
         """Utility is the mean over `trainer` and `others`, which differ only in their seeds."""
         self.trainers = [trainer, *others]
         self.trainer, self.scored, self.metric = trainer, scored, metric
         self.n, self.classes = len(trainer.pool), trainer.classes
         self.labels = trainer.pool.y if self.classes else None
-        self.targets = Targets(torch.tensor(scored.y, device=trainer.device), self.classes)
+        y = torch.tensor(scored.y, device=trainer.device)
+        self.targets = Targets(y, self.classes, positive)
 
     @cached_property
     def predictors(self) -> list[Predictor]:
@@ -149,3 +152,25 @@ class Retraining(Piecewise):
 
     def _shares(self) -> Floats:
         return np.maximum(np.bincount(self.scored.y, minlength=self.classes), 1e-9)
+
+
+def out_of_fold_predictions(trainer: SubsetTrainer, fold: Ints) -> Floats:
+    """(n, classes) probabilities, or (n, 1) numbers, by models that did not see the row's fold."""
+    pool, classes = trainer.pool, trainer.classes
+    predictions = np.empty((len(pool), classes or 1))
+    for inside in (fold == k for k in range(fold.max() + 1)):
+        present = np.isin(np.arange(classes), pool.y[~inside])
+        if present.sum() == 1:
+            predictions[inside] = present
+            continue
+        predict, rest = trainer.predictor(pool.X[inside]), Subsets.from_masks(~inside[None])
+        (outputs,) = trainer.run(predict, _as_array, rest, [np.arange(1)])
+        logits = np.vstack([0 * outputs, outputs]) if classes == 2 else outputs  # (K, m)
+        if classes:
+            logits = softmax(np.where(present[:, None], logits, -np.inf), axis=0)
+        predictions[inside] = logits.T
+    return predictions
+
+
+def _as_array(_: Ints, tiles: Iterable[Tensor]) -> Floats:
+    return next(iter(tiles))[0].cpu().numpy()

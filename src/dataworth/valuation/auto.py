@@ -39,6 +39,9 @@ def decide(
     problem: Problem, game: Callable[[], Game], players: int, budget: Budget, what: str
 ) -> tuple[catalog.Choice, str]:
     """The method, and a sentence that says why."""
+    if what == "sources":
+        why = "method=auto chose shapley, as sources are always valued by retraining."
+        return catalog.choose("method", "shapley"), why
     # A stand-in ignores the learner, so a user who chose their own gets Shapley a little sooner.
     enough = NEEDED / (1 if isinstance(problem.learner, LinearModel) else 2)
     needed, allowed = min(round(enough * players**1.5), 2 ** min(players, 40)), ""
@@ -49,7 +52,9 @@ def decide(
             return catalog.choose("method", "shapley"), f"method=auto chose shapley: {why}."
         allowed = f", and the budget allows {about(fits)}"
     name = scaling(problem, budget)
-    return catalog.choose("method", name), (
+    even = problem.metric.name in ("auroc", "average_precision", "balanced_accuracy", "f1")
+    options = {"balanced": even} if name == "knn_shapley" else {}
+    return catalog.choose("method", name, **options), (
         f"method=auto chose {name}, which {WHAT[name]}. method=shapley, or a larger budget, "
         "retrains your learner: it needs "
         f"{about(needed)} fits to rank {players:,} {what}{allowed}."

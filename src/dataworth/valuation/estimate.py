@@ -1,13 +1,14 @@
 """What a scorer yields as it goes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
 
 MANY = 40  # rows, from which quartiles and ranks mean something
+ROUNDING = 1e-13
 NORMAL = 0.93  # makes the two errors agree on normal values
 
 
@@ -22,6 +23,13 @@ class Estimate:
     @classmethod
     def known(cls, values: Floats) -> "Estimate":
         return cls(values, np.zeros(len(values)), exact=True)
+
+    def rounded(self, scale: float) -> "Estimate":
+        """Zero in place of what is only the rounding error of utilities as large as `scale`."""
+        values, stderr = (
+            np.where(abs(x) <= ROUNDING * scale, 0.0, x) for x in (self.values, self.stderr)
+        )
+        return replace(self, values=values, stderr=stderr)
 
     @property
     def error(self) -> float:

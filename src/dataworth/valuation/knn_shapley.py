@@ -18,15 +18,19 @@ MOST_WORK = 100.0  # modelled core-seconds, past which the validation rows are s
 
 
 @Scope(5_000_000, "rows")
-def knn_shapley(game: Metered, rng: np.random.Generator, neighbors: Count) -> Estimates:
+def knn_shapley(
+    game: Metered, rng: np.random.Generator, neighbors: Count, balanced: bool
+) -> Estimates:
     from dataworth.training.threads import side_by_side
     from dataworth.valuation.knn_ranking import SLAB, Ranker
 
     data = problem_of(game).data
     scored = data.valid or data.pool
     fold = np.zeros(len(scored), np.int64) if data.valid else folds(data)
-    # Each fold counts alike, as in the mean of the folds' games.
-    share = 1 / (np.bincount(fold)[fold] * (fold.max() + 1))
+    # Each fold counts alike, as in the mean of the folds' games, and if `balanced` each class too.
+    by_class = fold * data.n_classes + scored.y if balanced and data.n_classes else fold
+    stratum = np.unique(by_class, return_inverse=True)[1]
+    share = 1 / (np.bincount(stratum)[stratum] * (stratum.max() + 1))
     ranker, m = Ranker(data, fold, neighbors), len(scored)
     cost = ranker.cost
     limit = m if game.allowance.budget.seconds else max(1000, MOST_WORK // cost)
@@ -39,7 +43,9 @@ def knn_shapley(game: Metered, rng: np.random.Generator, neighbors: Count) -> Es
         chunk = max(CHUNK, 8 * SLAB // game.n)
         chunks = [
             same[first : first + chunk]
-            for same in (np.sort(queries[fold[queries] == k]) for k in np.unique(fold[queries]))
+            for same in (
+                np.sort(queries[stratum[queries] == k]) for k in np.unique(stratum[queries])
+            )
             for first in range(0, len(same), chunk)
         ]
         for which, sums in zip(chunks, side_by_side(ranker.sums, chunks), strict=True):

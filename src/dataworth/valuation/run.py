@@ -14,7 +14,7 @@ from dataworth.valuation.budget import Budget, Metered
 from dataworth.valuation.estimate import Estimate, Estimates, average
 
 Scorer = Callable[[Metered, np.random.Generator], Estimates]
-Status = Literal["exact", "precision", "budget", "partial"]
+Status = Literal["exact", "precision", "budget", "partial", "approximate"]
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,7 @@ def run(
         nothing = Estimate(np.full(game.n, np.nan), np.full(game.n, np.nan), settled=False)
         return Outcome(estimate or nothing, "partial", curve or [Progress(0, 0.0, 0.0, np.inf)])
     assert estimate is not None  # every scorer ends on an estimate
+    estimate = estimate.rounded(max(meter.largest for meter in meters))
     precise = estimate.settled and estimate.error <= budget.target > 0
     status: Status = "exact" if estimate.exact else "precision" if precise else "budget"
     return Outcome(estimate, status, curve)

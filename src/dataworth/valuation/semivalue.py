@@ -77,7 +77,8 @@ def _exact_work(game: Metered) -> float | None:
         limit = (allowance.budget.seconds or math.inf) / allowance.parts / 2
     else:  # sampling takes a thousand fits or so anyway
         limit = allowance.work if game.n <= 10 else QUICK / allowance.parts
-    return work if work <= limit or game.n <= 3 else None
+    few = 3 if allowance.budget.capped else 5  # sampling would save next to nothing
+    return work if work <= limit or game.n <= few else None
 
 
 def _summed(game: Metered, terms: Terms, size: int) -> Generator[None, None, Floats]:
