@@ -17,7 +17,7 @@ from dataworth.api.game import subject_of
 from dataworth.data.corrupt import corrupt
 from dataworth.data.download import data_folder
 from dataworth.valuation.auto import scaling
-from dataworth.valuation.budget import Budget
+from dataworth.budget import Budget
 
 LEARNERS = {  # with the rows and the fits behind Shapley's values
     "linear": ("auto", 600, 40_000),

@@ -18,7 +18,7 @@ from dataworth.diagnostics.triples import paper_triples
 from dataworth.games import FunctionGame, instances
 from dataworth.games.midpoint import Midpoint, midpoint
 from dataworth.jobs.diagnose import expected
-from dataworth.valuation.budget import Budget
+from dataworth.budget import Budget
 
 
 @given(st.integers(1, 5), st.integers(0, 10**6))

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import dataworth
 from dataworth import InputError
 from dataworth.games import FunctionGame
-from dataworth.games.mean_estimation import MeanEstimation
-from dataworth.valuation.sizes import size_weights
+from dataworth.papers.mean_estimation import MeanEstimation
+from dataworth.valuation.on_games.sizes import size_weights
 
 WEIGHTS = ["uniform", "paper", "optimal"]
 

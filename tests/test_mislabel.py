@@ -5,7 +5,7 @@ from sklearn.metrics import roc_auc_score
 
 import dataworth
 from dataworth import InputError
-from dataworth.valuation.mislabel import smooth, stack
+from dataworth.valuation.on_data.mislabel import smooth, stack
 
 NAMES = np.array(["inner", "middle", "outer"])
 

@@ -3,8 +3,8 @@ import pytest
 
 import dataworth
 from dataworth.api.game import subject_of
-from dataworth.jobs.market import market
-from dataworth.jobs.speedups import speedups
+from dataworth.papers.market import market
+from dataworth.papers.speedups import speedups
 
 
 @pytest.fixture

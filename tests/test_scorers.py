@@ -13,9 +13,9 @@ import dataworth
 from dataworth import InputError
 from dataworth.api.game import subject_of
 from dataworth.games import FunctionGame, Subsets
-from dataworth.valuation.banzhaf import binomial_weights
-from dataworth.valuation.beta import beta_weights
-from dataworth.valuation.oob import row_scores
+from dataworth.valuation.on_games.banzhaf import binomial_weights
+from dataworth.valuation.on_games.beta import beta_weights
+from dataworth.valuation.on_data.oob import row_scores
 
 
 def model_for(classes):

@@ -14,7 +14,7 @@ from dataworth import InputError, catalog
 from dataworth.games import FunctionGame, instances
 from dataworth.jobs.select import expected
 from dataworth.selection import cover
-from dataworth.valuation.budget import Budget
+from dataworth.budget import Budget
 
 SELECTORS = catalog.names("selector")
 MAY_FALL_SHORT = ("random_greedy", "double_greedy")

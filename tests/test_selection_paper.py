@@ -18,9 +18,9 @@ from dataworth.games.coverage import Coverage, Tier
 from dataworth.games.layered import Layered, one_round_bound
 from dataworth.games.midpoint import Midpoint, midpoint
 from dataworth.selection.meter import Meter
-from dataworth.selection.search import Search
-from dataworth.selection.thresholds import blind, probe
-from dataworth.valuation.budget import Budget
+from dataworth.selection.base import Search
+from dataworth.papers.policies import blind, probe
+from dataworth.budget import Budget
 
 NOBODY = np.arange(0)
 HAIR = 1e-10

@@ -12,9 +12,9 @@ from sklearn.linear_model import LogisticRegression
 
 import dataworth
 from dataworth.games import Counted, FunctionGame, Game
-from dataworth.valuation import run
-from dataworth.valuation.sampling import draw_subsets
-from dataworth.valuation.surrogate import Surrogate
+from dataworth.valuation import driver as run
+from dataworth.valuation.semivalue.sampling import draw_subsets
+from dataworth.valuation.semivalue.surrogate import Surrogate
 
 
 class Table(Game):

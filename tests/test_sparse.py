@@ -23,7 +23,7 @@ from dataworth.data.given import given as read
 from dataworth.training import neighbours, trainers
 from dataworth.training.convex import trainer
 from dataworth.training.convex.costs import Costs, Way
-from dataworth.valuation.mislabel import scorer
+from dataworth.valuation.on_data.mislabel import scorer
 
 
 @pytest.fixture(autouse=True)

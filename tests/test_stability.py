@@ -5,10 +5,10 @@ from sklearn.kernel_ridge import KernelRidge
 
 import dataworth
 from dataworth.games import FunctionGame
-from dataworth.games.kernel import KernelLearning
-from dataworth.games.mean_estimation import MeanEstimation
+from dataworth.papers.kernel import KernelLearning
+from dataworth.papers.mean_estimation import MeanEstimation
 from dataworth.valuation import stability
-from dataworth.valuation.sizes import size_weights
+from dataworth.valuation.on_games.sizes import size_weights
 
 K = np.arange(1.0, 5)
 

@@ -12,8 +12,8 @@ import dataworth
 from dataworth import InputError
 from dataworth.api.price import price
 from dataworth.data.dataset import assemble
-from dataworth.valuation import regressors
-from dataworth.valuation.valuer import Valuer
+from dataworth.valuation.pricing import regressors
+from dataworth.valuation.pricing.valuer import Valuer
 
 QUICK = {"method": "distributional", "horizon": 20, "rounds": 40}
 

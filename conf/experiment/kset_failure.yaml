@@ -4,7 +4,7 @@ defaults:
   - override /game: kset_failure
 
 study:
-  _target_: dataworth.jobs.study.study
+  _target_: dataworth.papers.study.study
   title: Sampling whole sets by their Shapley mass fails
   over: k
   values: [2, 3, 4, 6, 8, 12, 16]
@@ -13,4 +13,4 @@ study:
     greedy: {name: greedy}
     k-set: {name: pps, rule: kset}
   bounds:
-    the paper's ceiling 3/k: dataworth.diagnostics.bounds.pps_ceiling
+    the paper's ceiling 3/k: dataworth.papers.bounds.pps_ceiling

@@ -4,7 +4,7 @@ defaults:
   - override /game: layered
 
 study:
-  _target_: dataworth.jobs.study.study
+  _target_: dataworth.papers.study.study
   title: Layers defeat every method with one round of queries
   over: k
   values: [3, 4, 6, 8, 10]
@@ -14,4 +14,4 @@ study:
     top-k by sampled Shapley: {name: topk, method: shapley, fits: 1}
     top-k by leave-one-out: {name: topk, method: loo}
   bounds:
-    the paper's ceiling for nk queries: dataworth.diagnostics.bounds.one_round_ceiling
+    the paper's ceiling for nk queries: dataworth.papers.bounds.one_round_ceiling

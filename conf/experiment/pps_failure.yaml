@@ -4,7 +4,7 @@ defaults:
   - override /game: pps_failure
 
 study:
-  _target_: dataworth.jobs.study.study
+  _target_: dataworth.papers.study.study
   title: Sampling in proportion to Shapley values fails too
   over: k
   values: [2, 3, 4, 6, 8, 12, 16]
@@ -15,4 +15,4 @@ study:
     without replacement: {name: pps, rule: sequential}
     residual: {name: pps, rule: residual}
   bounds:
-    the paper's ceiling 3/k: dataworth.diagnostics.bounds.pps_ceiling
+    the paper's ceiling 3/k: dataworth.papers.bounds.pps_ceiling

@@ -7,7 +7,7 @@ defaults:
 data: {n: 1000, n_valid: 500}
 learner: {n_estimators: 5}
 study:
-  _target_: dataworth.jobs.market.market
+  _target_: dataworth.papers.market.market
   rows: 100  # that the buyer holds, and that it acquires
   trials: 1
   rounds: 20  # the seller's budget

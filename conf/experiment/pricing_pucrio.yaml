@@ -6,7 +6,7 @@ defaults:
 
 data: {n: 1000, n_valid: 500}
 study:
-  _target_: dataworth.jobs.market.market
+  _target_: dataworth.papers.market.market
   rows: 100  # that the buyer holds, and that it acquires
   trials: 2
   rounds: 200  # the seller's budget

@@ -4,7 +4,7 @@ defaults:
   - override /game: shapley_failure
 
 study:
-  _target_: dataworth.jobs.study.study
+  _target_: dataworth.papers.study.study
   title: Duplicates defeat top-k by Shapley value
   over: k
   values: [2, 3, 4, 6, 8, 12, 16]
@@ -14,4 +14,4 @@ study:
     random: {name: random}
     top-k by Shapley: {name: topk, method: shapley}
   bounds:
-    the paper's value for top-k: dataworth.diagnostics.bounds.shapley_ceiling
+    the paper's value for top-k: dataworth.papers.bounds.shapley_ceiling

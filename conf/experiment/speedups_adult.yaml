@@ -5,7 +5,7 @@ defaults:
 
 data: {n: 1000, n_valid: 1000}
 study:
-  _target_: dataworth.jobs.speedups.speedups
+  _target_: dataworth.papers.speedups.speedups
   shares: [0.02, 0.05, 0.1]
   learners:
     logreg: {learner: logreg, rows: 1000, horizon: 200, rounds: 2000}

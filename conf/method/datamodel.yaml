@@ -1,3 +1,3 @@
 name: datamodel
-_target_: dataworth.valuation.datamodel.datamodel
+_target_: dataworth.valuation.on_games.datamodel.datamodel
 share: 0.5  # each row's chance to be in a subset

@@ -1,3 +1,3 @@
 name: kcenter
-_target_: dataworth.selection.baselines.kcenter
+_target_: dataworth.selection.selectors.baselines.kcenter
 stratify: true  # cover each class apart

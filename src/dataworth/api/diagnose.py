@@ -8,7 +8,7 @@ from dataworth.jobs import diagnose as job
 from dataworth.report.diagnosis import Diagnosis
 from dataworth.report.progress import progress_bar
 from dataworth.settings import Natural, check
-from dataworth.valuation.budget import Budget
+from dataworth.budget import Budget
 
 
 def diagnose(

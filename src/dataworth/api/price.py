@@ -9,7 +9,7 @@ from dataworth.data.given import DATA_KEYWORDS, given
 from dataworth.errors import InputError
 from dataworth.jobs.price import price_arrays, price_file, price_test_rows
 from dataworth.report.valuation import Valuation
-from dataworth.valuation.valuer import Valuer
+from dataworth.valuation.pricing.valuer import Valuer
 
 
 def price(

@@ -12,7 +12,7 @@ from dataworth.jobs import select as job
 from dataworth.report.progress import progress_bar
 from dataworth.report.selection import Selection
 from dataworth.report.valuation import Valuation
-from dataworth.valuation.budget import Budget
+from dataworth.budget import Budget
 
 
 def select(

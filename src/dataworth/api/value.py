@@ -12,7 +12,7 @@ from dataworth.jobs.value import plan_for, value_game, value_plan
 from dataworth.report.progress import progress_bar
 from dataworth.report.valuation import Valuation
 from dataworth.settings import Natural, check
-from dataworth.valuation.budget import Budget
+from dataworth.budget import Budget
 
 
 def value(

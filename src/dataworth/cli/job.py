@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from dataworth.games.piecewise import Piecewise
     from dataworth.report.result import Result
     from dataworth.training.problem import Problem
-    from dataworth.valuation.budget import Budget
+    from dataworth.budget import Budget
 
 LONG = 10.0  # modelled core-seconds from which a run states its cost before it starts
 CORE_SHARE = 0.7  # of a core's modelled speed that each of several gives, side by side
@@ -49,7 +49,7 @@ class Job:
 
     @cached_property
     def budget(self) -> "Budget":
-        from dataworth.valuation.budget import Budget
+        from dataworth.budget import Budget
 
         return Budget(**self.config["budget"])
 
@@ -128,7 +128,7 @@ class Job:
         import psutil
         import torch
 
-        from dataworth.valuation.budget import about
+        from dataworth.budget import about
 
         cores = sum(self.client.nthreads().values()) if self.client else 0
         cores = cores or torch.get_num_threads()

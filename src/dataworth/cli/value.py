@@ -14,7 +14,7 @@ from dataworth.settings import check
 
 if TYPE_CHECKING:
     from dataworth.report.valuation import Valuation
-    from dataworth.valuation.budget import Budget
+    from dataworth.budget import Budget
 
 
 def main() -> None:
@@ -56,7 +56,7 @@ def _value(job: Job, method: catalog.Choice, budget: "Budget") -> "Valuation":
     from dataworth.jobs.price import remember_source
     from dataworth.jobs.value import plan_for, value_plan
     from dataworth.report.progress import progress_bar
-    from dataworth.valuation.run import Progress
+    from dataworth.valuation.driver import Progress
 
     scorer = catalog.choose("method", job.record.chosen) if job.record.chosen else method
     plan = plan_for(problem, scorer, budget, job.config["curves"])
@@ -84,6 +84,6 @@ def _price(valuer: str | None, path: str | None) -> "Valuation":
     if valuer is None or path is None:
         raise InputError("Pricing needs both price.valuer=RUN_FOLDER and price.path=NEW_ROWS.")
     from dataworth.jobs.price import price_file
-    from dataworth.valuation.valuer import Valuer
+    from dataworth.valuation.pricing.valuer import Valuer
 
     return price_file(Valuer.load(str(valuer)), str(path))

@@ -11,11 +11,11 @@ import numpy as np
 from dataworth.arrays import Floats, Ints
 from dataworth.data.duplicates import leaders
 from dataworth.games import Game
-from dataworth.selection.auto import auto
+from dataworth.selection.selectors.auto import auto
 from dataworth.selection.check import draws_for
 from dataworth.selection.meter import Meter
 from dataworth.selection.scores import scores
-from dataworth.selection.search import Search, top
+from dataworth.selection.base import Search, top
 from dataworth.training.problem import Problem
 
 SCORING, ADAPTING = 0.33, 0.12  # shares of the budget for each of the two rehearsals

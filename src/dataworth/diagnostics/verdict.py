@@ -10,7 +10,7 @@ from dataworth.data.duplicates import find_copies
 from dataworth.data.matrices import flat
 from dataworth.data.neighbours import sample, squared_distances
 from dataworth.diagnostics.trial import Trial
-from dataworth.selection.search import Search
+from dataworth.selection.base import Search
 
 Safety = Literal["safe", "doubtful", "unsafe"]
 NEAR, FAR = 0.9, 1 - 1 / np.e  # shares of an adaptive search's gain

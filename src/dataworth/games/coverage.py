@@ -7,7 +7,7 @@ import numpy as np
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.errors import InputError
-from dataworth.games.known import Known, Runs
+from dataworth.games.closed_form import Known, Runs
 from dataworth.games.subsets import Subsets
 
 LISTED = 2_000_000  # the most players that are ever listed one by one

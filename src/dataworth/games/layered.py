@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from dataworth.arrays import Array
-from dataworth.games.known import Known
+from dataworth.games.closed_form import Known
 from dataworth.games.subsets import Subsets
 from dataworth.settings import Count, Natural
 

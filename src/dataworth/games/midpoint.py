@@ -6,7 +6,7 @@ import numpy as np
 
 from dataworth.arrays import Array
 from dataworth.errors import InputError
-from dataworth.games.known import Known
+from dataworth.games.closed_form import Known
 from dataworth.games.subsets import Subsets
 from dataworth.settings import Count, Natural, Share
 

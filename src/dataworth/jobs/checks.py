@@ -16,7 +16,7 @@ from dataworth.evaluation.detection import detection
 from dataworth.games import Grouped, Restricted
 from dataworth.report.valuation import Valuation
 from dataworth.training.problem import Problem
-from dataworth.valuation.budget import RANKING_PRECISION, Budget
+from dataworth.budget import RANKING_PRECISION, Budget
 
 Curves = bool | Literal["auto"]
 Found = dict[str, Any] | str  # the curves, or a sentence on why there are none

@@ -20,10 +20,10 @@ from dataworth.report.diagnosis import Diagnosis
 from dataworth.report.result import Columns
 from dataworth.report.small_tables import as_columns
 from dataworth.selection.meter import Cost, Meter, cost_of
-from dataworth.selection.search import Search
+from dataworth.selection.base import Search
 from dataworth.training.problem import Problem
-from dataworth.valuation.budget import Budget
-from dataworth.valuation.run import Watcher
+from dataworth.budget import Budget
+from dataworth.valuation.driver import Watcher
 
 TRIAL, STRUCTURE, DEFECT = 0.6, 0.15, 0.25  # shares of the budget
 LENGTH = 2.5  # of a default diagnosis, in default searches

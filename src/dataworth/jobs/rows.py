@@ -8,7 +8,7 @@ from dataworth.data.sparse import dense
 from dataworth.games.wrappers import factorize
 from dataworth.report.valuation import Valuation
 from dataworth.valuation.scope import Scope
-from dataworth.valuation.valuer import Valuer, fingerprint
+from dataworth.valuation.pricing.valuer import Valuer, fingerprint
 
 
 def list_rows(result: Valuation, data: Dataset) -> None:

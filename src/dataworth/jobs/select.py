@@ -14,17 +14,17 @@ from dataworth.data.duplicates import Copies
 from dataworth.data.holdout import Split, crowds_out, hold_out
 from dataworth.errors import InputError
 from dataworth.games import Game
-from dataworth.games.known import Known
+from dataworth.games.closed_form import Known
 from dataworth.report.selection import Selection
 from dataworth.report.valuation import Valuation
 from dataworth.selection.check import check
 from dataworth.selection.meter import Cost, Meter
 from dataworth.selection.plan import check_cost, selection_cost
-from dataworth.selection.search import Search
+from dataworth.selection.base import Search
 from dataworth.selection.size import count_of
 from dataworth.training.problem import Problem
-from dataworth.valuation.budget import Budget
-from dataworth.valuation.run import Watcher
+from dataworth.budget import Budget
+from dataworth.valuation.driver import Watcher
 
 CLUSTERS_SHOWN = 10
 ROLES = {"valid": "validation", "test": "test"}

@@ -20,7 +20,7 @@ from dataworth.report.training import Training
 from dataworth.training.contract import SubsetTrainer
 from dataworth.training.networks.lightning import NO_EXTRAS, LightningTrainer, lightning_of, quietly
 from dataworth.training.problem import Problem
-from dataworth.valuation.run import Progress, Watcher
+from dataworth.valuation.driver import Progress, Watcher
 
 CHECKPOINT, FORMAT = "model.ckpt", 1
 

@@ -15,10 +15,10 @@ from dataworth.jobs.rows import interpolate, list_groups, list_rows
 from dataworth.report.valuation import Valuation
 from dataworth.training.problem import Problem
 from dataworth.valuation import auto
-from dataworth.valuation.budget import Budget, Metered, expected
+from dataworth.budget import Budget, Metered, expected
 from dataworth.valuation.estimate import Estimates
 from dataworth.valuation.posed import Findings, Posed
-from dataworth.valuation.run import Watcher, run
+from dataworth.valuation.driver import Watcher, run
 from dataworth.valuation.scope import check_scope, scope_of
 
 BY_FOLDS = "No validation rows were given, so each fold took that role in turn."

@@ -15,7 +15,7 @@ from dataworth.evaluation.detection import chance_below_zero
 from dataworth.report.result import Columns, Drawing, Result
 from dataworth.report.small_tables import as_text
 from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
-from dataworth.valuation.valuer import FILE, Valuer
+from dataworth.valuation.pricing.valuer import FILE, Valuer
 
 FACTS = (
     "method",

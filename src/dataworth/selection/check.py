@@ -11,7 +11,7 @@ from dataworth.errors import InputError
 from dataworth.games.coverage import LISTED
 from dataworth.selection.meter import Meter, cost_of
 from dataworth.selection.scores import scores
-from dataworth.selection.search import Search, top
+from dataworth.selection.base import Search, top
 from dataworth.valuation.auto import HOPELESS, scaling
 
 DRAWS, FEWEST_DRAWS, DRAWS_WORK = 30, 5, 5.0  # random subsets, within these modelled seconds

@@ -9,8 +9,8 @@ import numpy as np
 from dataworth.arrays import Array, Floats
 from dataworth.games import Game, Subsets
 from dataworth.games.wrappers import Wrapper
-from dataworth.valuation.budget import BATCH_ROWS, Budget
-from dataworth.valuation.run import Progress, Watcher
+from dataworth.budget import BATCH_ROWS, Budget
+from dataworth.valuation.driver import Progress, Watcher
 
 # With no cap given, a search may cost this many fits, within these modelled core-seconds.
 TYPICAL_FITS, LEAST_WORK, MOST_WORK = 15_000, 4.0, 60.0

@@ -5,12 +5,12 @@ from typing import Any
 
 from dataworth.catalog import Choice
 from dataworth.selection.check import BASELINE_SHARE, draws_for
-from dataworth.selection.exhaustive import subsets_to_try
-from dataworth.selection.greedy import lookahead, sample_size
+from dataworth.selection.selectors.exhaustive import subsets_to_try
+from dataworth.selection.selectors.greedy import lookahead, sample_size
 from dataworth.selection.meter import Cost, cost_of
-from dataworth.selection.pipeline import rounds_for
+from dataworth.selection.selectors.pipeline import rounds_for
 from dataworth.selection.scores import typical_cost
-from dataworth.selection.search import Search
+from dataworth.selection.base import Search
 
 
 def selection_cost(search: Search, selector: Choice) -> Cost:

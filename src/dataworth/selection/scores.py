@@ -10,12 +10,12 @@ from dataworth import catalog
 from dataworth.arrays import Floats
 from dataworth.errors import InputError
 from dataworth.games import Game, Restricted
-from dataworth.games.known import Runs
-from dataworth.selection.search import Search
+from dataworth.games.closed_form import Runs
+from dataworth.selection.base import Search
 from dataworth.valuation import auto
 from dataworth.valuation.estimate import Estimate
 from dataworth.valuation.posed import Posed
-from dataworth.valuation.run import run
+from dataworth.valuation.driver import run
 from dataworth.valuation.scope import check_scope, scope_of
 
 LEAST_FITS = 16  # that a sampling scorer is given by default, however dear they are

@@ -13,11 +13,11 @@ from dataworth.games import Game
 from dataworth.learners.linear import LinearModel
 from dataworth.training.problem import Problem
 from dataworth.training.recipe import Recipe
-from dataworth.valuation.budget import MOST_WORK, Budget, Metered, about, expected
+from dataworth.budget import MOST_WORK, Budget, Metered, about, expected
 from dataworth.valuation.estimate import Estimates
-from dataworth.valuation.oob import LEAST_BAGS
+from dataworth.valuation.on_data.oob import LEAST_BAGS
 from dataworth.valuation.scope import scope_of
-from dataworth.valuation.shapley import shapley
+from dataworth.valuation.on_games.shapley import shapley
 
 NEEDED = 4  # times n^1.5 fits, after which two seeds agree at a Spearman correlation of 0.8 or so
 HOPELESS = 50_000  # rows past which no trainer is even prepared to ask for its cost

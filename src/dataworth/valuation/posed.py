@@ -7,7 +7,7 @@ from dataworth.arrays import Array
 from dataworth.errors import InputError
 from dataworth.games import Game, Subsets
 from dataworth.training.problem import Problem
-from dataworth.valuation.budget import Metered
+from dataworth.budget import Metered
 from dataworth.valuation.estimate import Estimate
 
 

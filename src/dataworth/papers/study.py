@@ -1,0 +1,63 @@
+"""An experiment that runs several selectors over a family of the paper's games."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dataworth import catalog
+from dataworth.errors import InputError, unknown
+from dataworth.games.closed_form import Known
+from dataworth.report.small_tables import as_columns
+from dataworth.report.study import Study
+from dataworth.selection.meter import Meter
+from dataworth.selection.base import Search
+from dataworth.settings import Count
+from dataworth.budget import Budget
+
+
+def study(
+    game: Mapping[str, Any],
+    seed: int,
+    title: str,
+    over: str,
+    values: Sequence[float],
+    draws: Count,
+    selectors: Mapping[str, Any],
+    bounds: Mapping[str, str],
+) -> Study:
+    """Each draw has its own tie-breaks and, if the game is random, its own instance.
+
+    A selector's `fits` caps its queries, as a multiple of n k. A `policy` is a function's path.
+    """
+    if over not in game:
+        raise unknown("study.over", over, [key for key in game if key not in ("name", "_target_")])
+    rng, lines = np.random.default_rng(seed), []
+    for value in values:
+        build = catalog.choose("game", game, **{over: value})
+        seeds = rng.integers(2**31, size=draws).tolist()
+        games = [
+            build.target(**build.options | {"seed": s}) if "seed" in game else build()
+            for s in seeds
+        ]
+        if not all(isinstance(one, Known) and one.k for one in games):
+            raise InputError("A study needs a game that is built for one k, such as game=layered.")
+        optimum = np.mean([one.optimum(one.k) for one in games]) or np.nan
+        for rule, spec in selectors.items():
+            shares = np.array([_utility(one, spec, rng) for one in games]) / optimum
+            lines.append((value, rule, shares.mean(), 1.96 * shares.std() / draws**0.5, False))
+        for rule, path in bounds.items():
+            lines.append((value, rule, catalog.resolve("study.bounds", path)(games[0]), 0.0, True))
+    return Study(as_columns(lines, (over, "rule", "ratio", "ci95", "bound")), title, {"seed": seed})
+
+
+def _utility(game: Known, spec: Mapping[str, Any], rng: np.random.Generator) -> float:
+    assert game.k
+    options = dict(spec)
+    queries = options.pop("fits", None)
+    search = Search(game, game.k, rng, Meter(Budget(queries and queries * game.n * game.k)))
+    if "policy" in options:
+        catalog.resolve("study.selectors", options["policy"])(search)
+    else:
+        catalog.choose("selector", options)(search)
+    return float(game([search.chosen])[0])

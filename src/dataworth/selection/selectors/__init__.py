@@ -1,0 +1,1 @@
+"""The built-in selectors. One file each."""

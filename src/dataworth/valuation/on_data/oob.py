@@ -1,0 +1,84 @@
+"""Data-OOB (Kwon and Zou): how well a row is predicted by the bagged models that never saw it."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dataworth.arrays import Floats, Ints
+from dataworth.games import Subsets
+from dataworth.budget import Metered
+from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.posed import problem_of
+from dataworth.valuation.scope import Scope
+
+if TYPE_CHECKING:
+    from dataworth.training.contract import Predictor, SubsetTrainer
+
+LEAST_BAGS = 50  # a row is in all of these with a chance of 1e-10
+SETTLED = 200
+
+
+@Scope(1_000_000, "rows", additive=False)
+def oob(game: Metered, rng: np.random.Generator, soft: bool) -> Estimates:
+    """The score is accuracy (with `soft`, the label's probability), or minus the squared error."""
+    trainer, n = problem_of(game).trainer, game.n
+    predict = trainer.predictor(trainer.pool.X, "probabilities" if soft else "labels")
+    cost = float(trainer.cost(np.array([n]), n)[0])
+    game.require(LEAST_BAGS, "oob")
+    if game.left(cost) < LEAST_BAGS:
+        game.commit(LEAST_BAGS, (LEAST_BAGS + 0.5) * cost)
+    seen, total, squares = np.zeros((3, n))
+    while (count := int(min(game.batch(cost, n), game.left(cost), max(1000, game.fits)))) > 0:
+        bags = Subsets.from_table(rng.integers(n, size=(count, n)), n)
+        out = np.ones((count, n), bool)
+        np.put_along_axis(out, bags.rows.reshape(count, n), False, axis=1)
+        scores = row_scores(trainer, predict, bags, soft) * out
+        seen += out.sum(0)
+        total += scores.sum(0)
+        squares += np.einsum("bn,bn->n", scores, scores)
+        game.fits += count
+        game.work += count * cost
+        with np.errstate(divide="ignore", invalid="ignore"):
+            variance = np.maximum(squares - total**2 / seen, 0) / (seen - 1)
+            estimate = Estimate(total / seen, np.sqrt(variance / seen), False, game.fits >= SETTLED)
+        yield estimate
+
+
+def row_scores(trainer: "SubsetTrainer", predict: "Predictor", bags: Subsets, soft: bool) -> Floats:
+    """(bags, n) scores of each bag's model on each row of the pool."""
+    import torch
+
+    y, classes = trainer.pool.y, trainer.classes
+    scores, trained = np.empty((len(bags), len(y))), np.arange(len(bags))
+    if classes:
+        held = bags.counts(y, classes) > 0
+        lone = held.sum(1) == 1  # such a bag predicts its class
+        scores[lone], trained = held[lone][:, y], np.flatnonzero(~lone)
+    truth = torch.tensor(y, device=trainer.device)
+
+    def score(outputs: torch.Tensor, which: Ints) -> torch.Tensor:
+        if not classes:
+            return -(outputs[:, 0] - truth).square()
+        if classes == 2:
+            margins = outputs[:, 0]
+            return (margins * (2 * truth - 1)).sigmoid() if soft else (margins > 0) == truth.bool()
+        lacking = torch.as_tensor(~held[which], device=outputs.device)[..., None]
+        outputs = outputs.masked_fill(lacking, -torch.inf)
+        if soft:
+            return outputs.softmax(1).gather(1, truth.expand(len(outputs), 1, -1))[:, 0]
+        return outputs.mT.argmax(2) == truth
+
+    def of_chunk(chunk: Ints, tiles: Iterable[torch.Tensor]) -> Floats:
+        found, done = [], 0
+        for outputs in tiles:
+            found.append(score(outputs, chunk[done : done + len(outputs)]))
+            done += len(outputs)
+        return torch.cat(found).cpu().numpy()
+
+    if len(trained):
+        chunks = [trained[chunk] for chunk in trainer.chunks(bags.sizes[trained])]
+        scores[np.concatenate(chunks)] = np.concatenate(
+            trainer.run(predict, of_chunk, bags, chunks)
+        )
+    return scores

@@ -1,0 +1,1 @@
+"""Scorers that ask a game for utilities, and know nothing else. One file each."""

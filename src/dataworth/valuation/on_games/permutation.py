@@ -1,0 +1,87 @@
+"""Shapley values from random orders: equation (7), and truncated Monte Carlo (Ghorbani and Zou)."""
+
+from collections.abc import Generator
+
+import numpy as np
+
+from dataworth.arrays import Floats, Ints
+from dataworth.games import Subsets
+from dataworth.settings import NonNegative
+from dataworth.budget import Metered
+from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.scope import Scope
+
+TRUNCATED = "Truncation biases the values, and the standard errors do not include that."
+AT_ONCE = "A guess is within method.tolerance of all rows: lower that, or change the metric."
+
+
+@Scope(20_000)
+def permutation(game: Metered, rng: np.random.Generator) -> Estimates:
+    return _by_orders(game, rng, 0.0, "permutation")
+
+
+@Scope(50_000)
+def tmc(game: Metered, rng: np.random.Generator, tolerance: NonNegative) -> Estimates:
+    """An order ends once its utility is within `tolerance` of the whole pool's."""
+    return _by_orders(game, rng, tolerance, "tmc")
+
+
+def _by_orders(game: Metered, rng: np.random.Generator, tolerance: float, method: str) -> Estimates:
+    n = game.n
+    game.require(n + 1, method)
+    ends, worst = game.ends(), float(game.cost(np.arange(1, n + 1)).sum())
+    total, squares, fourths, orders = np.zeros(n), np.zeros(n), 0.0, 0
+    while True:
+        # Only orders that can be finished are begun: dropping the long ones would bias the mean.
+        affordable = max(game.left(worst / n) / max(n - 1, 1), not orders)
+        usual = game.work / orders if orders else worst
+        count = int(min(affordable, game.batch(usual, n), max(8, orders)))
+        if count < 1:
+            return
+        order = rng.permuted(np.tile(np.arange(n), (count, 1)), axis=1)
+        gains = np.empty((count, n))
+        np.put_along_axis(
+            gains, order, np.diff((yield from _walk(game, order, ends, tolerance))), 1
+        )
+        total += gains.sum(0)
+        squares += np.square(gains).sum(0)
+        fourths += float(np.square(np.square(gains)).sum())
+        orders += count
+        variance = np.maximum(squares - total**2 / orders, 0) / (orders - 1 or np.nan)
+        # Large gains are rare, and a row that has met none would claim no error. So each row
+        # borrows the mean variance, for as many orders as it takes to meet one: the kurtosis.
+        prior = fourths * n * orders / (squares.sum() ** 2 or 1)
+        variance = (orders * variance + prior * variance.mean()) / (orders + prior)
+        yield Estimate(
+            total / orders,
+            np.sqrt(variance / orders),
+            settled=orders >= 30 and bool(squares.any()),
+            note=(TRUNCATED if squares.any() else AT_ONCE) if tolerance else None,
+        )
+        if orders >= 30 and not squares.any():  # every order ends before its first fit
+            return
+
+
+def _walk(
+    game: Metered, order: Ints, ends: tuple[float, float], tolerance: float
+) -> Generator[None, None, Floats]:
+    """(orders, n + 1) utilities of each prefix, held constant once an order has ended."""
+    count, n = order.shape
+    utilities = np.full((count, n + 1), ends[1])
+    utilities[:, 0] = ends[0]
+    size = 1
+    while (
+        size < n and (near := abs(utilities[:, :size] - ends[1]) < tolerance).any(1).sum() < count
+    ):
+        live = order[~near.any(1)]
+        cost = float(game.cost(np.array([size + 8]))[0])
+        # Several positions at once fill a batch. Fits past an order's end are wasted, so few.
+        span = min(game.batch(cost, size) // len(live), size // 8 if tolerance else size + 8)
+        sizes = np.arange(size, min(size + max(span, 1), n))
+        prefixes = Subsets.concatenate([Subsets.from_table(live[:, :s], n) for s in sizes])
+        utilities[np.ix_(~near.any(1), sizes)] = game(prefixes).reshape(len(sizes), -1).T
+        size += len(sizes)
+        yield None
+    near = abs(utilities - ends[1]) < tolerance
+    last = np.where(near.any(1), near.argmax(1), n)
+    return np.take_along_axis(utilities, np.minimum(np.arange(n + 1), last[:, None]), 1)

@@ -1,0 +1,1 @@
+"""Prices of new rows, learnt from the values of known ones."""

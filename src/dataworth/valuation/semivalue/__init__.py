@@ -1,0 +1,1 @@
+"""The estimator that Shapley, Banzhaf and Beta values share."""
