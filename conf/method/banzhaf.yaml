@@ -1,2 +1,2 @@
 name: banzhaf
-_target_: dataworth.valuation.on_games.banzhaf.banzhaf
+_target_: dataworth.valuation.on_games.banzhaf.Banzhaf

@@ -1,4 +1,4 @@
 name: beta
-_target_: dataworth.valuation.on_games.beta.beta
+_target_: dataworth.valuation.on_games.beta.Beta
 alpha: 16.0  # above beta, it favours small subsets; alpha = beta = 1 is Shapley
 beta: 1.0

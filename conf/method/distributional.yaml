@@ -1,5 +1,5 @@
 name: distributional
-_target_: dataworth.valuation.on_games.distributional.distributional
+_target_: dataworth.valuation.on_games.distributional.Distributional
 horizon: null  # m, the size of the data set that a row is priced for; null is 200, or the pool if smaller
 pool: null  # the rows that stand for the distribution: a count, a list of positions, or null for all
 rows: null  # the rows to value, given in the same way

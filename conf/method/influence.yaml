@@ -1,3 +1,3 @@
 name: influence
-_target_: dataworth.valuation.on_data.influence.influence
+_target_: dataworth.valuation.on_data.influence.Influence
 damping: 1.0  # networks only: the penalty on the last layer, beside the sum of the rows' losses

@@ -1,2 +1,2 @@
 name: loo
-_target_: dataworth.valuation.on_games.loo.loo
+_target_: dataworth.valuation.on_games.loo.LeaveOneOut

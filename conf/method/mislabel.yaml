@@ -1,2 +1,2 @@
 name: mislabel
-_target_: dataworth.valuation.on_data.mislabel.scorer.mislabel
+_target_: dataworth.valuation.on_data.mislabel.scorer.Mislabel

@@ -1,3 +1,3 @@
 name: oob
-_target_: dataworth.valuation.on_data.oob.oob
+_target_: dataworth.valuation.on_data.oob.OutOfBag
 soft: false  # score the label's probability in place of a right or wrong prediction

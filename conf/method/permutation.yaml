@@ -1,2 +1,2 @@
 name: permutation
-_target_: dataworth.valuation.on_games.permutation.permutation
+_target_: dataworth.valuation.on_games.permutation.Permutation

@@ -1,2 +1,2 @@
 name: random
-_target_: dataworth.valuation.on_games.random.random
+_target_: dataworth.valuation.on_games.random.Random

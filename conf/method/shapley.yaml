@@ -1,2 +1,2 @@
 name: shapley
-_target_: dataworth.valuation.on_games.shapley.shapley
+_target_: dataworth.valuation.on_games.shapley.Shapley

@@ -1,3 +1,3 @@
 name: tmc
-_target_: dataworth.valuation.on_games.permutation.tmc
+_target_: dataworth.valuation.on_games.permutation.Truncated
 tolerance: 0.01  # an order ends once its utility is this near the whole pool's

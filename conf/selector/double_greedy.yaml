@@ -1,2 +1,2 @@
 name: double_greedy
-_target_: dataworth.selection.selectors.greedy.double_greedy
+_target_: dataworth.selection.selectors.double_greedy.DoubleGreedy

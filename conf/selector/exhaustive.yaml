@@ -1,3 +1,3 @@
 name: exhaustive
-_target_: dataworth.selection.selectors.exhaustive.exhaustive
+_target_: dataworth.selection.selectors.exhaustive.Exhaustive
 at_most: false  # also try fewer than k rows

@@ -1,3 +1,3 @@
 name: facility
-_target_: dataworth.selection.selectors.baselines.facility
+_target_: dataworth.selection.selectors.covering.Facility
 stratify: true  # cover each class apart

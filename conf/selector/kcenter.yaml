@@ -1,3 +1,3 @@
 name: kcenter
-_target_: dataworth.selection.selectors.baselines.kcenter
+_target_: dataworth.selection.selectors.covering.KCenter
 stratify: true  # cover each class apart

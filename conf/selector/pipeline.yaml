@@ -1,5 +1,5 @@
 name: pipeline
-_target_: dataworth.selection.selectors.pipeline.pipeline
+_target_: dataworth.selection.selectors.pipeline.Pipeline
 dedup: true  # merge copies
 threshold: 0.2  # a near copy lies within this share of the usual gap between rows; 0 for exact only
 core: 0.5  # the share of k that goes to covering the classes; 0 for none

@@ -1,2 +1,2 @@
 name: random
-_target_: dataworth.selection.selectors.baselines.random
+_target_: dataworth.selection.selectors.random.Random

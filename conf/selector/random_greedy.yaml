@@ -1,2 +1,2 @@
 name: random_greedy
-_target_: dataworth.selection.selectors.greedy.random_greedy
+_target_: dataworth.selection.selectors.random_greedy.RandomGreedy

@@ -1,23 +1,50 @@
-"""When a scorer stops, and how many fits it asks for at a time."""
+"""What a job may spend, and the one account of what it has spent.
+
+Work is in modelled seconds of one core. Plans read only fits and work: the clock can end a job,
+but never shapes one, so a seed fixes the result.
+"""
 
 import math
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from dataworth.arrays import Array
+from dataworth.arrays import Array, Floats
 from dataworth.errors import InputError
-from dataworth.games import Counted, Game
-from dataworth.games.wrappers import parts_of
+from dataworth.games import Game, Subsets
+from dataworth.games.contract import Fold
+from dataworth.games.wrappers import Wrapper
 from dataworth.settings import Count, NonNegative, Positive, check_all
 
-DEFAULT_FITS = 2**20
-# The default cap in modelled core-seconds: the cost of this many half-size fits, within bounds.
-TYPICAL_FITS, LEAST_WORK, MOST_WORK = 20_000, 60.0, 360.0
+# With no cap given, a run may cost as much as this many fits, but from and to this much work.
+SAMPLING_FITS, MIN_SAMPLING_WORK, MAX_SAMPLING_WORK = 20_000, 60.0, 360.0
+SEARCH_FITS, MIN_SEARCH_WORK, MAX_SEARCH_WORK = 15_000, 4.0, 60.0
+MAX_DEFAULT_FITS = 2**20
+PLANNED_SHARE = 0.7  # of budget.seconds that a search plans for, as a cost model can be wrong
 # The default target is a sound ranking. A run aims for the fine one while it has cost little.
 RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.3, 0.02, 0.3
-BATCH_WORK = 2.0  # modelled core-seconds in one batch: long enough to hide its overhead
-BATCH_ROWS, BATCH_FITS = 2_000_000, 16_000  # row numbers and fits in a batch, to bound its memory
+SAMPLING_BATCH_WORK, SEARCH_BATCH_WORK = 2.0, 1.0  # long enough to hide a batch's overhead
+MAX_BATCH_ROWS, MAX_BATCH_FITS = 2_000_000, 16_000  # these bound a batch's memory
+
+
+class Cost(NamedTuple):
+    fits: float
+    work: float
+
+
+@dataclass(frozen=True)
+class Progress:
+    fits: int
+    seconds: float
+    done: float  # the expected share of the run
+    error: float = math.inf
+    stage: str = ""  # where a job has several
+
+
+Watcher = Callable[[Progress], None]
 
 
 @dataclass(frozen=True)
@@ -49,89 +76,137 @@ class Budget:
             return near
         return min(near, max(work / LITTLE_WORK, (FINE_PRECISION / max(error, 1e-12)) ** 2))
 
-    def allowance(self, game: Game) -> "Allowance":
-        if not self.capped:
-            half = float(game.cost(np.array([game.n // 2 + 1]))[0])
-            work = min(max(TYPICAL_FITS * half, LEAST_WORK), MOST_WORK)
-            return Allowance(self, DEFAULT_FITS, work)
-        return Allowance(self, self.fits or math.inf, math.inf)
+    def sampling_cap(self, fit_cost: float) -> Cost:
+        """The most that a scorer may spend, where a fit on half of the rows costs `fit_cost`."""
+        if self.capped:
+            return Cost(self.fits or math.inf, math.inf)
+        work = min(max(SAMPLING_FITS * fit_cost, MIN_SAMPLING_WORK), MAX_SAMPLING_WORK)
+        return Cost(MAX_DEFAULT_FITS, work)
 
 
-@dataclass(frozen=True)
-class Allowance:
-    """A budget as caps for one game: on fits and on modelled work."""
+class Ledger:
+    """The fits and work of a job, or of a part of one. What a part spends, the whole spends too."""
 
-    budget: Budget
-    fits: float
-    work: float
-    parts: int = 1
+    def __init__(
+        self, budget: Budget, cap: Cost | None = None, watch: Watcher | None = None, stage: str = ""
+    ) -> None:
+        """With no `cap`, the user's own caps hold, as a search plans for them."""
+        planned = Cost(budget.fits or math.inf, PLANNED_SHARE * (budget.seconds or math.inf))
+        self.budget, self.cap, self.watch, self.stage = budget, cap or planned, watch, stage
+        self.fits, self.work, self.start = 0, 0.0, time.perf_counter()
+        self.expected_work = math.inf  # at the end, for the progress bar
+        self.parent: Ledger | None = None
+        self.share, self.folds = 1.0, 1  # of the whole job; among which the cap was split
 
-    def shared_by(self, parts: int) -> "Allowance":
-        fits = self.fits if math.isinf(self.fits) else self.fits // parts
-        return replace(self, fits=fits, work=self.work / parts, parts=parts)
+    def part(self, share: float) -> "Ledger":
+        """An account for one step, with this share of the user's caps."""
+        fits, seconds = self.budget.fits, self.budget.seconds
+        part = Ledger(Budget(fits and max(int(fits * share), 1), seconds and seconds * share))
+        part.parent, part.share = self, self.share * share
+        return part
 
+    def split(self, folds: int) -> list["Ledger"]:
+        """An account for each fold, with an equal share of the cap."""
+        fits = self.cap.fits if math.isinf(self.cap.fits) else self.cap.fits // folds
+        parts = [Ledger(self.budget, Cost(fits, self.cap.work / folds)) for _ in range(folds)]
+        for part in parts:
+            part.parent, part.folds = self, folds
+        return parts
 
-def expected(
-    game: Game, budget: Budget, sizes: Array | None = None, fixed: float | None = None
-) -> tuple[float, float]:
-    """The most fits and modelled core-seconds that sampling on `game` takes under `budget`.
+    def charge(self, fits: int, work: float) -> None:
+        self.fits, self.work = self.fits + fits, self.work + work
+        if self.parent:
+            self.parent.charge(fits, work)
+        if self.watch:
+            timed = self.seconds / (self.budget.seconds or math.inf)
+            done = min(max(self.work / max(self.expected_work, 1e-9), timed), 0.99)
+            self.watch(Progress(self.fits, self.seconds, done, stage=self.stage))
 
-    `sizes` and `fixed` are a scorer's subsets and fits in one part of the game, where it states
-    them. A run that reaches its precision takes less. Wall-clock caps are left to the caller.
-    """
-    (part, _), *others = parts_of(game)
-    if sizes is None:  # as Shapley draws them
-        cost = part.cost(sizes := np.arange(1, max(part.n, 2)))
-        each = np.average(cost, weights=1 / (sizes * np.sqrt(cost * (1 - sizes / (part.n + 1)))))
-    else:
-        each = part.cost(sizes).mean()
-    allowance, parts = budget.allowance(part), 1 + len(others)
-    fits = min(allowance.fits, allowance.work / each, parts * 2.0 ** min(part.n, 60))
-    fits = fits if fixed is None else parts * fixed
-    return float(fits), float(fits * each)
+    def commit(self, fits: float, work: float) -> None:
+        """Take on a job of known length, in place of the default cap."""
+        self.cap = Cost(self.fits + fits, self.work + work)
 
+    def require(self, fits: int, method: str) -> None:
+        """Refuse a cap of the user's that leaves `method` nothing to report."""
+        if self.budget.fits is not None and self.cap.fits < fits:
+            raise InputError(
+                f"budget.fits={self.budget.fits} is too small: method={method} needs at least "
+                f"{fits * self.folds} fits here."
+            )
 
-def about(fits: float) -> str:
-    """An expected count, to two digits."""
-    return f"about {float(f'{fits:.2g}'):,.0f}"
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.start
 
+    @property
+    def seconds_allowed(self) -> float:
+        return (self.budget.seconds or math.inf) / self.folds
 
-class Metered(Counted):
-    """The game that a scorer gets. It knows how much of the allowance is left."""
-
-    def __init__(self, inner: Game, allowance: Allowance) -> None:
-        super().__init__(inner)
-        self.allowance = allowance
+    @property
+    def late(self) -> bool:
+        return self.seconds >= (self.budget.seconds or math.inf)
 
     @property
     def spent(self) -> float:
-        """The share of the allowance that is gone."""
-        return max(self.fits / self.allowance.fits, self.work / self.allowance.work)
+        """The share of the cap that is gone."""
+        return max(self.fits / self.cap.fits, self.work / self.cap.work)
 
     def left(self, cost: float) -> float:
-        """How many more fits of this modelled cost are allowed."""
-        return min(self.allowance.fits - self.fits, (self.allowance.work - self.work) / cost)
+        """How many more fits of this modelled cost the cap allows."""
+        return max(0, min(self.cap.fits - self.fits, (self.cap.work - self.work) / cost))
 
-    def batch(self, cost: float, size: float) -> int:
-        """How many fits of this modelled cost and size make a good batch.
+    def affordable(self, cost: float) -> int:
+        """The same, for a search that has no end of its own and so needs a default cap."""
+        if self.budget.capped:
+            return int(self.left(cost))
+        work = min(max(SEARCH_FITS * cost, MIN_SEARCH_WORK), MAX_SEARCH_WORK) * self.share
+        return int(max(0, work - self.work) / cost)
+
+    def search_batch(self, cost: float, size: float) -> int:
+        """How many fits of this cost and size to ask for between two looks at the clock."""
+        work = min(SEARCH_BATCH_WORK, (self.budget.seconds or math.inf) / 10)
+        return max(2, int(min(work / cost, MAX_BATCH_ROWS / (size + 10))))
+
+    def sampling_batch(self, cost: float, size: float, overhead: float = 0.0) -> int:
+        """How many fits of this cost and size to sample at once.
 
         It follows from the work so far, and never from the budget, the clock or the workers. So
         a resumed or longer run asks for the same batches. They grow, to keep more workers busy,
         yet stay small beside the run, so that it ends near its deadline or its precision.
         """
-        most = max(BATCH_WORK, 64 * cost, self.work / 24)
-        work = max(min(self.work / 8, most), BATCH_WORK / 6, 4 * cost, 2 * self.inner.overhead)
-        return max(2, int(min(work / cost, BATCH_ROWS / (size + 10), BATCH_FITS)))
+        most = max(SAMPLING_BATCH_WORK, 64 * cost, self.work / 24)
+        work = max(min(self.work / 8, most), SAMPLING_BATCH_WORK / 6, 4 * cost, 2 * overhead)
+        return max(2, int(min(work / cost, MAX_BATCH_ROWS / (size + 10), MAX_BATCH_FITS)))
 
-    def commit(self, fits: float, work: float) -> None:
-        """Take on a job of known length, in place of the default caps."""
-        self.allowance = replace(self.allowance, fits=self.fits + fits, work=self.work + work)
 
-    def require(self, fits: int, method: str) -> None:
-        """Refuse a cap of the user's that leaves `method` nothing to report."""
-        given = self.allowance.budget.fits
-        if given is not None and self.allowance.fits < fits:
-            raise InputError(
-                f"budget.fits={given} is too small: method={method} needs at least "
-                f"{fits * self.allowance.parts} fits here."
-            )
+class Metered(Wrapper):
+    """A game that charges each fit to `ledger`."""
+
+    def __init__(self, inner: Game, ledger: Ledger) -> None:
+        super().__init__(inner)
+        self.ledger, self.largest_utility = ledger, 0.0
+
+    def evaluate(self, subsets: Subsets) -> Array:
+        utilities = self.inner(subsets)
+        self.largest_utility = max(self.largest_utility, float(abs(utilities).max()))
+        self.ledger.charge(len(subsets), float(self.cost(subsets.sizes).sum()))
+        return utilities
+
+    def folds(self) -> list[Fold]:
+        return [Fold(Metered(game, self.ledger), members) for game, members in self.inner.folds()]
+
+    def batch(self, cost: float, size: float) -> int:
+        """`Ledger.sampling_batch`, for this game."""
+        return self.ledger.sampling_batch(cost, size, self.overhead)
+
+    def in_batches(self, subsets: Subsets) -> Floats:
+        """Utilities, a batch at a time so that progress shows."""
+        size = subsets.sizes.mean()
+        pieces = -(-len(subsets) // self.ledger.search_batch(self.cost_of(size), size))
+        batches = np.array_split(np.arange(len(subsets)), pieces)
+        return np.concatenate([self(subsets.take(batch)) for batch in batches])
+
+
+def about(fits: float) -> str:
+    """An expected count, to two digits."""
+    return f"about {float(f'{fits:.2g}'):,.0f}"

@@ -5,11 +5,12 @@ states a default, so Python and the command line cannot drift apart.
 """
 
 import functools
+import inspect
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 
@@ -24,6 +25,7 @@ _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 
 # A name, or a mapping of `name` or `_target_` with options.
 Spec = str | Mapping[str, Any]
+Part = TypeVar("Part")
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,36 @@ def choose(group: str, spec: Spec, /, **overrides: Any) -> Choice:
     if foreign or changed:
         check_all(f"{group}.", changed if path.startswith("dataworth.") else {}, choice.target)
     return choice
+
+
+def build(
+    group: str,
+    spec: object,
+    kind: type[Part],
+    adapt: Callable[[Callable[..., Any], str], Part],
+    /,
+    **options: object,
+) -> Part:
+    """What fills a slot: a name, a config, an object of `kind`, or a function for `adapt`."""
+    target, name = spec, getattr(spec, "__name__", type(spec).__name__)
+    if isinstance(spec, str | Mapping):
+        choice = choose(group, spec, **options)
+        target, name, options = choice.target, choice.name, choice.options
+    if isinstance(target, kind):
+        for key in options:
+            raise InputError(f"{key}= cannot change a {group} object: build the object with it.")
+        return target
+    if not callable(target):
+        raise InputError(
+            f"{group}={spec!r} is not a {group}: give a name, a function or a {kind.__name__}."
+        )
+    try:
+        inspect.signature(target).bind_partial(**options)
+        if isinstance(target, type):
+            return build(group, target(**options), kind, adapt)
+    except TypeError as error:
+        raise InputError(f"{group}={name} could not be built ({error}).") from error
+    return adapt(functools.partial(target, **options) if options else target, name)
 
 
 def _same(given: Any, default: Any) -> bool:

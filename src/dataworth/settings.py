@@ -25,6 +25,17 @@ Share = Annotated[float, Rule(lambda x: 0 <= x <= 1, "a number from 0 to 1")]
 Chance = Annotated[float, Rule(lambda x: 0 < x < 1, "a number above 0 and below 1")]
 Fraction = Annotated[float, Rule(lambda x: 0 <= x < 1, "a number from 0 to below 1")]
 
+
+class Named:
+    """A part that results call by `name`: its class's own, unless it gives another."""
+
+    name: str
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls) and "name" not in cls.__annotations__:
+            cls.name = cls.__name__
+
+
 _WORDING = {
     int: "a whole number",
     float: "a number",

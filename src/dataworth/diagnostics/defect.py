@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from dataworth.arrays import Array
+from dataworth.budget import Cost, Ledger, Metered
 from dataworth.data.dataset import Rows
 from dataworth.data.sparse import dense
 from dataworth.diagnostics.structure import enumerated, listable, utilities
@@ -19,7 +20,6 @@ from dataworth.diagnostics.triples import draw_triples, paper_triples, violation
 from dataworth.errors import InputError
 from dataworth.games import Cached, Game, Restricted
 from dataworth.games.instances import Several
-from dataworth.selection.meter import Cost, Meter, cost_of
 from dataworth.settings import Count, Natural
 from dataworth.training.problem import Problem
 
@@ -51,7 +51,7 @@ def game_of(subject: Subject) -> Game:
 
 def paper(
     subject: Subject,
-    meter: Meter,
+    ledger: Ledger,
     rng: np.random.Generator,
     sizes: Sequence[Count] | None,
     triples: Count | None,
@@ -72,12 +72,12 @@ def paper(
             "that there are."
         )
     model = _pool_game(subject, sizes[-1], np.random.default_rng(0))
-    count, cost = _plan(model, meter, [0.25 * size for size in sizes], triples, pools)
+    count, cost = _plan(model, ledger, [0.25 * size for size in sizes], triples, pools)
 
     def readings() -> Iterator[Reading]:
         for size in sizes * pools:
-            game = Cached(meter.counting(_pool_game(subject, size, rng)))
-            found = violations(game, paper_triples(size, count, b_min, rng), meter)
+            game = Cached(Metered(_pool_game(subject, size, rng), ledger))
+            found = violations(game, paper_triples(size, count, b_min, rng), ledger)
             yield Reading(size, found.max(), found.mean(), count)
 
     return Survey(cost, readings())
@@ -85,7 +85,7 @@ def paper(
 
 def core(
     subject: Subject,
-    meter: Meter,
+    ledger: Ledger,
     rng: np.random.Generator,
     sizes: Sequence[Natural] | None,
     rows: Sequence[Natural] | None,
@@ -101,24 +101,24 @@ def core(
     sizes = sorted(set(sizes or [0, *(_sizes(2, n // 2) if n >= 4 else [])]))
     if sizes[-1] > max(n - 2, 0) or (held is not None and (held >= n).any()):
         raise InputError(f"A core must be rows of the pool, and leave out 2 of its {n:,} rows.")
-    exact = triples is None and listable(game, meter)
+    exact = triples is None and listable(game, ledger)
     if exact:
-        count, cost = 0, Cost(2**n, 2**n * cost_of(game, n / 2))
+        count, cost = 0, Cost(2**n, 2**n * game.cost_of(n / 2))
     else:
-        count, cost = _plan(game, meter, [size + extra / 2 for size in sizes], triples, pools)
+        count, cost = _plan(game, ledger, [size + extra / 2 for size in sizes], triples, pools)
 
     def readings() -> Iterator[Reading]:
-        cached = Cached(meter.counting(game)) if exact else meter.counting(game)
+        cached = Cached(Metered(game, ledger)) if exact else Metered(game, ledger)
         for size in sizes * pools:
             drawn = rng.choice(n, min(n, size + 20 * extra), replace=False)
             fixed = drawn[:size] if held is None else held
             above = Restricted(cached, drawn[~np.isin(drawn, fixed)], fixed)
             if exact:
-                yield Reading(size, enumerated(utilities(above, meter)).defect)
+                yield Reading(size, enumerated(utilities(above, ledger)).defect)
             else:
                 b = rng.integers(1, min(extra, above.n - 1), count, endpoint=True)
                 found = violations(
-                    Cached(above), draw_triples(above.n, b, rng.integers(b), rng), meter
+                    Cached(above), draw_triples(above.n, b, rng.integers(b), rng), ledger
                 )
                 yield Reading(size, found.max(), found.mean(), count)
 
@@ -131,13 +131,13 @@ def _sizes(least: int, most: int) -> list[int]:
 
 
 def _plan(
-    game: Game, meter: Meter, sizes: list[float], triples: int | None, pools: int
+    game: Game, ledger: Ledger, sizes: list[float], triples: int | None, pools: int
 ) -> tuple[int, Cost]:
     """M, the same for every pool because a maximum grows with it, and what it will cost."""
-    each, fits = float(np.mean([cost_of(game, size) for size in sizes])), 4 * pools * len(sizes)
+    each, fits = float(np.mean([game.cost_of(size) for size in sizes])), 4 * pools * len(sizes)
     if triples is None:
-        triples = min(max(meter.affordable(each) // fits, 1), TRIPLES)
-    if (cap := meter.budget.fits) and fits * triples > cap:
+        triples = min(max(ledger.affordable(each) // fits, 1), TRIPLES)
+    if (cap := ledger.budget.fits) and fits * triples > cap:
         raise InputError(
             f"budget.fits leaves {cap:,} fits for the defect, which needs {fits * triples:,}: "
             "raise it, or lower defect.pools or defect.triples."

@@ -1,14 +1,14 @@
 """Curvature, the submodularity defect and monotonicity: Definitions 4.1, 5.1 and 2.5."""
 
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
+from dataworth.budget import Ledger, Metered
 from dataworth.diagnostics.triples import ROUNDING, draw_triples, gains
 from dataworth.games import Game, Subsets
-from dataworth.games.coverage import Coverage
-from dataworth.selection.meter import Meter, cost_of, in_batches
 
 ENUMERATED = 18  # the most players whose subsets are all listed
 TRIPLES = 1000
@@ -26,23 +26,32 @@ class Structure:
     exact: bool
 
 
-def structure(game: Game, meter: Meter, rng: np.random.Generator) -> Structure:
-    if isinstance(game, Coverage):
-        return closed_form(game)
-    game = meter.counting(game)
+@runtime_checkable
+class SelfDescribing(Protocol):
+    """A game that may know its structure in closed form."""
+
+    def structure(self) -> Structure | None: ...
+
+
+def structure(game: Game, ledger: Ledger, rng: np.random.Generator) -> Structure:
+    if isinstance(game, SelfDescribing) and (known := game.structure()):
+        return known
+    game = Metered(game, ledger)
     return (
-        enumerated(utilities(game, meter)) if listable(game, meter) else _sampled(game, meter, rng)
+        enumerated(utilities(game, ledger))
+        if listable(game, ledger)
+        else _sampled(game, ledger, rng)
     )
 
 
-def listable(game: Game, meter: Meter) -> bool:
-    return game.n <= ENUMERATED and 2**game.n <= max(meter.affordable(cost_of(game, game.n / 2)), 8)
+def listable(game: Game, ledger: Ledger) -> bool:
+    return game.n <= ENUMERATED and 2**game.n <= max(ledger.affordable(game.cost_of(game.n / 2)), 8)
 
 
-def utilities(game: Game, meter: Meter) -> Floats:
+def utilities(game: Game, ledger: Ledger) -> Floats:
     """(2^n,) by bit pattern."""
     masks = (np.arange(2**game.n)[:, None] >> np.arange(game.n)) & 1 == 1
-    return in_batches(game, Subsets.from_masks(masks), meter)
+    return Metered(game, Ledger(ledger.budget)).in_batches(Subsets.from_masks(masks))
 
 
 def enumerated(table: Floats) -> Structure:
@@ -61,24 +70,15 @@ def enumerated(table: Floats) -> Structure:
     return Structure(curvature(ends[0], ends[1], tiny), defect, loss, float(losing), True)
 
 
-def closed_form(game: Coverage) -> Structure:
-    firsts = game.edges[:-1]
-    last = game.scores("loo", firsts, firsts[:0])
-    assert last is not None
-    spikes = game.weight[(game.need >= 2) & (game.need <= game.size)]
-    kappa = curvature(game.own + game.weight * (game.need == 1), last, 0)
-    return Structure(kappa, float(spikes.max(initial=0)), 0.0, 0.0, True)
-
-
 def curvature(first: Floats, last: Floats, tiny: float) -> float:
     """From each row's gain alone and its gain above all the others."""
     counted = np.abs(first) > tiny
     return float(np.clip(1 - (last[counted] / first[counted]).min(initial=1), 0, 1).round(12))
 
 
-def _sampled(game: Game, meter: Meter, rng: np.random.Generator) -> Structure:
+def _sampled(game: Game, ledger: Ledger, rng: np.random.Generator) -> Structure:
     n = game.n
-    count = min(meter.affordable(cost_of(game, n)) // 6, n, 200)
+    count = min(ledger.affordable(game.cost_of(n)) // 6, n, 200)
     rows: Ints = rng.choice(n, max(count, 1), replace=False)
     nobody, everybody = game.ends()
     tiny = ROUNDING * max(abs(nobody), abs(everybody))
@@ -90,9 +90,9 @@ def _sampled(game: Game, meter: Meter, rng: np.random.Generator) -> Structure:
         ]
     )
     # Spikes come early, so small sets are drawn as often as large ones.
-    count = max(min(meter.affordable(cost_of(game, n / 8)) // 4, TRIPLES), 1)
+    count = max(min(ledger.affordable(game.cost_of(n / 8)) // 4, TRIPLES), 1)
     larger = np.exp(rng.uniform(0, np.log(min(n, WIDEST)), count)).astype(int)
-    below, above = gains(game, draw_triples(n, larger, rng.integers(larger), rng), meter)
+    below, above = gains(game, draw_triples(n, larger, rng.integers(larger), rng), ledger)
     seen = np.concatenate([first, last, below, above])
     defect = max((above - below).max(), (last - first).max())
     defect, loss = (float(x) if x > tiny else 0.0 for x in (defect, -seen.min()))

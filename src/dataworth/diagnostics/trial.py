@@ -4,19 +4,17 @@ Curvature is nearly always 1 for a trained model, so it cannot tell good pools f
 """
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.data.duplicates import leaders
-from dataworth.games import Game
-from dataworth.selection.selectors.auto import auto
-from dataworth.selection.check import draws_for
-from dataworth.selection.meter import Meter
+from dataworth.selection.base import Picks, Search, final
+from dataworth.selection.check import random_subsets
 from dataworth.selection.scores import scores
-from dataworth.selection.base import Search, top
+from dataworth.selection.selectors.auto import Auto
 from dataworth.training.problem import Problem
+from dataworth.valuation.base import Scorer
 
 SCORING, ADAPTING = 0.33, 0.12  # shares of the budget for each of the two rehearsals
 
@@ -33,21 +31,19 @@ class Trial:
     held_out: bool  # false for an exact game, which judges its own scores
 
 
-def rehearse(
-    subject: Problem | Game, k: int, method: Any, meter: Meter, rng: np.random.Generator
-) -> Trial:
-    halves = _halves(subject, rng) if isinstance(subject, Problem) else None
-    sides = [Search(half, k, rng, meter) for half in halves or (subject, subject)]
-    everyone = sides[0].open()
-    drawn = [everyone.draw(k, rng) for _ in range(draws_for(sides[0]))]
-    judged, picks, values = [], [], []
-    for own, other in (sides, sides[::-1]):
-        runs, found = scores(replace(own, meter=meter.part(SCORING)), method, parts=1)
-        picks.append(top(runs, found, k, rng))
-        values.append(found)
-        adaptive = replace(own, meter=meter.part(ADAPTING), stages={})
-        auto(adaptive, passes=1)
-        judged.append(other.game([picks[-1], adaptive.chosen, *drawn]))
+def rehearse(search: Search, scorer: Scorer) -> Trial:
+    k, rng, ledger = search.k, search.rng, search.ledger
+    halves = _halves(search.problem, rng) if search.problem else None
+    sides = [replace(search, subject=half) for half in halves or [search.subject] * 2]
+    drawn, judged, picks, values = random_subsets(sides[0]), [], [], []
+    for side, other in (sides, sides[::-1]):
+        scored = scores(replace(side, ledger=ledger.part(SCORING)), scorer, parts=1)
+        picks.append(scored.best(k, rng))
+        values.append(scored.values)
+        adaptive = final(
+            Auto(passes=1).picks(replace(side, ledger=ledger.part(ADAPTING))), Picks(k)
+        )
+        judged.append(other.game([picks[-1], adaptive.rows, *drawn]))
     table = np.array(judged)
     return Trial(table[:, 0], table[:, 1], table[:, 2:], picks, values, halves is not None)
 

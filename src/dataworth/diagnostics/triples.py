@@ -3,8 +3,8 @@
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
+from dataworth.budget import Ledger, Metered
 from dataworth.games import Game, Subsets
-from dataworth.selection.meter import Meter, in_batches
 
 ROUNDING = 1e-9  # of the figures compared; less than this is no violation
 
@@ -24,12 +24,12 @@ def paper_triples(n: int, count: int, b_min: int, rng: np.random.Generator) -> S
     return draw_triples(n, b, rng.integers(1, b), rng)
 
 
-def gains(game: Game, triples: Subsets, meter: Meter) -> tuple[Floats, Floats]:
+def gains(game: Game, triples: Subsets, ledger: Ledger) -> tuple[Floats, Floats]:
     """Δ(i | A) and Δ(i | B)."""
-    A, Ai, B, Bi = in_batches(game, triples, meter).reshape(-1, 4).T
+    A, Ai, B, Bi = Metered(game, Ledger(ledger.budget)).in_batches(triples).reshape(-1, 4).T
     return Ai - A, Bi - B
 
 
-def violations(game: Game, triples: Subsets, meter: Meter) -> Floats:
-    below, above = gains(game, triples, meter)
+def violations(game: Game, triples: Subsets, ledger: Ledger) -> Floats:
+    below, above = gains(game, triples, ledger)
     return np.where(above - below > ROUNDING * np.abs([below, above]).max(), above - below, 0)

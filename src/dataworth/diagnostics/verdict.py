@@ -1,7 +1,6 @@
 """Whether top-k is safe on this data, what threatens it, and which selector to use."""
 
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict
 
 import numpy as np
 from scipy.stats import rankdata
@@ -16,15 +15,13 @@ Safety = Literal["safe", "doubtful", "unsafe"]
 NEAR, FAR = 0.9, 1 - 1 / np.e  # shares of an adaptive search's gain
 
 
-@dataclass(frozen=True)
-class Threat:
+class Threat(TypedDict):
     name: str
     present: bool
     evidence: str
 
 
-@dataclass(frozen=True)
-class Verdict:
+class Verdict(TypedDict):
     topk: Safety
     selector: str
     reason: str
@@ -43,7 +40,8 @@ def verdict(search: Search, trial: Trial) -> Verdict:
     )
     checks = (_duplicates, _coverage, _harm, _disagreement)
     threats = [threat for look in checks if (threat := look(search, trial))]
-    return Verdict(safety, selector, reason, threats, {k: float(v) for k, v in figures.items()})
+    plain = {name: float(figure) for name, figure in figures.items()}
+    return Verdict(topk=safety, selector=selector, reason=reason, threats=threats, trial=plain)
 
 
 def _noise(trial: Trial) -> float:
@@ -64,7 +62,7 @@ def _on_held_out(trial: Trial) -> tuple[Safety, str]:
 def _on_exact(search: Search, trial: Trial) -> tuple[Safety, str]:
     """With no noise to allow for, the measure is the share of the best gain that is known."""
     nobody, topk = search.game([[]])[0], trial.topk.mean()
-    optimum = search.known.optimum(search.k) if search.known else None
+    optimum = search.optimum()
     best = max(topk, trial.adaptive.max(), trial.random.max()) if optimum is None else optimum
     share = (topk - nobody) / (best - nobody) if best > nobody else float(topk >= best)
     if share >= NEAR:
@@ -78,8 +76,8 @@ def _duplicates(search: Search, trial: Trial) -> Threat | None:
     copies = search.problem.copies if search.problem else find_copies(search.rows, False)
     share = 1 - len(np.unique(copies.leader)) / search.n
     wasted = np.mean([1 - len(np.unique(copies.leader[own])) / search.k for own in trial.picks])
-    text = f"{share:.0%} of the pool and {wasted:.0%} of the top k repeat another row"
-    return Threat("duplicates", bool(share >= 0.1 or wasted >= 0.1), text)
+    text = f"{share:.0%} of the pool and {wasted:.0%} of the top k are copies or near copies"
+    return Threat(name="duplicates", present=bool(max(share, wasted) >= 0.1), evidence=text)
 
 
 def _coverage(search: Search, trial: Trial) -> Threat | None:
@@ -89,7 +87,7 @@ def _coverage(search: Search, trial: Trial) -> Threat | None:
         return None
     target = data.valid if data and data.valid is not None else rows
     target = target[sample(np.arange(len(target)), 1000, search.rng)]
-    chance = [search.open().draw(search.k, search.rng) for _ in range(4)]
+    chance = [search.candidates().draw(search.k, search.rng) for _ in range(4)]
     own, usual = (
         np.mean([np.sqrt(squared_distances(flat(target.X), rows.X[s]).min(1)).mean() for s in sets])
         for sets in (trial.picks, chance)
@@ -106,7 +104,7 @@ def _coverage(search: Search, trial: Trial) -> Threat | None:
         # Rounding to k rows forces some skew, which is no fault of the scores.
         skew = float(np.maximum(np.abs(held - wanted) - 0.5 / search.k, 0).sum(1).mean() / 2)
         text += f", and {skew:.0%} of it would have to change class to match them"
-    return Threat("thin coverage", bool(further >= 0.1 or skew >= 0.15), text)
+    return Threat(name="thin coverage", present=bool(further >= 0.1 or skew >= 0.15), evidence=text)
 
 
 def _harm(search: Search, trial: Trial) -> Threat | None:
@@ -116,9 +114,8 @@ def _harm(search: Search, trial: Trial) -> Threat | None:
         return None
     both, one = np.mean((first < 0) & (second < 0)), np.mean((first < 0) != (second < 0))
     share = max(both - one / 4, 0)
-    return Threat(
-        "harmful rows", bool(share >= 0.05), f"about {share:.0%} of rows score below zero"
-    )
+    text = f"about {share:.0%} of rows score below zero"
+    return Threat(name="harmful rows", present=bool(share >= 0.05), evidence=text)
 
 
 def _disagreement(search: Search, trial: Trial) -> Threat:
@@ -126,4 +123,4 @@ def _disagreement(search: Search, trial: Trial) -> Threat:
     varied = all(np.ptp(own) for own in ranks)
     agreement = np.corrcoef(ranks)[0, 1] if varied else float(np.array_equal(*ranks))
     text = f"two independent runs of the scores have a rank correlation of {agreement:.2f}"
-    return Threat("noise", bool(agreement < 0.5), text)
+    return Threat(name="noise", present=bool(agreement < 0.5), evidence=text)

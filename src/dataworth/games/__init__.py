@@ -1,7 +1,17 @@
 """The game contract and the games that wrap a game."""
 
-from dataworth.games.contract import FunctionGame, Game
+from dataworth.games.contract import FunctionGame, Game, Players
 from dataworth.games.subsets import Subsets
 from dataworth.games.wrappers import Cached, Counted, Grouped, Mean, Restricted
 
-__all__ = ["Cached", "Counted", "FunctionGame", "Game", "Grouped", "Mean", "Restricted", "Subsets"]
+__all__ = [
+    "Cached",
+    "Counted",
+    "FunctionGame",
+    "Game",
+    "Grouped",
+    "Mean",
+    "Players",
+    "Restricted",
+    "Subsets",
+]

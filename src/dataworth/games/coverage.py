@@ -7,10 +7,8 @@ import numpy as np
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.errors import InputError
-from dataworth.games.closed_form import Known, Runs
+from dataworth.games.closed_form import MAX_LISTED_PLAYERS, ClosedFormGame
 from dataworth.games.subsets import Subsets
-
-LISTED = 2_000_000  # the most players that are ever listed one by one
 
 
 class Tier(NamedTuple):
@@ -23,7 +21,7 @@ class Tier(NamedTuple):
     own: float = 0.0  # what each player adds regardless of the others
 
 
-class Coverage(Known):
+class Coverage(ClosedFormGame):
     """Players are numbered group by group. Time and memory grow with the tiers, never with n."""
 
     def __init__(self, tiers: Sequence[Tier], k: int | None = None) -> None:
@@ -52,23 +50,22 @@ class Coverage(Known):
         paid = self.weight[tier] * (present >= self.need[tier]) + self.own[tier] * present
         return np.bincount(owner[heads], paid, len(subsets))
 
-    def runs(self, chosen: Ints) -> Runs:
-        tier, group = self.locate(chosen)
-        cuts = [self.edges, group, group + self.size[tier], chosen, chosen + 1]
-        edges = np.unique(np.concatenate(cuts))
-        return Runs(edges[:-1], np.diff(edges))[~np.isin(edges[:-1], chosen)]
+    def shapley_values(self, players: Ints, chosen: Ints) -> Floats:
+        """Lemmas B.2 and C.4: above `chosen`, a group's open players share what it has yet to pay."""
+        tier, open_, short = self._standing(players, chosen)
+        return self.own[tier] + self.weight[tier] * ((short > 0) & (short <= open_)) / open_
 
-    def scores(self, method: str, players: Ints, chosen: Ints) -> Floats | None:
-        """Lemmas B.2, B.3 and C.4: a group's open players share what it has yet to pay."""
+    def loo_values(self, players: Ints, chosen: Ints) -> Floats:
+        """Lemma B.3: a player counts only if its group needs every open one."""
+        tier, open_, short = self._standing(players, chosen)
+        return self.own[tier] + self.weight[tier] * (short == open_)
+
+    def _standing(self, players: Ints, chosen: Ints) -> tuple[Ints, Ints, Ints]:
+        """Each player's tier, the open players of its group, and how many more that needs."""
         tier, group = self.locate(players)
         taken = np.sort(self.locate(chosen)[1])
         present = taken.searchsorted(group, side="right") - taken.searchsorted(group)
-        open_, short = self.size[tier] - present, self.need[tier] - present
-        if method == "shapley":
-            return self.own[tier] + self.weight[tier] * ((short > 0) & (short <= open_)) / open_
-        if method == "loo":
-            return self.own[tier] + self.weight[tier] * (short == open_)
-        return None
+        return tier, self.size[tier] - present, self.need[tier] - present
 
     def optimum(self, k: int) -> float:
         """A knapsack over groups, of which no more than k from a tier can matter."""
@@ -83,7 +80,7 @@ class Coverage(Known):
 
     def points(self) -> Array | None:
         """Each group lies at one place on a line."""
-        if self.n > LISTED:
+        if self.n > MAX_LISTED_PLAYERS:
             return None
         return np.repeat(np.arange(self.groups.sum(), dtype=float), self.sizes)[:, None]
 

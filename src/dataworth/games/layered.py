@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from dataworth.arrays import Array
-from dataworth.games.closed_form import Known
+from dataworth.games.closed_form import ClosedFormGame
 from dataworth.games.subsets import Subsets
 from dataworth.settings import Count, Natural
 
 
-class Layered(Known):
+class Layered(ClosedFormGame):
     """How many layers in a row, from the first, hold their `hidden` player and no other."""
 
     def __init__(self, hidden: Array | Sequence[int], width: int) -> None:

@@ -6,17 +6,18 @@ import numpy as np
 
 from dataworth.arrays import Array
 from dataworth.errors import InputError
-from dataworth.games.closed_form import Known
+from dataworth.games.closed_form import ClosedFormGame
+from dataworth.games.contract import Players
 from dataworth.games.subsets import Subsets
 from dataworth.settings import Count, Natural, Share
 
 
-class Midpoint(Known):
+class Midpoint(ClosedFormGame):
     """Accuracy on [0, 1] of a threshold halfway between the points nearest 1/2 on each side."""
 
     def __init__(self, x: Array | Sequence[float]) -> None:
         self.x = np.asarray(x, np.float64)
-        self.n, self.labels = len(self.x), (self.x > 0.5).astype(np.int64)
+        self.n, self.players = len(self.x), Players((self.x > 0.5).astype(np.int64))
 
     def evaluate(self, subsets: Subsets) -> Array:
         owner, x = np.repeat(np.arange(len(subsets)), subsets.sizes), self.x[subsets.rows]

@@ -1,17 +1,20 @@
 """A batch of subsets, stored in memory that grows with their sizes and not with the pool."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Union
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dataworth.arrays import Array, Bools, Ints
 from dataworth.errors import InputError
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+SubsetsLike = Union["Subsets", Iterable[ArrayLike]]  # or a boolean (B, n) array
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +27,17 @@ class Subsets:
     shared: int = 0  # every subset begins with the same this many rows, which a trainer may exploit
 
     @classmethod
-    def of(cls, given: Any, n: int) -> "Subsets":
+    def of(cls, given: SubsetsLike, n: int) -> "Subsets":
         """Read what a caller gave: a boolean (B, n) array, or B lists of row positions."""
         if isinstance(given, Subsets):
             return given
-        if hasattr(given, "shape") and np.ndim(given) == 2:
+        is_table = len(getattr(given, "shape", ())) == 2
+        if is_table:
             masks = np.asarray(given)
             if masks.dtype == bool and masks.shape[1] == n:
                 return cls.from_masks(masks)
         subsets = cls.from_lists([_positions(subset, n) for subset in given], n)
-        if _could_be_masks(subsets, hasattr(given, "shape")):
+        if _could_be_masks(subsets, is_table):
             raise InputError(
                 "These subsets could be masks or row positions: give masks.astype(bool), or "
                 "dataworth.games.Subsets.from_lists(positions, n)."
@@ -150,7 +154,7 @@ def _could_be_masks(subsets: Subsets, is_table: bool) -> bool:
     return n > 2 or (n == 2 and (is_table or bool((rows[::2] == rows[1::2]).any())))
 
 
-def _positions(subset: Any, n: int) -> Array:
+def _positions(subset: ArrayLike | set[int], n: int) -> Array:
     rows = np.asarray(sorted(subset) if isinstance(subset, set | frozenset) else subset)
     if rows.dtype == bool and rows.shape == (n,):
         return np.flatnonzero(rows)

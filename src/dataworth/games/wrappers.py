@@ -1,22 +1,22 @@
 """Games that wrap a game."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 
 import numpy as np
 
-from dataworth.arrays import Array, Bools, Floats, Ints
-from dataworth.games.contract import Game
+from dataworth.arrays import Array, Floats, Ints
+from dataworth.errors import InputError
+from dataworth.games.contract import Fold, Game, Players
 from dataworth.games.subsets import Subsets
 
 
 class Wrapper(Game):
     """The same players, utilities and costs as `inner`, until a subclass says otherwise."""
 
-    same_players = True
-
     def __init__(self, inner: Game) -> None:
-        self.inner, self.n, self.labels = inner, inner.n, inner.labels
+        self.inner, self.n, self.players = inner, inner.n, inner.players
 
     def evaluate(self, subsets: Subsets) -> Array:
         return self.inner(subsets)
@@ -25,29 +25,24 @@ class Wrapper(Game):
         return self.inner.cost(sizes)
 
     @property
-    def quiet(self) -> Bools | None:
-        return self.inner.quiet if self.same_players else None
-
-    @property
-    def hints(self) -> Floats | None:
-        return self.inner.hints if self.same_players else None
-
-    @property
     def overhead(self) -> float:
         return self.inner.overhead
 
+    def with_leaves(self, wrap: Callable[[Game], Game]) -> Game:
+        other = copy(self)
+        other.inner = self.inner.with_leaves(wrap)
+        return other
+
 
 class Counted(Wrapper):
-    """Counts the fits and their modelled seconds, for a budget to read."""
+    """Counts the fits and their modelled seconds."""
 
     fits = 0
     work = 0.0
-    largest = 0.0  # of the utilities' sizes
 
     def evaluate(self, subsets: Subsets) -> Array:
         utilities = self.inner(subsets)
         self.fits += len(subsets)
-        self.largest = max(self.largest, float(abs(utilities).max()))
         self.work += float(self.cost(subsets.sizes).sum())
         return utilities
 
@@ -71,16 +66,13 @@ class Cached(Wrapper):
 class Restricted(Wrapper):
     """Only `players` of the inner game play, always on top of the fixed rows `core`."""
 
-    same_players = False
-
     def __init__(self, inner: Game, players: Array, core: Array | Sequence[int] = ()) -> None:
         super().__init__(inner)
-        self.players, self.core = np.asarray(players, np.int64), np.asarray(core, np.int64)
-        self.n = len(self.players)
-        self.labels = None if inner.labels is None else inner.labels[self.players]
+        self.members, self.core = np.asarray(players, np.int64), np.asarray(core, np.int64)
+        self.n, self.players = len(self.members), inner.players.take(self.members)
 
     def evaluate(self, subsets: Subsets) -> Array:
-        return self.inner(subsets.renamed(self.players, self.inner.n).joined(self.core))
+        return self.inner(subsets.renamed(self.members, self.inner.n).joined(self.core))
 
     def cost(self, sizes: Array) -> Floats:
         return self.inner.cost(np.asarray(sizes) + len(self.core))
@@ -89,12 +81,12 @@ class Restricted(Wrapper):
 class Grouped(Wrapper):
     """Each player is a group of rows. `names` holds the groups in order of first appearance."""
 
-    same_players = False
-
-    def __init__(self, inner: Game, groups: Array | Sequence[object]) -> None:
+    def __init__(self, inner: Game, groups: Array | Sequence[str | int]) -> None:
         super().__init__(inner)
-        self.names, self.group_of = factorize(np.asarray(groups))
-        self.n, self.labels = len(self.names), None
+        if np.shape(groups) != (inner.n,):
+            raise InputError(f"groups must name one source for each of the {inner.n:,} players.")
+        names, self.group_of = factorize(np.asarray(groups))
+        self.n, self.players = len(names), Players(names=names)
         order, sizes = np.argsort(self.group_of, kind="stable"), np.bincount(self.group_of)
         self.members = Subsets.from_sizes(order, sizes, inner.n).matrix
 
@@ -110,41 +102,33 @@ class Grouped(Wrapper):
 
 
 class Mean(Game):
-    """The mean of several games. Each part is a game and the players of ours that it has.
-
-    Values are linear in the game, so a scorer may value each part alone and average.
-    """
+    """The mean of several games. Each part is a game and the players of ours that it has."""
 
     def __init__(self, parts: Sequence[tuple[Game, Ints]], n: int) -> None:
-        self.parts, self.n = list(parts), n
-        if all(game.labels is not None for game, _ in parts):
-            self.labels = np.zeros(n, np.int64)
-            for game, players in parts:
-                self.labels[players] = np.asarray(game.labels)
+        self.parts, self.n = [Fold(*part) for part in parts], n
+        if all(game.players.labels is not None for game, _ in parts):
+            labels = np.zeros(n, np.int64)
+            for game, members in parts:
+                labels[members] = np.asarray(game.players.labels)
+            self.players = Players(labels)
 
     def evaluate(self, subsets: Subsets) -> Array:
         total = np.zeros(len(subsets))
-        for game, players in self.parts:
-            names = np.full(self.n, -1)
-            names[players] = np.arange(game.n)
-            total += game(subsets.renamed(names, game.n))
+        for game, members in self.parts:
+            places = np.full(self.n, -1)
+            places[members] = np.arange(game.n)
+            total += game(subsets.renamed(places, game.n))
         return total / len(self.parts)
 
     def cost(self, sizes: Array) -> Floats:
         shares = np.asarray(sizes) / self.n
         return np.sum([game.cost(np.ceil(shares * game.n)) for game, _ in self.parts], axis=0)
 
+    def folds(self) -> list[Fold]:
+        return self.parts
 
-def parts_of(game: Game) -> list[tuple[Game, Ints]]:
-    """The games that `game` is the mean of, each with its players. Most are their own only part."""
-    return game.parts if isinstance(game, Mean) else [(game, np.arange(game.n))]
-
-
-def innermost(game: Game) -> Game:
-    """The game under the wrappers that keep its players, such as counters and caches."""
-    while isinstance(game, Wrapper) and game.same_players:
-        game = game.inner
-    return game
+    def with_leaves(self, wrap: Callable[[Game], Game]) -> Game:
+        return Mean([(game.with_leaves(wrap), members) for game, members in self.parts], self.n)
 
 
 def factorize(values: Array) -> tuple[Array, Ints]:

@@ -14,7 +14,7 @@ from dataworth.data.duplicates import Copies
 from dataworth.data.holdout import Split, crowds_out, hold_out
 from dataworth.errors import InputError
 from dataworth.games import Game
-from dataworth.games.closed_form import Known
+from dataworth.games.closed_form import ClosedFormGame
 from dataworth.report.selection import Selection
 from dataworth.report.valuation import Valuation
 from dataworth.selection.check import check
@@ -108,7 +108,7 @@ def paper_game(spec: Mapping[str, Any], k: float) -> Game:
 
 
 def size_for(subject: Problem | Game, k: float) -> int:
-    if isinstance(subject, Known) and subject.k and isinstance(k, float) and 0 < k <= 1:
+    if isinstance(subject, ClosedFormGame) and subject.k and isinstance(k, float) and 0 < k <= 1:
         return subject.k
     return count_of(k, len(subject.data.pool) if isinstance(subject, Problem) else subject.n)
 

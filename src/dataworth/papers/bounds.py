@@ -1,10 +1,10 @@
 """The paper's bounds on its own instances, as shares of the optimum, for plots to draw."""
 
 from dataworth.diagnostics.guarantees import curvature_shares
-from dataworth.diagnostics.structure import closed_form
 from dataworth.games.coverage import Coverage
 from dataworth.games.instances import Heterogeneous
 from dataworth.games.layered import Layered, one_round_bound
+from dataworth.papers.search import coverage_structure
 
 
 def shapley_ceiling(game: Coverage) -> float:
@@ -29,12 +29,12 @@ def one_round_ceiling(game: Layered) -> float:
 
 
 def loo_floor(game: Coverage) -> float:
-    return curvature_shares(closed_form(game).curvature)["loo"]
+    return curvature_shares(coverage_structure(game).curvature)["loo"]
 
 
 def shapley_floor(game: Coverage) -> float:
-    return curvature_shares(closed_form(game).curvature)["shapley"]
+    return curvature_shares(coverage_structure(game).curvature)["shapley"]
 
 
 def sharp_floor(game: Coverage) -> float:
-    return 1 - closed_form(game).curvature
+    return 1 - coverage_structure(game).curvature

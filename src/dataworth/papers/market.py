@@ -10,6 +10,7 @@ from tqdm.auto import trange
 
 from dataworth import catalog
 from dataworth.arrays import Floats, Ints
+from dataworth.budget import Budget
 from dataworth.errors import InputError
 from dataworth.evaluation.curves import by_value
 from dataworth.games import Game, Restricted
@@ -17,7 +18,6 @@ from dataworth.jobs.value import value_game
 from dataworth.report.experiment import Experiment
 from dataworth.settings import Count
 from dataworth.training.problem import Problem
-from dataworth.budget import Budget
 
 STEPS = 10
 RANDOMS = 5

@@ -4,26 +4,25 @@ import numpy as np
 
 from dataworth.arrays import Ints
 from dataworth.errors import InputError
+from dataworth.games import Game
 from dataworth.games.instances import Heterogeneous
-from dataworth.selection.base import Search
 
 
-def blind(search: Search) -> None:
+def blind(game: Game, k: int, rng: np.random.Generator) -> Ints:
     """Commit r0 players to one group after another. No policy without an oracle does better."""
-    bundles = search.rng.permutation(_bundles(search))
-    search.add(bundles[: search.k // bundles.shape[1]].ravel(), "blind")
+    bundles = rng.permutation(_bundles(game))
+    return bundles[: k // bundles.shape[1]].ravel()
 
 
-def probe(search: Search) -> None:
+def probe(game: Game, k: int, rng: np.random.Generator) -> Ints:
     """Ask for the utility of r0 players of each group: one round of k queries finds the optimum."""
-    bundles = _bundles(search)
-    best = np.argsort(-search.game(list(bundles)), kind="stable")
-    search.add(bundles[best[: search.k // bundles.shape[1]]].ravel(), "probe")
+    bundles = _bundles(game)
+    best = np.argsort(-game(list(bundles)), kind="stable")
+    return bundles[best[: k // bundles.shape[1]]].ravel()
 
 
-def _bundles(search: Search) -> Ints:
+def _bundles(game: Game) -> Ints:
     """(groups, r0)"""
-    game = search.known
     if not isinstance(game, Heterogeneous):
         raise InputError("This policy plays only game=heterogeneous.")
     return game.edges[:-1, None] + np.arange(game.r0)

@@ -11,6 +11,7 @@ from tqdm.auto import tqdm
 
 from dataworth import catalog
 from dataworth.arrays import Floats
+from dataworth.budget import Allowance, Budget
 from dataworth.evaluation.curves import PLANS, curves
 from dataworth.games import Game
 from dataworth.jobs.value import plan_for, value_plan
@@ -19,7 +20,6 @@ from dataworth.report.valuation import Valuation
 from dataworth.settings import Count, check_all
 from dataworth.training.problem import Problem
 from dataworth.training.recipe import Recipe
-from dataworth.budget import Allowance, Budget
 from dataworth.valuation.on_games.distributional import Portion
 
 TRICKS = ("size weights", "interpolation")

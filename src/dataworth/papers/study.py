@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from dataworth import catalog
+from dataworth.budget import Budget, Ledger
 from dataworth.errors import InputError, unknown
-from dataworth.games.closed_form import Known
+from dataworth.games.closed_form import ClosedFormGame
+from dataworth.papers.search import WithClosedForms
 from dataworth.report.small_tables import as_columns
 from dataworth.report.study import Study
-from dataworth.selection.meter import Meter
-from dataworth.selection.base import Search
+from dataworth.selection.base import Picks, final, selector_of
 from dataworth.settings import Count
-from dataworth.budget import Budget
 
 
 def study(
@@ -40,7 +40,7 @@ def study(
             build.target(**build.options | {"seed": s}) if "seed" in game else build()
             for s in seeds
         ]
-        if not all(isinstance(one, Known) and one.k for one in games):
+        if not all(isinstance(one, ClosedFormGame) and one.k for one in games):
             raise InputError("A study needs a game that is built for one k, such as game=layered.")
         optimum = np.mean([one.optimum(one.k) for one in games]) or np.nan
         for rule, spec in selectors.items():
@@ -51,13 +51,14 @@ def study(
     return Study(as_columns(lines, (over, "rule", "ratio", "ci95", "bound")), title, {"seed": seed})
 
 
-def _utility(game: Known, spec: Mapping[str, Any], rng: np.random.Generator) -> float:
+def _utility(game: ClosedFormGame, spec: Mapping[str, Any], rng: np.random.Generator) -> float:
     assert game.k
     options = dict(spec)
     queries = options.pop("fits", None)
-    search = Search(game, game.k, rng, Meter(Budget(queries and queries * game.n * game.k)))
     if "policy" in options:
-        catalog.resolve("study.selectors", options["policy"])(search)
+        rows = catalog.resolve("study.selectors", options["policy"])(game, game.k, rng)
     else:
-        catalog.choose("selector", options)(search)
-    return float(game([search.chosen])[0])
+        ledger = Ledger(Budget(queries and queries * game.n * game.k))
+        search = WithClosedForms(game).search(game.k, rng, ledger)
+        rows = final(selector_of(options).picks(search), Picks(game.k)).rows
+    return float(game([rows])[0])

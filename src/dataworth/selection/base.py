@@ -1,49 +1,87 @@
-"""What a selector works with, and where it puts its choices."""
+"""What a selector is given, and what it yields. Its fields are its options."""
 
 import math
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Protocol, runtime_checkable
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from dataworth import catalog
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.budget import Cost, Ledger, Metered
 from dataworth.data.dataset import Rows
 from dataworth.data.duplicates import Copies
 from dataworth.data.matrices import flat
 from dataworth.errors import InputError
 from dataworth.games import Game
-from dataworth.games.coverage import LISTED
-from dataworth.games.closed_form import Known, Runs
-from dataworth.selection.meter import Meter, cost_of
+from dataworth.selection.candidates import Candidates
+from dataworth.selection.size import count_of
+from dataworth.settings import Named
 from dataworth.training.problem import Problem
+from dataworth.valuation.base import Scorer
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
+class Picks:
+    """Up to k chosen rows, in order, each with the name of the stage that chose it."""
+
+    k: int
+    stages: Mapping[int, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    copies: Copies | None = None  # from the selectors that look for them
+    partial: bool = False  # Ctrl-C cut the scores short
+
+    @cached_property
+    def rows(self) -> Ints:
+        return np.fromiter(self.stages, np.int64, len(self.stages))
+
+    @property
+    def room(self) -> int:
+        return self.k - len(self.stages)
+
+    def added(self, rows: Array, stage: str, size: int | None = None) -> "Picks":
+        """With those of `rows` that are new, until `size` or k rows are chosen."""
+        stages = dict(self.stages)
+        for row in rows.tolist():
+            if len(stages) < (size or self.k):
+                stages.setdefault(row, stage)
+        return replace(self, stages=stages)
+
+    def replaced_by(self, rows: Array, stage: str) -> "Picks":
+        return replace(self, stages=dict.fromkeys(rows.tolist(), stage))
+
+    def noted(self, *notes: str) -> "Picks":
+        return replace(self, notes=tuple(dict.fromkeys((*self.notes, *notes))))
+
+
+Step = Generator[
+    Picks, None, Picks
+]  # part of a selector: it yields as it goes, and returns its last
+
+
+@dataclass(frozen=True, eq=False)
 class Search:
-    """A selector adds to `stages` as it goes, so an interrupted one still leaves what it has."""
+    """The task of choosing k players of a problem or a game, within what `ledger` allows."""
 
     subject: Problem | Game
     k: int
     rng: np.random.Generator
-    meter: Meter
-    stages: dict[int, str] = field(default_factory=dict)  # each chosen row's stage, in order
-    notes: list[str] = field(default_factory=list)
-    copies: Copies | None = None  # from the selectors that look for them
-    partial: bool = False  # Ctrl-C cut the scores short
+    ledger: Ledger
 
     @property
     def problem(self) -> Problem | None:
         return self.subject if isinstance(self.subject, Problem) else None
 
-    @property
-    def known(self) -> Known | None:
-        return self.subject if isinstance(self.subject, Known) else None
-
     @cached_property
-    def game(self) -> Game:
+    def game(self) -> Metered:
         """The user's own metric on the validation rows."""
         subject = self.subject
-        return self.meter.counting(subject.game if isinstance(subject, Problem) else subject)
+        return Metered(subject.game if isinstance(subject, Problem) else subject, self.ledger)
 
     @property
     def n(self) -> int:
@@ -52,66 +90,112 @@ class Search:
     @cached_property
     def rows(self) -> Rows | None:
         """Flat features and classes, if there are features. Without classes, all have class 0."""
-        if self.problem:
-            data = self.problem.data
-            return Rows(flat(data.pool.X), data.pool.y if data.n_classes else np.zeros(self.n, int))
-        points, labels = self.known.points() if self.known else None, self.game.labels
-        if points is None:
+        if not self.problem:
             return None
-        return Rows(points, np.zeros(self.n, int) if labels is None else labels)
+        data = self.problem.data
+        return Rows(flat(data.pool.X), data.pool.y if data.n_classes else np.zeros(self.n, int))
 
     @property
-    def chosen(self) -> Ints:
-        return np.fromiter(self.stages, np.int64, len(self.stages))
+    def listable(self) -> bool:
+        """Whether its players are few enough to be listed one by one."""
+        return True
 
-    @property
-    def room(self) -> int:
-        return self.k - len(self.stages)
-
-    def add(self, rows: Array, stage: str, size: int | None = None) -> None:
-        """Choose those of `rows` that are new, until `size` or k rows are chosen."""
-        for row in rows.tolist():
-            if len(self.stages) < (size or self.k):
-                self.stages.setdefault(row, stage)
-
-    def open(self, chosen: Ints | None = None) -> Runs:
-        """The players outside `chosen`, which is by default the choice so far."""
-        chosen = self.chosen if chosen is None else chosen
-        if self.known:
-            return self.known.runs(chosen)
-        return Runs.each(np.delete(np.arange(self.n), chosen))
+    def candidates(self, chosen: Ints | None = None) -> Candidates:
+        """The players outside `chosen`."""
+        return Candidates(np.delete(np.arange(self.n), [] if chosen is None else chosen))
 
     def everyone(self, who: str) -> Ints:
-        if self.n > LISTED and self.known:
+        if not self.listable:
             raise InputError(
                 f"{who} lists every player, and this game has {self.n:,}: give a smaller k."
             )
         return np.arange(self.n)
 
+    def exact_scores(self, scorer: Scorer, chosen: Ints) -> Floats | None:
+        """The scores of `candidates(chosen)` above `chosen`, if they have a closed form."""
+        return None
+
+    def optimum(self) -> float | None:
+        """The best utility of at most k players, if it has a closed form."""
+        return None
+
     def extended(self, game: Game, base: Ints, candidates: Ints) -> Floats:
         """v(base + [i]) for each candidate, or minus infinity if time ran out before its turn."""
-        utilities = np.full(len(candidates), -math.inf)
-        batch = self.meter.batch(cost_of(game, len(base) + 1), len(base))
-        order = np.arange(len(candidates))
+        utilities, order = np.full(len(candidates), -math.inf), np.arange(len(candidates))
+        batch = self.ledger.search_batch(game.cost_of(len(base) + 1), len(base))
         if len(candidates) > batch:
             self.rng.shuffle(order)
         for start in range(0, len(candidates), batch):
             places = order[start : start + batch]
             utilities[places] = game.extended(base, candidates[places])
-            if self.meter.late:
+            if self.ledger.late:
                 break
         return utilities
 
+    def capped(self, fits: float, each: float) -> Cost:
+        """So many fits of this modelled cost, or as many as the user's caps allow."""
+        fits = min(fits, self.ledger.left(each))
+        return Cost(fits, fits * each)
 
-def top(runs: Runs, scores: Floats, k: int, rng: np.random.Generator) -> Ints:
-    """The k players of highest score, best first, with ties broken uniformly."""
-    scale = np.abs(scores[np.isfinite(scores)]).max(initial=0) or 1
-    level = np.round(np.nan_to_num(scores / scale, nan=-9, neginf=-9), 12)  # rounding makes no rank
-    order = np.argsort(-level, kind="stable")
-    if not k or not len(order):
-        return np.zeros(0, np.int64)
-    last = level[order[min(int(np.cumsum(runs.counts[order]).searchsorted(k)), len(order) - 1)]]
-    above = runs[order[level[order] > last]]
-    firsts = np.repeat(above.starts - np.cumsum(above.counts) + above.counts, above.counts)
-    tied = runs[level == last].draw(k - len(firsts), rng)
-    return np.concatenate([firsts + np.arange(len(firsts)), tied])
+
+@runtime_checkable
+class SelfSearching(Protocol):
+    """A game that brings its own kind of search, as one with closed forms does."""
+
+    def search(self, k: float, rng: np.random.Generator, ledger: Ledger) -> Search: ...
+
+
+def search_of(
+    subject: Problem | Game, k: float, rng: np.random.Generator, ledger: Ledger
+) -> Search:
+    """`k` is a count, or a share of the players."""
+    if isinstance(subject, SelfSearching):
+        return subject.search(k, rng, ledger)
+    n = len(subject.data.pool) if isinstance(subject, Problem) else subject.n
+    return Search(subject, count_of(k, n), rng, ledger)
+
+
+class Selector(Named, ABC):
+    @abstractmethod
+    def picks(self, search: Search) -> Iterator[Picks]:
+        """Yield the best picks so far. The last counts, also when the run is interrupted."""
+
+    def cost(self, search: Search) -> Cost:
+        """The most that it spends, from the cost model alone."""
+        each = search.game.cost_of(search.k)
+        return search.capped(search.ledger.affordable(each), each)
+
+    @property
+    def is_top_k(self) -> bool:
+        """Whether the check's top-k line would only repeat it."""
+        return False
+
+
+@dataclass(frozen=True)
+class FunctionSelector(Selector):
+    """The user's own `function(game, k, rng)`, which returns the positions of up to k players."""
+
+    function: Callable[[Game, int, np.random.Generator], ArrayLike]
+    name: str
+
+    def picks(self, search: Search) -> Iterator[Picks]:
+        rows = np.asarray(self.function(search.game, search.k, search.rng))
+        positions = rows.ndim == 1 and rows.dtype.kind in "iu" and 0 < len(rows) <= search.k
+        if not positions or rows.min() < 0 or rows.max() >= search.n or len({*rows}) < len(rows):
+            raise InputError(
+                f"selector={self.name} must return up to {search.k:,} distinct positions from 0 to "
+                f"{search.n - 1:,}."
+            )
+        yield Picks(search.k).added(rows, self.name)
+
+
+SelectorLike = catalog.Spec | Selector | Callable[..., ArrayLike | Selector]
+
+
+def selector_of(spec: SelectorLike, /, **options: object) -> Selector:
+    return catalog.build("selector", spec, Selector, FunctionSelector, **options)
+
+
+def final(picks: Iterator[Picks], start: Picks) -> Picks:
+    """Run a selector, or a step of one, to its end."""
+    return next(iter(deque(picks, maxlen=1)), start)

@@ -1,67 +1,83 @@
-"""A selection beside the alternatives, each retrained and scored on rows that steered nothing."""
+"""A selection beside the alternatives, each retrained and scored on rows that played no part."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import replace
+from typing import TypedDict
 
 import numpy as np
 
-from dataworth import catalog
 from dataworth.arrays import Ints
+from dataworth.budget import Cost, Ledger, Metered
 from dataworth.errors import InputError
-from dataworth.games.coverage import LISTED
-from dataworth.selection.meter import Meter, cost_of
-from dataworth.selection.scores import scores
-from dataworth.selection.base import Search, top
-from dataworth.valuation.auto import HOPELESS, scaling
+from dataworth.selection.base import Picks, Search
+from dataworth.selection.scores import scores, typical_cost
+from dataworth.valuation.auto import scalable_scorer
+from dataworth.valuation.base import Scorer
 
-DRAWS, FEWEST_DRAWS, DRAWS_WORK = 30, 5, 5.0  # random subsets, within these modelled seconds
+MIN_DRAWS, MAX_DRAWS, DRAWS_WORK = 5, 30, 5.0  # random subsets, within these modelled seconds
 BASELINE_SHARE = 0.4  # what the top-k baseline may spend, relative to the selection's budget
 
 
-@dataclass(frozen=True)
-class Line:
-    """`spread` is the standard deviation between random subsets. `fits` went into choosing."""
-
+class Line(TypedDict):
     subset: str
     rows: int
-    fits: int
+    fits: int  # that went into choosing it
     valid: float
-    test: float | None = None
-    spread: float | None = None
+    test: float | None
+    spread: float | None  # the standard deviation between random subsets
 
 
-def draws_for(search: Search) -> int:
-    return int(np.clip(DRAWS_WORK / cost_of(search.game, search.k), FEWEST_DRAWS, DRAWS))
+def random_subsets(search: Search) -> list[Ints]:
+    everyone = search.candidates()
+    return [everyone.draw(search.k, search.rng) for _ in range(_draws(search))]
 
 
-def check(search: Search, name: str, baseline: Any, meter: Meter) -> list[Line]:
-    """The selection first. `meter` pays for the check, apart from the selection's own."""
-    fresh = replace(search, stages={}, notes=[], meter=meter)
-    game, held = fresh.game, search.problem and search.problem.test_game
-    test = meter.counting(held) if held else None
+def check_cost(search: Search, baseline: Scorer | None) -> Cost:
+    game, draws, each = search.game, _draws(search) + 2, typical_cost(search.game)
+    ranked = search.ledger.part(BASELINE_SHARE).affordable(each) if baseline else 0
+    plain = 2 * (draws * game.cost_of(search.k) + game.cost_of(search.n))
+    return Cost(2 * draws + 2 + ranked, plain + ranked * each)
 
-    def line(subset: str, rows: list[Ints], fits: int) -> Line:
-        valid = game(rows)
-        tested = test(rows) if test else None
-        spread = (valid if tested is None else tested).std(ddof=1).round(12) if rows[1:] else None
-        mean = None if tested is None else float(tested.mean())
-        return Line(subset, len(rows[0]), fits, float(valid.mean()), mean, spread)
 
-    everyone = fresh.open()
-    drawn = [everyone.draw(search.k, search.rng) for _ in range(draws_for(search))]
-    lines = [line(name, [search.chosen], search.meter.fits), line("random", drawn, 0)]
-    if name != "topk" and baseline is not None:
-        ranked = replace(fresh, meter=meter.part(BASELINE_SHARE))
-        if baseline == "shapley" and search.problem and search.n > HOPELESS:
-            # Shapley values of so many rows would be noise, and no rival.
-            baseline = scaling(search.problem, meter.budget)
+def check(
+    search: Search, picks: Picks, name: str, baseline: Scorer | None, ledger: Ledger
+) -> tuple[list[Line], list[str]]:
+    """The lines, the selection's first, and notes. `ledger` pays, apart from the selection's own."""
+    fresh, test_game = replace(search, ledger=ledger), search.problem and search.problem.test_game
+
+    def line(subset: str, rows: list[Ints], fits: int = 0) -> Line:
+        valid, test = fresh.game(rows), Metered(test_game, ledger)(rows) if test_game else None
+        spread = (valid if test is None else test).std(ddof=1).round(12) if rows[1:] else None
+        means = float(valid.mean()), None if test is None else float(test.mean())
+        return Line(
+            subset=subset,
+            rows=len(rows[0]),
+            fits=fits,
+            valid=means[0],
+            test=means[1],
+            spread=spread,
+        )
+
+    lines = [line(name, [picks.rows], search.ledger.fits), line("random", random_subsets(fresh))]
+    notes = []
+    if baseline:
+        ranked = replace(fresh, ledger=ledger.part(BASELINE_SHARE))
+        if search.problem and search.n > baseline.max_useful_players:  # it would be no rival
+            baseline = scalable_scorer(search.problem, ledger.budget)[0]
         try:
-            best = top(*scores(ranked, baseline, parts=1), search.k, search.rng)
-            lines.append(line(f"top-k by {catalog.name_of(baseline)}", [best], ranked.meter.fits))
+            best = scores(ranked, baseline, parts=1).best(search.k, search.rng)
+            lines.append(line(f"top-k by {baseline.name}", [best], ranked.ledger.fits))
         except InputError as refusal:  # which must not cost the selection
-            search.notes.append(f"The top-k baseline was left out. {refusal}")
-    if search.n <= LISTED or not search.known:
-        lines.append(line("all rows", [np.arange(search.n)], 0))
-    if search.known and (optimum := search.known.optimum(search.k)) is not None:
-        lines.append(Line("optimum", search.k, 0, optimum))
-    return lines
+            notes.append(f"The top-k baseline was left out. {refusal}")
+    if search.listable:
+        lines.append(line("all rows", [np.arange(search.n)]))
+    if (best_utility := search.optimum()) is not None:
+        lines.append(
+            Line(
+                subset="optimum", rows=search.k, fits=0, valid=best_utility, test=None, spread=None
+            )
+        )
+    return lines, notes
+
+
+def _draws(search: Search) -> int:
+    return int(np.clip(DRAWS_WORK / search.game.cost_of(search.k), MIN_DRAWS, MAX_DRAWS))

@@ -1,4 +1,4 @@
-"""The game that steers an adaptive search, in place of the user's own."""
+"""The game that an adaptive search climbs, in place of the user's own."""
 
 import numpy as np
 
@@ -9,25 +9,25 @@ from dataworth.learners.estimators import Estimator
 from dataworth.learners.knn import Knn
 from dataworth.training.problem import Problem
 
-STEPPED = ("accuracy", "balanced_accuracy", "f1", "auroc", "average_precision")
-EVEN_HANDED = ("balanced_accuracy", "f1")  # a small class counts as much as a large one
-PER_PICK, FEWEST, MOST = 15, 2000, 20_000  # rows to steer by, as more picks fit more noise
+ROWS_PER_PICK, MIN_SCORED_ROWS, MAX_SCORED_ROWS = 15, 2000, 20_000  # more picks fit more noise
 
 
-def steering(problem: Problem, trusted: Ints, k: int, rng: np.random.Generator) -> Problem:
+def surrogate_objective(
+    problem: Problem, trusted: Ints, k: int, rng: np.random.Generator
+) -> Problem:
     """A smooth metric, on the validation rows and on trusted pool rows.
 
     Thousands of trials on a few hundred rows would fit those rows' noise. More rows prevent it.
     """
-    data, name = problem.data, problem.metric.name
+    data, metric = problem.data, problem.metric.target
     if data.valid is not None:
-        lacking = min(max(PER_PICK * k, FEWEST), MOST) - len(data.valid)
+        lacking = min(max(ROWS_PER_PICK * k, MIN_SCORED_ROWS), MAX_SCORED_ROWS) - len(data.valid)
         scored = data.valid.joined(data.pool[sample(trusted, max(lacking, 0), rng)])
-        if name in EVEN_HANDED:
+        if metric.class_balanced and metric.needs == "labels":
             scored = _evened(scored, rng)
         problem = problem.with_valid(scored)
     learner = problem.learner
-    if name not in STEPPED or (
+    if not metric.stepped or (
         isinstance(learner, Estimator) and not learner.offers("predict_proba")
     ):
         return problem

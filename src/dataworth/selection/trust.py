@@ -6,21 +6,28 @@ from threadpoolctl import threadpool_limits
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.neighbours import sample
+from dataworth.data.splits import FOLDS
+from dataworth.selection.base import Search
 from dataworth.training.problem import Problem
 
-MOST = 4000  # rows of each kind that a judge learns from
-FEWEST_TO_JUDGE = 30
+MAX_JUDGE_ROWS = 4000  # rows of each kind that a judge learns from
+MIN_JUDGED_ROWS = 30
 SUSPECT_CLASS, SUSPECT_NUMBER = 1.25, 6.0  # times the mean loss of the row's class
 PENALTIES = np.geomspace(1e-4, 1, 9)  # relative to the largest axis
 
 
-def trusted(problem: Problem, rows: Ints, least: int, rng: np.random.Generator) -> Ints:
-    """`rows` without those whose labels look wrong, but at least `least` of them."""
-    if problem.data.valid is None:
-        order, count = _by_own_folds(problem, rows)
+def trusted(search: Search, rows: Ints) -> Ints:
+    """`rows` without those whose labels look wrong, but at least k of them."""
+    problem, ledger = search.problem, search.ledger
+    assert problem is not None
+    if problem.data.valid is not None:
+        order, count = _beside_validation(problem.outline, rows, search.rng)
+    elif len(rows) < MIN_JUDGED_ROWS or (ledger.budget.fits or np.inf) < 2 * FOLDS:
+        return rows
     else:
-        order, count = _beside_validation(problem.outline, rows, rng)
-    return np.sort(rows[order[: max(count, least)]])
+        order, count = _by_own_folds(problem, rows)
+        ledger.charge(FOLDS, search.game.cost_of(search.n))
+    return np.sort(rows[order[: max(count, search.k)]])
 
 
 def _by_own_folds(problem: Problem, rows: Ints) -> tuple[Ints, int]:
@@ -29,8 +36,6 @@ def _by_own_folds(problem: Problem, rows: Ints) -> tuple[Ints, int]:
     Losses are taken beside their class's, so that a small class is not suspect as a whole.
     """
     data = problem.data
-    if len(rows) < FEWEST_TO_JUDGE:
-        return np.arange(len(rows)), len(rows)
     predicted, y = problem.out_of_fold_predictions[rows], data.pool.y[rows]
     losses = np.square(predicted - _targets(y, data.n_classes)).sum(1)
     labels = y if data.n_classes else np.zeros(len(rows), np.int64)
@@ -49,9 +54,9 @@ def _beside_validation(data: Dataset, rows: Ints, rng: np.random.Generator) -> t
     has few features: see `data.outline`.
     """
     assert data.valid is not None
-    valid, kept = data.valid[sample(np.arange(len(data.valid)), MOST, rng)], rows
+    valid, kept = data.valid[sample(np.arange(len(data.valid)), MAX_JUDGE_ROWS, rng)], rows
     for _ in range(2):  # the second judge has not learnt from the rows that the first doubted
-        taught = sample(kept, MOST, rng)
+        taught = sample(kept, MAX_JUDGE_ROWS, rng)
         with threadpool_limits(1, "blas"):  # on busy cores, threaded factorisations stall
             judge = _Judge(valid.joined(data.pool[taught]), len(valid), data.n_classes)
         blocks = np.array_split(rows, 1 + len(rows) // 50_000)

@@ -4,12 +4,12 @@ import re
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from dataworth import catalog
-from dataworth.arrays import Floats
+from dataworth.arrays import Floats, Ints
 from dataworth.data.balance import is_uneven, rarer_class
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.duplicates import Copies, find_copies
@@ -18,13 +18,19 @@ from dataworth.data.outline import outline
 from dataworth.data.sparse import dense, too_wide
 from dataworth.data.splits import folds
 from dataworth.errors import InputError
-from dataworth.games import Game, Mean
+from dataworth.games import Game, Grouped, Mean
 from dataworth.learners.linear import Linear
 from dataworth.training.fingerprints import of_rows
 from dataworth.training.recipe import Recipe
 
 if TYPE_CHECKING:
     from dataworth.training.contract import SubsetTrainer
+
+
+class ValidationFold(NamedTuple):
+    trainer: "SubsetTrainer"
+    scored: Rows
+    members: Ints  # the pool rows that the trainer has
 
 
 def default_metric(data: Dataset) -> str:
@@ -117,16 +123,29 @@ class Problem:
         return outline(self.data)
 
     @cached_property
-    def game(self) -> Game:
-        """Utility on the validation rows. Without any, each fold of the pool takes that role."""
+    def validation_folds(self) -> list[ValidationFold]:
+        """One, on the validation rows. Without any, each fold of the pool takes that role."""
+        pool = self.data.pool
         if self.data.valid is not None:
-            return self._scored_on(self.trainer, self.data.valid)
-        pool, fold = self.data.pool, folds(self.data)
-        parts = []
-        for held in (fold == k for k in range(fold.max() + 1)):
-            game = self._scored_on(self._trainer(pool[~held]), pool[held])
-            parts.append((game, np.flatnonzero(~held)))
-        return Mean(parts, len(pool))
+            return [ValidationFold(self.trainer, self.data.valid, np.arange(len(pool)))]
+        fold = folds(self.data)
+        return [
+            ValidationFold(
+                self._trainer(pool[fold != k]), pool[fold == k], np.flatnonzero(fold != k)
+            )
+            for k in range(fold.max() + 1)
+        ]
+
+    @cached_property
+    def game(self) -> Game:
+        """Each subset's utility: the metric of its model on the validation rows."""
+        parts = [(self._scored_on(f.trainer, f.scored), f.members) for f in self.validation_folds]
+        return parts[0][0] if len(parts) == 1 else Mean(parts, len(self.data.pool))
+
+    @cached_property
+    def game_of_players(self) -> Game:
+        """`game`, played by the sources if there are any."""
+        return self.game if self.data.groups is None else Grouped(self.game, self.data.groups)
 
     @cached_property
     def out_of_fold_predictions(self) -> Floats:

@@ -1,7 +1,7 @@
 """The game of a learner: retrain on each subset, and score the model on held-out rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from torch import Tensor
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.errors import DataworthError, FitError, first_line
-from dataworth.games import Subsets
+from dataworth.games import Players, Subsets
 from dataworth.games.piecewise import Piecewise
 from dataworth.training.contract import Predictor, SubsetTrainer
 from dataworth.training.metrics import Metric, Targets
@@ -42,6 +42,8 @@ class Retraining(Piecewise):
         self.trainer, self.scored, self.metric = trainer, scored, metric
         self.n, self.classes = len(trainer.pool), trainer.classes
         self.labels = trainer.pool.y if self.classes else None
+        mask, controls = partial(_low_influence_mask, trainer), partial(_controls, trainer, scored)
+        self.players = Players(self.labels, None, mask, controls)
         y = torch.tensor(scored.y, device=trainer.device)
         self.targets = Targets(y, self.classes, positive)
 
@@ -57,15 +59,6 @@ class Retraining(Piecewise):
 
     def cost(self, sizes: Array) -> Floats:
         return len(self.trainers) * self.trainer.cost(np.asarray(sizes), len(self.scored))
-
-    @property
-    def quiet(self) -> Bools | None:
-        return self.trainer.quiet
-
-    @property
-    def hints(self) -> Floats | None:
-        with repeatable(self.scored, self.n):
-            return self.trainer.hints(self.scored)
 
     @property
     def overhead(self) -> float:
@@ -152,6 +145,15 @@ class Retraining(Piecewise):
 
     def _shares(self) -> Floats:
         return np.maximum(np.bincount(self.scored.y, minlength=self.classes), 1e-9)
+
+
+def _low_influence_mask(trainer: SubsetTrainer) -> Bools | None:
+    return trainer.quiet
+
+
+def _controls(trainer: SubsetTrainer, scored: Rows) -> Floats | None:
+    with repeatable(scored, len(trainer.pool)):
+        return trainer.hints(scored)
 
 
 def out_of_fold_predictions(trainer: SubsetTrainer, fold: Ints) -> Floats:

@@ -1,29 +1,19 @@
 """Drives a scorer until it is done, precise enough, or out of budget."""
 
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 
 from dataworth.arrays import Ints
-from dataworth.games import Game
-from dataworth.games.wrappers import parts_of
-from dataworth.budget import Budget, Metered
+from dataworth.budget import Budget, Ledger, Metered, Progress, Watcher
+from dataworth.errors import InputError
+from dataworth.games.contract import Fold
+from dataworth.valuation.base import DataScorer, GameScorer, Scorer, Subject
 from dataworth.valuation.estimate import Estimate, Estimates, average
 
-Scorer = Callable[[Metered, np.random.Generator], Estimates]
-Status = Literal["exact", "precision", "budget", "partial", "approximate"]
-
-
-@dataclass(frozen=True)
-class Progress:
-    fits: int
-    seconds: float
-    done: float  # the expected share of the run
-    error: float
-    stage: str = ""  # where a job has several
+Status = Literal["exact", "approximate", "precision", "budget", "partial"]
 
 
 @dataclass(frozen=True)
@@ -31,31 +21,35 @@ class Outcome:
     estimate: Estimate
     status: Status
     curve: list[Progress]
+    work: float
 
 
-Watcher = Callable[[Progress], None]
+@dataclass(frozen=True)
+class _Run:
+    """A scorer at work: a stream of estimates for each fold, with its account and its players."""
+
+    ledger: Ledger
+    accounts: list[Ledger]
+    streams: list[Estimates]
+    members: list[Ints]
+    n: int
+    games: Sequence[Metered] = ()
 
 
 def run(
     scorer: Scorer,
-    game: Game,
+    subject: Subject,
     budget: Budget,
     seed: int,
-    watch: Watcher | None,
+    watch: Watcher | None = None,
     interruptible: bool = False,
 ) -> Outcome:
     """If `interruptible`, Ctrl-C ends the run with what it has, under the status `partial`."""
-    # Valuing each part of a mean alone takes one fit for each sample, and not one for each part.
-    parts = parts_of(game)
-    allowance = budget.allowance(parts[0][0]).shared_by(len(parts))
-    meters = [Metered(part, allowance) for part, _ in parts]
-    generators = np.random.default_rng(seed).spawn(len(parts))
-    streams = [scorer(meter, rng) for meter, rng in zip(meters, generators, strict=True)]
-    curve: list[Progress] = []
-    estimate, start = None, time.perf_counter()
+    active, estimate = _start(scorer, subject, budget, np.random.default_rng(seed)), None
+    curve = [Progress(0, 0.0, 0.0)]
     try:
-        for estimate in _in_turn(streams, [players for _, players in parts], game.n):
-            now, finished = _progress(estimate, meters, budget, time.perf_counter() - start, curve)
+        for estimate in _in_turn(active.streams, active.members, active.n):
+            now, finished = _progress(estimate, active, curve[-1])
             curve.append(now)
             if watch:
                 watch(now)
@@ -64,31 +58,50 @@ def run(
     except KeyboardInterrupt:
         if not interruptible:
             raise
-        nothing = Estimate(np.full(game.n, np.nan), np.full(game.n, np.nan), settled=False)
-        return Outcome(estimate or nothing, "partial", curve or [Progress(0, 0.0, 0.0, np.inf)])
-    assert estimate is not None  # every scorer ends on an estimate
-    estimate = estimate.rounded(max(meter.largest for meter in meters))
-    precise = estimate.settled and estimate.error <= budget.target > 0
-    status: Status = "exact" if estimate.exact else "precision" if precise else "budget"
-    return Outcome(estimate, status, curve)
+        nothing = Estimate(np.full(active.n, np.nan), np.full(active.n, np.nan), settled=False)
+        return Outcome(estimate or nothing, "partial", curve, active.ledger.work)
+    if estimate is None or np.shape(estimate.values) != (active.n,):
+        raise InputError(f"method={scorer.name} must yield an Estimate of {active.n:,} values.")
+    estimate = estimate.rounded(max((game.largest_utility for game in active.games), default=0))
+    return Outcome(estimate, _status(scorer, estimate, budget), curve, active.ledger.work)
 
 
-def _progress(
-    estimate: Estimate | None,
-    meters: Sequence[Metered],
-    budget: Budget,
-    seconds: float,
-    curve: Sequence[Progress],
-) -> tuple[Progress, bool]:
+def _start(scorer: Scorer, subject: Subject, budget: Budget, rng: np.random.Generator) -> _Run:
+    if isinstance(scorer, DataScorer):
+        problem = subject.problem
+        assert problem is not None
+        ledger = Ledger(budget, budget.sampling_cap(scorer.fit_cost(problem)))
+        n = len(problem.data.pool)
+        stream = scorer.estimates(problem, ledger, rng.spawn(1)[0])
+        return _Run(ledger, [ledger], [stream], [np.arange(n)], n)
+    assert isinstance(scorer, GameScorer)
+    # Valuing each fold alone takes one fit for each sample, and not one for each fold.
+    whole = subject.game
+    folds = whole.folds() if scorer.by_fold else [Fold(whole, np.arange(whole.n))]
+    first = folds[0].game
+    ledger = Ledger(budget, budget.sampling_cap(first.cost_of(first.n // 2 + 1)))
+    accounts = ledger.split(len(folds))
+    games = [Metered(fold.game, account) for fold, account in zip(folds, accounts, strict=True)]
+    streams = list(map(scorer.estimates, games, rng.spawn(len(folds))))
+    return _Run(ledger, accounts, streams, [fold.members for fold in folds], whole.n, games)
+
+
+def _status(scorer: Scorer, estimate: Estimate, budget: Budget) -> Status:
+    if estimate.complete:
+        return "approximate" if scorer.approximate else "exact"
+    return "precision" if estimate.settled and estimate.error <= budget.target > 0 else "budget"
+
+
+def _progress(estimate: Estimate | None, active: _Run, before: Progress) -> tuple[Progress, bool]:
     """Where the run stands, and whether it is precise enough or out of time."""
-    error = estimate.error if estimate else np.inf
-    settled = estimate is not None and estimate.settled
-    near = budget.nearness(error, sum(meter.work for meter in meters)) if settled else 0.0
+    ledger, error = active.ledger, estimate.error if estimate else np.inf
+    near = ledger.budget.nearness(error, ledger.work) if estimate and estimate.settled else 0.0
     # Stop now if the next step would end further from the deadline than this one did.
-    step = seconds - (curve[-1].seconds if curve else 0)
-    late = (seconds + step / 2) / (budget.seconds or np.inf)
-    done = min(1.0, max(float(np.mean([meter.spent for meter in meters])), late, near))
-    return Progress(sum(meter.fits for meter in meters), seconds, done, error), max(near, late) >= 1
+    seconds = ledger.seconds
+    late = (seconds + (seconds - before.seconds) / 2) / ledger.seconds_allowed
+    spent = float(np.mean([account.spent for account in active.accounts]))
+    done = min(1.0, max(spent, late, near))
+    return Progress(ledger.fits, seconds, done, error), max(near, late) >= 1
 
 
 def _in_turn(

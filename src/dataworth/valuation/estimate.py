@@ -1,28 +1,33 @@
 """What a scorer yields as it goes."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from dataworth.arrays import Floats, Ints
+from dataworth.arrays import Array, Floats, Ints
 
 MANY = 40  # rows, from which quartiles and ranks mean something
-ROUNDING = 1e-13
+ROUNDING = 1e-13  # of the largest utility: what summing millions of them can leave over
 NORMAL = 0.93  # makes the two errors agree on normal values
 
 
 @dataclass(frozen=True)
 class Estimate:
+    """(n,) values and their standard errors. NaN stands for a player that has no value."""
+
     values: Floats
     stderr: Floats
-    exact: bool = False  # complete, with no sampling error
+    complete: bool = False  # nothing is left to sample
     settled: bool = True  # false while too few samples stand behind `stderr` to stop on it
     note: str | None = None
+    columns: dict[str, Array] = field(default_factory=dict)  # further (n,) columns of the result
+    facts: dict[str, float] = field(default_factory=dict)  # figures for its summary
+    valued: Ints | None = None  # where only these players are valued, and the rest can be priced
 
     @classmethod
-    def known(cls, values: Floats) -> "Estimate":
-        return cls(values, np.zeros(len(values)), exact=True)
+    def without_error(cls, values: Floats, note: str | None = None) -> "Estimate":
+        return cls(values, np.zeros(len(values)), complete=True, note=note)
 
     def rounded(self, scale: float) -> "Estimate":
         """Zero in place of what is only the rounding error of utilities as large as `scale`."""
@@ -38,6 +43,10 @@ class Estimate:
         A few extreme rows can hold most of the variance while the rest are ranked by noise, so
         both are those of the middle half, with its range scaled to a standard deviation.
         """
+        if self.valued is not None:  # they stand in for the rest
+            rows = np.resize(self.valued, len(self.values))
+            rows[self.valued] = self.valued
+            return Estimate(self.values[rows], self.stderr[rows]).error
         noise = float(np.square(self.stderr).mean())
         if not noise > 0:
             return 0.0 if noise == 0 else np.inf
@@ -70,6 +79,8 @@ Estimates = Iterator[Estimate | None]
 
 def average(parts: Sequence[tuple[Estimate, Ints]], n: int) -> Estimate:
     """The values of a mean of games, from independent estimates on each part's players."""
+    if len(parts) == 1:
+        return parts[0][0]
     values, variance = np.zeros(n), np.zeros(n)
     for estimate, players in parts:
         values[players] += estimate.values
@@ -77,7 +88,7 @@ def average(parts: Sequence[tuple[Estimate, Ints]], n: int) -> Estimate:
     return Estimate(
         values / len(parts),
         np.sqrt(variance) / len(parts),
-        exact=all(estimate.exact for estimate, _ in parts),
+        complete=all(estimate.complete for estimate, _ in parts),
         settled=all(estimate.settled for estimate, _ in parts),
         note=parts[0][0].note,
     )

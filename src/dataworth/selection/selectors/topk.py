@@ -1,14 +1,27 @@
 """Top-k by score: equation (4) of the selection paper."""
 
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from dataworth.selection.scores import given_scores, scores
-from dataworth.selection.base import Search, top
+import numpy as np
+
+from dataworth.selection.base import Picks, Search
+from dataworth.selection.scores import ScoreSelector
 
 
-def topk(search: Search, method: Any, values: Any, at_most: bool) -> None:
+@dataclass(frozen=True)
+class TopK(ScoreSelector):
     """`at_most` leaves out negative scores, which makes the sum of the chosen scores largest."""
-    runs, found = scores(search, method) if values is None else given_scores(search, values)
-    if at_most:
-        runs, found = runs[found >= 0], found[found >= 0]
-    search.add(top(runs, found, search.k, search.rng), "topk")
+
+    at_most: bool
+    name = "topk"
+
+    @property
+    def is_top_k(self) -> bool:
+        return True
+
+    def picks(self, search: Search) -> Iterator[Picks]:
+        scored = self.scores(search)
+        allowed = scored.values >= 0 if self.at_most else np.ones(len(scored.values), bool)
+        best = scored.candidates[allowed].best(scored.values[allowed], search.k, search.rng)
+        yield scored.behind(Picks(search.k).added(best, self.name))

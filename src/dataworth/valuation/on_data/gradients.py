@@ -15,8 +15,8 @@ from dataworth.data.matrices import is_sparse
 from dataworth.errors import FitError, InputError
 from dataworth.games import Subsets
 from dataworth.learners.network import as_outputs
+from dataworth.training.contract import SubsetTrainer
 from dataworth.training.convex.trainer import ConvexTrainer
-from dataworth.training.retraining import Retraining
 
 BLOCK = 2**14  # rows squared at a time
 
@@ -30,16 +30,16 @@ class Layer:
     y: Array
 
 
-def influences(game: Retraining, damping: float) -> Floats:
-    """(n,) values for the pool of one game."""
-    trainer, classes = game.trainer, game.classes
+def influences(trainer: SubsetTrainer, scored: Rows, damping: float) -> Floats:
+    """(n,) values for the trainer's pool."""
+    classes = trainer.classes
     if classes and len(np.unique(trainer.pool.y)) < 2:  # a fold that holds all of a tiny class
-        return np.zeros(game.n)
+        return np.zeros(len(trainer.pool))
     if isinstance(trainer, ConvexTrainer):
-        values = layer_influence(*_linear(trainer.for_one_fit(), game.scored), classes)
+        values = layer_influence(*_linear(trainer.for_one_fit(), scored), classes)
     else:
-        values = layer_influence(*_network(trainer, game.scored, damping), classes)
-    return values if classes else 2 * values / (game.scored.y.var() or 1.0)
+        values = layer_influence(*_network(trainer, scored, damping), classes)
+    return values if classes else 2 * values / (scored.y.var() or 1.0)
 
 
 def _linear(trainer: ConvexTrainer, scored: Rows) -> tuple[Layer, Layer, Floats]:

@@ -5,36 +5,42 @@ gradients through the inverse Hessian. That is exact for the linear learners. A 
 as a linear model on its last hidden layer, which scales to any number of rows and weights.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from dataworth.games.wrappers import innermost, parts_of
+from dataworth.budget import Ledger
 from dataworth.learners.network import Network
 from dataworth.settings import Positive
-from dataworth.budget import Metered
+from dataworth.training.problem import Problem
+from dataworth.valuation.base import DataScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
-from dataworth.valuation.posed import problem_of
-from dataworth.valuation.scope import Scope
 
 
-@Scope(
-    2_000_000,
-    "rows",
-    needs="a linear learner or a network",
-    suits=lambda problem: isinstance(problem.learner, Network),
-)
-def influence(game: Metered, rng: np.random.Generator, damping: Positive) -> Estimates:
-    from dataworth.training.retraining import Retraining
-    from dataworth.valuation.on_data.gradients import influences
+@dataclass(frozen=True)
+class Influence(DataScorer):
+    """`damping` is the penalty on a network's last layer."""
 
-    problem, values = problem_of(game), np.zeros(game.n)
-    parts = parts_of(innermost(problem.game))
-    game.commit(len(parts), np.inf)
-    for part, players in parts:
-        retraining = innermost(part)
-        assert isinstance(retraining, Retraining)
-        values[players] += influences(retraining, damping) / len(parts)
-        game.fits += 1
-        yield None
-    loss = "log-loss" if problem.data.n_classes else "squared error, over its variance,"
-    note = f"A value is the rise in validation {loss} without the row, to first order."
-    yield Estimate(values, np.zeros(game.n), exact=True, note=note)
+    damping: Positive
+    name = "influence"
+    max_players = 2_000_000
+    approximate = True
+
+    def requirement(self, problem: Problem) -> str | None:
+        return None if isinstance(problem.learner, Network) else "a linear learner or a network"
+
+    def meaning(self, problem: Problem) -> Meaning:
+        return Meaning(problem.learner_name, "log_loss" if problem.data.n_classes else "r2")
+
+    def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
+        from dataworth.valuation.on_data.gradients import influences
+
+        values, folds = np.zeros(len(problem.data.pool)), problem.validation_folds
+        ledger.commit(len(folds), np.inf)
+        for fold in folds:
+            values[fold.members] += influences(fold.trainer, fold.scored, self.damping) / len(folds)
+            ledger.charge(1, 0.0)
+            yield None
+        loss = "log-loss" if problem.data.n_classes else "squared error, over its variance,"
+        note = f"A value is the rise in validation {loss} without the row, to first order."
+        yield Estimate.without_error(values, note)

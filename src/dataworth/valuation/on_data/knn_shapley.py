@@ -4,59 +4,73 @@ A validation row scores the share of its K nearest rows that have its label. For
 R² of their mean, where a missing neighbour says the validation rows' mean.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from dataworth.arrays import Floats, Ints
+from dataworth.budget import SAMPLING_BATCH_WORK, Ledger
 from dataworth.data.splits import folds
 from dataworth.settings import Count
-from dataworth.budget import BATCH_WORK, Metered
+from dataworth.training.problem import Problem
+from dataworth.valuation.base import DataScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
-from dataworth.valuation.posed import problem_of
-from dataworth.valuation.scope import Scope
 
-CHUNK = 16  # queries for one matrix product, at least
-MOST_WORK = 100.0  # modelled core-seconds, past which the validation rows are sampled
+MIN_CHUNK_QUERIES = 16  # for one matrix product
+MAX_KNN_WORK = 100.0  # modelled core-seconds, past which the validation rows are sampled
 
 
-@Scope(5_000_000, "rows")
-def knn_shapley(
-    game: Metered, rng: np.random.Generator, neighbors: Count, balanced: bool
-) -> Estimates:
-    from dataworth.training.threads import side_by_side
-    from dataworth.valuation.on_data.knn_ranking import SLAB, Ranker
+@dataclass(frozen=True)
+class KnnShapley(DataScorer):
+    """With `balanced`, each class of the validation rows counts alike."""
 
-    data = problem_of(game).data
-    scored = data.valid or data.pool
-    fold = np.zeros(len(scored), np.int64) if data.valid else folds(data)
-    # Each fold counts alike, as in the mean of the folds' games, and if `balanced` each class too.
-    by_class = fold * data.n_classes + scored.y if balanced and data.n_classes else fold
-    stratum = np.unique(by_class, return_inverse=True)[1]
-    share = 1 / (np.bincount(stratum)[stratum] * (stratum.max() + 1))
-    ranker, m = Ranker(data, fold, neighbors), len(scored)
-    cost = ranker.cost
-    limit = m if game.allowance.budget.seconds else max(1000, MOST_WORK // cost)
-    order = rng.permutation(m)[: int(limit)]
-    game.commit(np.inf, len(order) * cost)
-    work = min(BATCH_WORK, (game.allowance.budget.seconds or np.inf) / 25)
-    step, (total, squares) = max(4 * CHUNK, int(work / cost)), np.zeros((2, game.n))
-    for start in range(0, len(order), step):
-        queries = order[start : start + step]
-        chunk = max(CHUNK, 8 * SLAB // game.n)
-        chunks = [
-            same[first : first + chunk]
-            for same in (
-                np.sort(queries[stratum[queries] == k]) for k in np.unique(stratum[queries])
-            )
-            for first in range(0, len(same), chunk)
-        ]
-        for which, sums in zip(chunks, side_by_side(ranker.sums, chunks), strict=True):
-            total += share[which[0]] * sums[0]
-            squares += share[which[0]] ** 2 * sums[1]
-        game.work += len(queries) * cost
-        if (done := start + len(queries)) == m:
-            yield Estimate.known(total)
-            return
-        # The queries so far are a sample, without replacement, of the validation rows.
-        variance = np.maximum(squares - total**2 / done, 0) / (done - 1) * m * (m - done) / done
-        note = f"Scored on {done:,} of the {m:,} validation rows: give budget.seconds for more."
-        asked = game.allowance.budget.precision is not None
-        yield Estimate(total * m / done, np.sqrt(variance), settled=asked, note=note)
+    neighbors: Count
+    balanced: bool
+    name = "knn_shapley"
+    max_players = 5_000_000
+
+    def meaning(self, problem: Problem) -> Meaning:
+        metric = "balanced vote share" if self.balanced else "vote share"
+        return Meaning("knn", metric if problem.data.n_classes else "r2")
+
+    def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
+        from dataworth.training.threads import side_by_side
+        from dataworth.valuation.on_data.knn_ranking import SLAB, Ranker
+
+        data, budget, n = problem.data, ledger.budget, len(problem.data.pool)
+        scored = data.valid or data.pool
+        fold = np.zeros(len(scored), np.int64) if data.valid else folds(data)
+        by_class = fold * data.n_classes + scored.y if self.balanced and data.n_classes else fold
+        stratum = np.unique(by_class, return_inverse=True)[1]
+        # Each stratum counts alike, as each fold does in the mean of the folds' games.
+        share = 1 / (np.bincount(stratum)[stratum] * (stratum.max() + 1))
+        ranker, m = Ranker(data, fold, self.neighbors), len(scored)
+        limit = m if budget.seconds else max(1000, MAX_KNN_WORK // ranker.cost)
+        order = rng.permutation(m)[: int(limit)]
+        ledger.commit(np.inf, len(order) * ranker.cost)
+        work = min(SAMPLING_BATCH_WORK, (budget.seconds or np.inf) / 25)
+        step = max(4 * MIN_CHUNK_QUERIES, int(work / ranker.cost))
+        total, squares = np.zeros((2, n))
+        for start in range(0, len(order), step):
+            queries = order[start : start + step]
+            chunks = _chunks(queries, stratum, max(MIN_CHUNK_QUERIES, 8 * SLAB // n))
+            for chunk, sums in zip(chunks, side_by_side(ranker.sums, chunks), strict=True):
+                total += share[chunk[0]] * sums[0]
+                squares += share[chunk[0]] ** 2 * sums[1]
+            ledger.charge(0, len(queries) * ranker.cost)
+            yield _estimate(total, squares, start + len(queries), m, budget.precision is not None)
+
+
+def _chunks(queries: Ints, stratum: Ints, size: int) -> list[Ints]:
+    """The queries of each stratum, `size` at a time."""
+    strata = (np.sort(queries[stratum[queries] == k]) for k in np.unique(stratum[queries]))
+    return [same[first : first + size] for same in strata for first in range(0, len(same), size)]
+
+
+def _estimate(total: Floats, squares: Floats, done: int, m: int, may_stop: bool) -> Estimate:
+    """The queries so far are a sample, without replacement, of the m validation rows."""
+    if done == m:
+        return Estimate.without_error(total)
+    variance = np.maximum(squares - total**2 / done, 0) / (done - 1) * m * (m - done) / done
+    note = f"Scored on {done:,} of the {m:,} validation rows: give budget.seconds for more."
+    return Estimate(total * m / done, np.sqrt(variance), settled=may_stop, note=note)

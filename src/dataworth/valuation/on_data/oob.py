@@ -1,48 +1,65 @@
 """Data-OOB (Kwon and Zou): how well a row is predicted by the bagged models that never saw it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
+from dataworth.budget import Ledger
 from dataworth.games import Subsets
-from dataworth.budget import Metered
+from dataworth.training.problem import Problem
+from dataworth.valuation.base import DataScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
-from dataworth.valuation.posed import problem_of
-from dataworth.valuation.scope import Scope
 
 if TYPE_CHECKING:
     from dataworth.training.contract import Predictor, SubsetTrainer
 
-LEAST_BAGS = 50  # a row is in all of these with a chance of 1e-10
-SETTLED = 200
+MIN_BAGS = 50  # a row is in all of these with a chance of 1e-10
+SETTLED_BAGS = 200
 
 
-@Scope(1_000_000, "rows", additive=False)
-def oob(game: Metered, rng: np.random.Generator, soft: bool) -> Estimates:
+@dataclass(frozen=True)
+class OutOfBag(DataScorer):
     """The score is accuracy (with `soft`, the label's probability), or minus the squared error."""
-    trainer, n = problem_of(game).trainer, game.n
-    predict = trainer.predictor(trainer.pool.X, "probabilities" if soft else "labels")
-    cost = float(trainer.cost(np.array([n]), n)[0])
-    game.require(LEAST_BAGS, "oob")
-    if game.left(cost) < LEAST_BAGS:
-        game.commit(LEAST_BAGS, (LEAST_BAGS + 0.5) * cost)
-    seen, total, squares = np.zeros((3, n))
-    while (count := int(min(game.batch(cost, n), game.left(cost), max(1000, game.fits)))) > 0:
-        bags = Subsets.from_table(rng.integers(n, size=(count, n)), n)
-        out = np.ones((count, n), bool)
-        np.put_along_axis(out, bags.rows.reshape(count, n), False, axis=1)
-        scores = row_scores(trainer, predict, bags, soft) * out
-        seen += out.sum(0)
-        total += scores.sum(0)
-        squares += np.einsum("bn,bn->n", scores, scores)
-        game.fits += count
-        game.work += count * cost
-        with np.errstate(divide="ignore", invalid="ignore"):
-            variance = np.maximum(squares - total**2 / seen, 0) / (seen - 1)
-            estimate = Estimate(total / seen, np.sqrt(variance / seen), False, game.fits >= SETTLED)
-        yield estimate
+
+    soft: bool
+    name = "oob"
+    max_players = 1_000_000
+    additive = needs_validation = False
+
+    def meaning(self, problem: Problem) -> Meaning:
+        metric = "label probability" if self.soft else "accuracy"
+        return Meaning(problem.learner_name, metric if problem.data.n_classes else "mse", "rating")
+
+    def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
+        trainer, n = problem.trainer, len(problem.data.pool)
+        predict = trainer.predictor(trainer.pool.X, "probabilities" if self.soft else "labels")
+        cost = float(trainer.cost(np.array([n]), n)[0])
+        ledger.require(MIN_BAGS, self.name)
+        if ledger.left(cost) < MIN_BAGS:
+            ledger.commit(MIN_BAGS, (MIN_BAGS + 0.5) * cost)
+        seen, total, squares = np.zeros((3, n))
+        while (
+            count := int(
+                min(ledger.sampling_batch(cost, n), ledger.left(cost), max(1000, ledger.fits))
+            )
+        ) > 0:
+            bags = Subsets.from_table(rng.integers(n, size=(count, n)), n)
+            out = np.ones((count, n), bool)
+            np.put_along_axis(out, bags.rows.reshape(count, n), False, axis=1)
+            scores = row_scores(trainer, predict, bags, self.soft) * out
+            seen += out.sum(0)
+            total += scores.sum(0)
+            squares += np.einsum("bn,bn->n", scores, scores)
+            ledger.charge(count, count * cost)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                variance = np.maximum(squares - total**2 / seen, 0) / (seen - 1)
+                estimate = Estimate(
+                    total / seen, np.sqrt(variance / seen), False, ledger.fits >= SETTLED_BAGS
+                )
+            yield estimate
 
 
 def row_scores(trainer: "SubsetTrainer", predict: "Predictor", bags: Subsets, soft: bool) -> Floats:

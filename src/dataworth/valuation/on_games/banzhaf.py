@@ -1,18 +1,24 @@
 """The Banzhaf value (Wang and Jia): a row's mean gain over all subsets of the other rows."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import gammaln, softmax
 
 from dataworth.arrays import Floats
 from dataworth.budget import Metered
+from dataworth.valuation.base import GameScorer
 from dataworth.valuation.estimate import Estimates
-from dataworth.valuation.scope import Scope
 from dataworth.valuation.semivalue.engine import semivalue
 
 
-@Scope(100_000)
-def banzhaf(game: Metered, rng: np.random.Generator) -> Estimates:
-    return semivalue(game, rng, binomial_weights(game.n, 0.5), "banzhaf")
+@dataclass(frozen=True)
+class Banzhaf(GameScorer):
+    name = "banzhaf"
+    max_players = 100_000
+
+    def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
+        return semivalue(game, rng, binomial_weights(game.n, 0.5), self.name)
 
 
 def binomial_weights(n: int, share: float) -> Floats:

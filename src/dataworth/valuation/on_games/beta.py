@@ -1,20 +1,33 @@
 """Beta Shapley (Kwon and Zou): a semivalue whose sizes follow a beta-binomial law."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import gammaln, softmax
 
-from dataworth.arrays import Floats
-from dataworth.settings import Positive
+from dataworth.arrays import Floats, Ints
 from dataworth.budget import Metered
+from dataworth.games import Game
+from dataworth.settings import Positive
+from dataworth.valuation.base import GameScorer
 from dataworth.valuation.estimate import Estimates
-from dataworth.valuation.scope import Scope
-from dataworth.valuation.semivalue.engine import semivalue
+from dataworth.valuation.semivalue.engine import semivalue, usual_sizes
 
 
-@Scope(100_000, sizes=lambda *_: None)
-def beta(game: Metered, rng: np.random.Generator, alpha: Positive, beta: Positive) -> Estimates:
+@dataclass(frozen=True)
+class Beta(GameScorer):
     """An `alpha` above `beta` favours small subsets. (1, 1) is the Shapley value."""
-    return semivalue(game, rng, beta_weights(game.n, alpha, beta), "beta")
+
+    alpha: Positive
+    beta: Positive
+    name = "beta"
+    max_players = 100_000
+
+    def subset_sizes(self, game: Game) -> tuple[Ints, Floats]:
+        return usual_sizes(game)
+
+    def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
+        return semivalue(game, rng, beta_weights(game.n, self.alpha, self.beta), self.name)
 
 
 def beta_weights(n: int, alpha: float, beta: float) -> Floats:

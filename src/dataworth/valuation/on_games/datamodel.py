@@ -1,48 +1,58 @@
 """Datamodels (Ilyas et al.): least squares of utility on which rows a random subset holds."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from dataworth.arrays import Array, Floats
-from dataworth.settings import Chance
-from dataworth.valuation.on_games.banzhaf import binomial_weights
 from dataworth.budget import Metered
-from dataworth.valuation.estimate import Estimates
-from dataworth.valuation.posed import Findings
-from dataworth.valuation.scope import Scope
+from dataworth.settings import Chance
+from dataworth.valuation.base import GameScorer
+from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.on_games.banzhaf import binomial_weights
 from dataworth.valuation.semivalue.engine import semivalue
 
-FEW = 12  # players whose regression is solved over all subsets
+MAX_ENUMERATED_PLAYERS = 12  # players whose regression is solved over all subsets
 GROWTH = 1.5  # of the sample between two solves, so that all solves cost a few times the last
 BLOCK = 2**18  # cells unpacked at a time
 
 
-@Scope(50_000)
-def datamodel(game: Metered, rng: np.random.Generator, share: Chance) -> Estimates:
+@dataclass(frozen=True)
+class Datamodel(GameScorer):
     """Each row is in a subset with the chance `share`. A row's value is its coefficient."""
-    n, size = game.n, share * game.n
-    if n <= FEW and 2**n <= game.allowance.fits:
-        # Presences are independent, so a coefficient is the row's mean gain under their law.
-        yield from semivalue(game, rng, binomial_weights(n, share), "datamodel")
-        return
-    cost, least = float(game.cost(np.array([round(size) + 1]))[0]), 2 * n + 2
-    game.require(least, "datamodel")
-    if game.left(cost) < least:
-        game.commit(least, 1.1 * least * cost)
-    masks, utilities = [], []
-    fit, solved = Findings(np.zeros(n), np.zeros(n)), 0
-    while (count := int(min(game.batch(cost, n), game.left(cost), max(least, game.fits)))) > 0:
-        drawn = rng.random((count, n), np.float32) < share
-        utilities.append(game(drawn))
-        masks.append(np.packbits(drawn, axis=1))
-        if game.fits >= GROWTH * solved or game.left(cost) < 1:
-            fit = _solve(np.concatenate(masks), np.concatenate(utilities), fit.values, share)
-            solved = game.fits
-        yield fit
+
+    share: Chance
+    name = "datamodel"
+    max_players = 50_000
+
+    def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
+        n, size, ledger = game.n, self.share * game.n, game.ledger
+        if n <= MAX_ENUMERATED_PLAYERS and 2**n <= ledger.cap.fits:
+            # Presences are independent, so a coefficient is the row's mean gain under their law.
+            yield from semivalue(game, rng, binomial_weights(n, self.share), self.name)
+            return
+        cost, least = game.cost_of(round(size) + 1), 2 * n + 2
+        ledger.require(least, self.name)
+        if ledger.left(cost) < least:
+            ledger.commit(least, 1.1 * least * cost)
+        masks, utilities = [], []
+        fit, solved = Estimate(np.zeros(n), np.zeros(n)), 0
+        while (
+            count := int(min(game.batch(cost, n), ledger.left(cost), max(least, ledger.fits)))
+        ) > 0:
+            drawn = rng.random((count, n), np.float32) < self.share
+            utilities.append(game(drawn))
+            masks.append(np.packbits(drawn, axis=1))
+            if ledger.fits >= GROWTH * solved or ledger.left(cost) < 1:
+                fit = _solve(
+                    np.concatenate(masks), np.concatenate(utilities), fit.values, self.share
+                )
+                solved = ledger.fits
+            yield fit
 
 
-def _solve(packed: Array, utilities: Floats, start: Floats, share: float) -> Findings:
+def _solve(packed: Array, utilities: Floats, start: Floats, share: float) -> Estimate:
     """Iterative least squares on masks kept as bits: no table grows with the square of n."""
     from scipy.sparse.linalg import LinearOperator, lsqr
 
@@ -69,4 +79,4 @@ def _solve(packed: Array, utilities: Floats, start: Floats, share: float) -> Fin
     noise = np.square(target - forward(slopes)).sum() / spare
     stderr = np.full(n, np.sqrt(noise / (share * (1 - share) * spare)))
     explained = 1 - noise / utilities.var(ddof=1) if target.any() else np.nan
-    return Findings(slopes, stderr, settled=count > 2 * n, facts={"linear_r2": explained})
+    return Estimate(slopes, stderr, settled=count > 2 * n, facts={"linear_r2": explained})

@@ -9,108 +9,123 @@ import itertools
 import math
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.budget import MAX_BATCH_ROWS, Budget, Metered
 from dataworth.errors import InputError
-from dataworth.games import Game, Mean, Subsets
-from dataworth.games.wrappers import innermost, parts_of
+from dataworth.games import Game, Subsets
 from dataworth.settings import Chance, Count, Positive, Rule
-from dataworth.budget import BATCH_ROWS, Metered
-from dataworth.valuation.estimate import Estimates
-from dataworth.valuation.posed import Findings
-from dataworth.valuation.scope import Options, Scope
+from dataworth.valuation.base import GameScorer, Scorer, Subject
+from dataworth.valuation.estimate import Estimate, Estimates
 from dataworth.valuation.on_games.sizes import SizeLaw, Weights, paired_sizes
 
 Portion = Annotated[float, Rule(lambda x: 0 < x <= 1, "a number above 0, and at most 1")]
 
 USUAL_HORIZON = 200
-LONGEST_HORIZON = 1_000_000
+MAX_HORIZON = 1_000_000
 BLOCK = 2.0  # modelled core-seconds of rounds that share the slices of the law, at least
 FIRST = 40  # rounds in the first batch
 SETTLED = 100  # rounds behind standard errors that a run may stop on
-LISTED = 2**16  # fits, up to which every multiset is listed in place of sampling
+MAX_LISTED_FITS = 2**16  # fits, up to which every multiset is listed in place of sampling
 ALONE = 0.025  # modelled seconds, from which a round is a batch of its own and shares its set
 
 
-def _sizes(n: int, options: Options) -> Array:
-    return np.geomspace(1, options["horizon"] or min(USUAL_HORIZON, n), 20).round()
+@dataclass(frozen=True)
+class Distributional(GameScorer):
+    """`pool` and `rows` are each a count, a list of positions, or None for all players."""
 
+    horizon: Count | None
+    pool: ArrayLike | None
+    rows: ArrayLike | None
+    fraction: Portion
+    weights: Weights
+    stability: Annotated[float, Rule(lambda x: 0 <= x <= 4, "a number from 0 to 4")]
+    rounds: Count | None
+    epsilon: Positive | None
+    delta: Chance
+    name = "distributional"
+    max_players = 1_000_000
+    by_fold = False  # the rows to value are drawn once for all folds
 
-def _fits(n: int, options: Options) -> float | None:
-    if options["epsilon"]:
-        return math.nan
-    return options["rounds"] and (n * options["fraction"] + 1) * options["rounds"]
+    @property
+    def interpolates(self) -> bool:
+        return self.fraction < 1
 
-
-@Scope(1_000_000, "whole", sizes=_sizes, fits=_fits)
-def distributional(
-    game: Metered,
-    rng: np.random.Generator,
-    horizon: Count | None,
-    pool: Any,
-    rows: Any,
-    fraction: Portion,
-    weights: Weights,
-    stability: Annotated[float, Rule(lambda x: 0 <= x <= 4, "a number from 0 to 4")],
-    rounds: Count | None,
-    epsilon: Positive | None,
-    delta: Chance,
-) -> Estimates:
-    """Only the rows in `facts["valued"]` get a value."""
-    drawn_from = _players("pool", pool, game.n, rng)
-    valued = _share_of(np.unique(_players("rows", rows, game.n, rng)), fraction, game.labels, rng)
-    horizon = horizon or min(USUAL_HORIZON, len(drawn_from))
-    if horizon > LONGEST_HORIZON:
-        raise InputError(f"method.horizon={horizon} is too long: give {LONGEST_HORIZON:,} or less.")
-    parts = _parts(game, drawn_from, valued)
-    law = SizeLaw(weights, stability, parts[0].game.cost(np.arange(1, horizon + 1)))
-    if epsilon is not None and horizon > 1:
-        if rounds is not None:
+    def settled(self, subject: Subject, budget: Budget) -> tuple[Scorer, list[str]]:
+        if self.interpolates and (subject.has_sources or not subject.problem):
+            why = "sources do not have" if subject.problem else "a game does not show"
+            raise InputError(
+                f"method.fraction interpolates from features, which {why}: "
+                "leave it out, or name those to value with method.rows."
+            )
+        if (self.horizon or 0) > MAX_HORIZON:
+            raise InputError(
+                f"method.horizon={self.horizon} is too long: give {MAX_HORIZON:,} or less."
+            )
+        if self.epsilon is not None and self.rounds is not None:
             raise InputError("method.rounds and method.epsilon both set the length: give one.")
+        return self, []
+
+    def subset_sizes(self, game: Game) -> tuple[Array, None]:
+        return np.geomspace(1, self.horizon or min(USUAL_HORIZON, game.n), 20).round(), None
+
+    def fixed_fits(self, n: int) -> float | None:
+        return math.nan if self.epsilon else self.rounds and (n * self.fraction + 1) * self.rounds
+
+    def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
+        pool = _players("pool", self.pool, game.n, rng)
+        rows = np.unique(_players("rows", self.rows, game.n, rng))
+        valued = _share_of(rows, self.fraction, game.players.labels, rng)
+        horizon, parts = self.horizon or min(USUAL_HORIZON, len(pool)), _parts(game, pool, valued)
+        law = SizeLaw(self.weights, self.stability, parts[0].game.cost(np.arange(1, horizon + 1)))
+        rounds = self._rounds(law, len(valued)) if horizon > 1 else self.rounds
+        listed = horizon == 1 or (rounds is None and _can_list(game, parts, horizon))
+        plays = np.bincount(np.concatenate([part.places for part in parts]), minlength=len(valued))
+        if not plays.all():
+            raise InputError("method.pool is too small for the folds: give more rows, or valid=.")
+        per_round = sum(len(part.rows) + 1 for part in parts)
+        least = 1 if listed else 1 + (rounds or 2) + (rounds or 0) % 2
+        game.ledger.require(per_round * least, self.name)
+        known = np.zeros(len(valued))
+        for part, size in itertools.product(parts, range(horizon if listed else 1)):
+            known[part.places] += (yield from _listed(game, part, size)) / horizon
+
+        def estimate(sums: Floats, errors: Floats, settled: bool, **facts: float) -> Estimate:
+            values, stderr = np.full((2, game.n), np.nan)
+            values[valued], stderr[valued] = sums / plays, errors / plays
+            facts = {"horizon": horizon, **facts}
+            return Estimate(values, stderr, listed, settled, facts=facts, valued=valued)
+
+        if listed:
+            yield estimate(known, 0 * known, True)
+            return
+        sums, done = np.zeros((2, len(valued))), 0
+        for count in _batches(game, law, per_round, rounds):
+            for part in parts:
+                sums[:, part.places] += self._sampled(part, law, count, rng)
+            done += count
+            settled = done >= (rounds or SETTLED / len(parts))
+            yield estimate(known + sums[0] / done, np.sqrt(sums[1]) / done, settled, rounds=done)
+
+    def _rounds(self, law: SizeLaw, rows: int) -> int | None:
+        if self.epsilon is None:
+            return self.rounds
         from dataworth.valuation.stability import rounds_needed
 
-        rounds = rounds_needed(epsilon, delta, len(valued), law.chances, np.sign(law.chances))
-    listed = horizon == 1 or (rounds is None and _can_list(game, parts, horizon))
-    plays = np.bincount(np.concatenate([part.places for part in parts]), minlength=len(valued))
-    if not plays.all():
-        raise InputError("method.pool is too small for the folds: give more rows, or valid=.")
-    per_round = sum(len(part.rows) + 1 for part in parts)
-    game.require(
-        per_round * (1 if listed else 1 + (rounds or 2) + (rounds or 0) % 2), "distributional"
-    )
-    known = np.zeros(len(valued))
-    for part, size in itertools.product(parts, range(horizon if listed else 1)):
-        known[part.places] += (yield from _listed(game, part, size)) / horizon
-    facts = {"valued": valued, "horizon": horizon}
+        return rounds_needed(self.epsilon, self.delta, rows, law.chances, np.sign(law.chances))
 
-    def placed(sums: Floats) -> Floats:
-        means = np.full(game.n, np.nan)
-        means[valued] = sums / plays
-        return means
-
-    if listed:
-        yield Findings(placed(known), placed(0 * known), exact=True, facts=facts)
-        return
-    (total, squares), done = np.zeros((2, len(valued))), 0
-    for count in _batches(game, law, per_round, rounds):
-        for part in parts:
-            sizes = paired_sizes(law.chances, count, rng)
-            gains = _gains(game, part, [rng.choice(part.pool, size) for size in sizes])
-            terms = gains / (horizon * law.chances[sizes, None])  # (count, rows)
-            if weights == "optimal" and epsilon is None:  # a guarantee is for a law that is fixed
-                law.learn(sizes, gains)
-            total[part.places] += terms.sum(0)
-            squares[part.places] += np.square(terms[::2] - terms[1::2]).sum(0)
-        done += count
-        yield Findings(
-            placed(known + total / done),
-            placed(np.sqrt(squares) / done),
-            settled=done >= (rounds or SETTLED / len(parts)),
-            facts=facts | {"rounds": done},
-        )
+    def _sampled(self, part: "Part", law: SizeLaw, count: int, rng: np.random.Generator) -> Floats:
+        """(2, rows): the sums of `count` rounds' terms, and of their pairs' squared differences."""
+        sizes = paired_sizes(law.chances, count, rng)
+        gains = _gains(part, [rng.choice(part.pool, size) for size in sizes])
+        terms = gains / (len(law.chances) * law.chances[sizes, None])  # (count, rows)
+        if self.weights == "optimal" and self.epsilon is None:  # a guarantee needs a fixed law
+            law.learn(sizes, gains)
+        return np.stack([terms.sum(0), np.square(terms[::2] - terms[1::2]).sum(0)])
 
 
 @dataclass(frozen=True)
@@ -126,23 +141,22 @@ class Part:
 def _parts(game: Metered, pool: Ints, valued: Ints) -> list[Part]:
     """Where folds take turns, a row is valued in each fold's game that it plays in."""
     parts = []
-    whole = innermost(game)
-    for own, players in parts_of(whole if isinstance(whole, Mean) else game.inner):
+    for fold, players in game.folds():
         names = np.full(game.n, -1)
         names[players] = np.arange(len(players))
         places, drawn = np.flatnonzero(names[valued] >= 0), names[pool][names[pool] >= 0]
         if len(places) and len(drawn):
-            parts.append(Part(own, drawn, names[valued[places]], places))
+            parts.append(Part(fold, drawn, names[valued[places]], places))
     return parts
 
 
-def _players(option: str, given: Any, n: int, rng: np.random.Generator) -> Ints:
+def _players(option: str, given: ArrayLike | None, n: int, rng: np.random.Generator) -> Ints:
     """Everybody, a random few, or the positions given."""
     if given is None:
         return np.arange(n)
     players = np.asarray(given)
-    if players.dtype.kind in "iu" and players.ndim == 0 and 1 <= given <= n:
-        return np.sort(rng.permutation(n)[:given])
+    if players.dtype.kind in "iu" and players.ndim == 0 and 1 <= players <= n:
+        return np.sort(rng.permutation(n)[: int(players)])
     listed = players.dtype.kind in "iu" and players.ndim == 1 and len(players)
     if listed and 0 <= players.min() <= players.max() < n:
         return players.astype(np.int64)
@@ -164,23 +178,23 @@ def _share_of(rows: Ints, fraction: float, labels: Array | None, rng: np.random.
 def _can_list(game: Metered, parts: list[Part], horizon: int) -> bool:
     fits = 0
     for part in parts:
-        if len(part.pool) * horizon > LISTED:
+        if len(part.pool) * horizon > MAX_LISTED_FITS:
             return False
         fits += math.comb(len(part.pool) + horizon - 1, horizon - 1) * (len(part.rows) + 1)
-    cost = float(parts[0].game.cost(np.array([horizon]))[0])
-    in_time = (game.allowance.budget.seconds or math.inf) / cost / 2
-    return fits <= min(LISTED, game.left(cost), in_time)
+    cost = float(parts[0].game.cost_of(horizon))
+    in_time = (game.ledger.budget.seconds or math.inf) / cost / 2
+    return fits <= min(MAX_LISTED_FITS, game.ledger.left(cost), in_time)
 
 
 def _listed(game: Metered, part: Part, size: int) -> Generator[None, None, Floats]:
     """The exact mean gain over draws of `size` rows, from every multiset and its chance."""
-    total, batch = np.zeros(len(part.rows)), game.batch(game.cost(np.array([size + 1]))[0], size)
+    total, batch = np.zeros(len(part.rows)), game.batch(game.cost_of(size + 1), size)
     multisets = itertools.combinations_with_replacement(range(len(part.pool)), size)
     while some := list(itertools.islice(multisets, 1 + batch // len(part.rows))):
         repeats = ([len(list(run)) for _, run in itertools.groupby(own)] for own in some)
         ways = (math.factorial(size) // math.prod(map(math.factorial, own)) for own in repeats)
         chances = np.array([count / len(part.pool) ** size for count in ways])
-        total += chances @ _gains(game, part, [part.pool[list(own)] for own in some])
+        total += chances @ _gains(part, [part.pool[list(own)] for own in some])
         yield None
     return total
 
@@ -189,31 +203,29 @@ def _batches(game: Metered, law: SizeLaw, per_round: int, rounds: int | None) ->
     """Even numbers of rounds, until the budget or the given number is used up."""
     done = 0
     if rounds is not None:
-        game.commit((rounds + rounds % 2) * per_round, math.inf)
+        game.ledger.commit((rounds + rounds % 2) * per_round, math.inf)
     while True:
         cost = float(law.chances @ law.cost)
         # Longer batches have finer slices, so they grow with the run.
         wanted = min(max(game.batch(cost, 0), BLOCK / cost) // per_round, max(FIRST, done))
-        count = int(min(max(wanted, 2), game.left(cost) // per_round)) // 2 * 2
+        count = int(min(max(wanted, 2), game.ledger.left(cost) // per_round)) // 2 * 2
         if count < 2 and done:
             return
         done += max(count, 2)
         yield max(count, 2)
 
 
-def _gains(game: Metered, part: Part, sets: list[Ints]) -> Floats:
-    """(sets, rows) gains from adding each row to each set, charged to `game`."""
+def _gains(part: Part, sets: list[Ints]) -> Floats:
+    """(sets, rows) gains from adding each row to each set."""
     bare = Subsets.from_lists(sets, part.game.n)
     alone = part.game.cost(bare.sizes + 1) * len(part.rows) >= ALONE
     joined = np.empty((len(sets), len(part.rows)))
     for place in np.flatnonzero(alone):
-        pieces = np.array_split(part.rows, 1 + len(part.rows) * len(sets[place]) // BATCH_ROWS)
+        pieces = np.array_split(part.rows, 1 + len(part.rows) * len(sets[place]) // MAX_BATCH_ROWS)
         joined[place] = np.concatenate([part.game.extended(sets[place], own) for own in pieces])
     # Preparing a shared set costs more than it saves on the cheap rounds, so they go together.
     if not alone.all():
         each = Subsets.from_table(part.rows[:, None], part.game.n)
         batch = Subsets.concatenate([each.joined(sets[place]) for place in np.flatnonzero(~alone)])
         joined[~alone] = part.game(batch).reshape(-1, len(part.rows))
-    game.fits += len(sets) * (len(part.rows) + 1)
-    game.work += float(part.game.cost(bare.sizes + 1).sum()) * (len(part.rows) + 1)
     return joined - part.game(bare)[:, None]

@@ -1,40 +1,62 @@
 """Shapley values from random orders: equation (7), and truncated Monte Carlo (Ghorbani and Zou)."""
 
 from collections.abc import Generator
+from dataclasses import dataclass
 
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
+from dataworth.budget import Budget, Metered
 from dataworth.games import Subsets
 from dataworth.settings import NonNegative
-from dataworth.budget import Metered
+from dataworth.valuation.base import GameScorer, Scorer, Subject
 from dataworth.valuation.estimate import Estimate, Estimates
-from dataworth.valuation.scope import Scope
+from dataworth.valuation.on_games.shapley import Shapley
 
+MAX_ENUMERATED_SOURCES = 10
 TRUNCATED = "Truncation biases the values, and the standard errors do not include that."
 AT_ONCE = "A guess is within method.tolerance of all rows: lower that, or change the metric."
 
 
-@Scope(20_000)
-def permutation(game: Metered, rng: np.random.Generator) -> Estimates:
-    return _by_orders(game, rng, 0.0, "permutation")
+@dataclass(frozen=True)
+class Permutation(GameScorer):
+    name = "permutation"
+    max_players = 20_000
+
+    def settled(self, subject: Subject, budget: Budget) -> tuple[Scorer, list[str]]:
+        few = subject.has_sources and subject.n <= MAX_ENUMERATED_SOURCES
+        if not few or 2**subject.n > (budget.fits or np.inf):
+            return self, []
+        return Shapley(), [
+            f"shapley ran in place of {self.name}, as it gives {subject.n} sources the exact "
+            f"values that {self.name} only samples."
+        ]
+
+    def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
+        return _by_orders(game, rng, 0.0, self.name)
 
 
-@Scope(50_000)
-def tmc(game: Metered, rng: np.random.Generator, tolerance: NonNegative) -> Estimates:
+@dataclass(frozen=True)
+class Truncated(Permutation):
     """An order ends once its utility is within `tolerance` of the whole pool's."""
-    return _by_orders(game, rng, tolerance, "tmc")
+
+    tolerance: NonNegative
+    name = "tmc"
+    max_players = 50_000
+
+    def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
+        return _by_orders(game, rng, self.tolerance, self.name)
 
 
 def _by_orders(game: Metered, rng: np.random.Generator, tolerance: float, method: str) -> Estimates:
     n = game.n
-    game.require(n + 1, method)
+    game.ledger.require(n + 1, method)
     ends, worst = game.ends(), float(game.cost(np.arange(1, n + 1)).sum())
     total, squares, fourths, orders = np.zeros(n), np.zeros(n), 0.0, 0
     while True:
         # Only orders that can be finished are begun: dropping the long ones would bias the mean.
-        affordable = max(game.left(worst / n) / max(n - 1, 1), not orders)
-        usual = game.work / orders if orders else worst
+        affordable = max(game.ledger.left(worst / n) / max(n - 1, 1), not orders)
+        usual = game.ledger.work / orders if orders else worst
         count = int(min(affordable, game.batch(usual, n), max(8, orders)))
         if count < 1:
             return
@@ -74,7 +96,7 @@ def _walk(
         size < n and (near := abs(utilities[:, :size] - ends[1]) < tolerance).any(1).sum() < count
     ):
         live = order[~near.any(1)]
-        cost = float(game.cost(np.array([size + 8]))[0])
+        cost = game.cost_of(size + 8)
         # Several positions at once fill a batch. Fits past an order's end are wasted, so few.
         span = min(game.batch(cost, size) // len(live), size // 8 if tolerance else size + 8)
         sizes = np.arange(size, min(size + max(span, 1), n))

@@ -1,13 +1,27 @@
 """Values that mean nothing: the baseline that every scorer must beat."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from dataworth.budget import Metered
+from dataworth.training.problem import Problem
+from dataworth.valuation.base import GameScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
-from dataworth.valuation.scope import Scope
 
 
-@Scope(reads="whole", fits=lambda *_: 0)
-def random(game: Metered, rng: np.random.Generator) -> Estimates:
-    note = "These values are random numbers from 0 to 1, for use as a baseline."
-    yield Estimate(rng.random(game.n), np.zeros(game.n), exact=True, note=note)
+@dataclass(frozen=True)
+class Random(GameScorer):
+    name = "random"
+    by_fold = needs_validation = suggested = False
+    approximate = True
+
+    def meaning(self, problem: Problem) -> Meaning:
+        return Meaning(None, None, "rating")
+
+    def fixed_fits(self, n: int) -> float:
+        return 0
+
+    def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
+        note = "These values are random numbers from 0 to 1, for use as a baseline."
+        yield Estimate.without_error(rng.random(game.n), note)

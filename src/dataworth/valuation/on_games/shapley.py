@@ -1,13 +1,31 @@
 """The Shapley value: a row's mean gain over all orders of arrival."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
+from dataworth.arrays import Floats, Ints
 from dataworth.budget import Metered
+from dataworth.games import Game
+from dataworth.valuation.base import GameScorer, Subject
 from dataworth.valuation.estimate import Estimates
-from dataworth.valuation.scope import Scope
-from dataworth.valuation.semivalue.engine import semivalue
+from dataworth.valuation.semivalue.engine import semivalue, usual_sizes
 
 
-@Scope(100_000, sizes=lambda *_: None)
-def shapley(game: Metered, rng: np.random.Generator) -> Estimates:
-    return semivalue(game, rng, np.full(game.n, 1 / game.n), "shapley")
+@dataclass(frozen=True)
+class Shapley(GameScorer):
+    name = "shapley"
+    max_players = 100_000
+    max_useful_players = 50_000
+
+    def subset_sizes(self, game: Game) -> tuple[Ints, Floats]:
+        return usual_sizes(game)
+
+    def notes(self, subject: Subject) -> list[str]:
+        if not subject.problem or not subject.has_sources:
+            return super().notes(subject)
+        total = f"the {subject.problem.metric.name} of all sources, less that of a guess"
+        return [*super().notes(subject), f"Values add up to {total}."]
+
+    def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
+        return semivalue(game, rng, np.full(game.n, 1 / game.n), self.name)

@@ -18,8 +18,8 @@ import numpy as np
 from scipy.special import binom
 
 from dataworth.arrays import Bools, Floats, Ints
-from dataworth.games import Subsets
 from dataworth.budget import Metered
+from dataworth.games import Game, Subsets
 from dataworth.valuation.estimate import Estimate, Estimates
 from dataworth.valuation.semivalue.pairs import Pairs
 from dataworth.valuation.semivalue.sampling import all_subsets, draw_sizes, draw_subsets
@@ -31,7 +31,7 @@ OPENING_WORK = 20.0  # modelled core-seconds, past which a slow learner gets few
 FLOOR = 0.03  # the share of draws that ignores the measured spread, so that no size is starved
 BORROWED = 25  # at 5 fits a row, a low variance is raised halfway to the rows' mean
 LEAST_FITS = 2 + 2 * FOLDS
-QUICK = 30.0  # modelled core-seconds of enumeration that the default budget allows
+MAX_EXACT_WORK = 30.0  # modelled core-seconds of enumeration that the default budget allows
 
 
 class Terms:
@@ -53,37 +53,42 @@ class Terms:
         return np.bincount(subsets.rows, gaps, subsets.n) + outside.sum()
 
 
+def usual_sizes(game: Game) -> tuple[Ints, Floats]:
+    """The sizes that Shapley's weights draw, and about how often."""
+    sizes = np.arange(1, max(game.n, 2))
+    return sizes, 1 / (sizes * np.sqrt(game.cost(sizes) * (1 - sizes / (game.n + 1))))
+
+
 def semivalue(game: Metered, rng: np.random.Generator, weights: Floats, method: str) -> Estimates:
     """Exact if all subsets are within the budget, else unbiased with standard errors."""
     terms = Terms(weights)
     if (work := _exact_work(game)) is not None:
-        game.commit(2**game.n, work)
+        game.ledger.commit(2**game.n, work)
         values = np.zeros(game.n)
         for size in range(game.n + 1):
             values += yield from _summed(game, terms, size)
-        yield Estimate.known(values)
+        yield Estimate.without_error(values)
     else:
-        game.require(min(LEAST_FITS, 2**game.n), method)
+        game.ledger.require(min(LEAST_FITS, 2**game.n), method)
         yield from _sampled(game, rng, terms)
 
 
 def _exact_work(game: Metered) -> float | None:
     """The modelled work of fitting every subset, if the budget allows it."""
-    allowance, sizes = game.allowance, np.arange(game.n + 1)
-    if game.n > 40 or 2**game.n > allowance.fits:
+    ledger, sizes = game.ledger, np.arange(game.n + 1)
+    if game.n > 40 or 2**game.n > ledger.cap.fits:
         return None
     work = float(binom(game.n, sizes) @ game.cost(sizes))
-    if allowance.budget.capped:
-        limit = (allowance.budget.seconds or math.inf) / allowance.parts / 2
+    if ledger.budget.capped:
+        limit, few = ledger.seconds_allowed / 2, 3
     else:  # sampling takes a thousand fits or so anyway
-        limit = allowance.work if game.n <= 10 else QUICK / allowance.parts
-    few = 3 if allowance.budget.capped else 5  # sampling would save next to nothing
+        limit, few = ledger.cap.work if game.n <= 10 else MAX_EXACT_WORK / ledger.folds, 5
     return work if work <= limit or game.n <= few else None
 
 
 def _summed(game: Metered, terms: Terms, size: int) -> Generator[None, None, Floats]:
     """The exact term of one size."""
-    total, batch = np.zeros(game.n), game.batch(game.cost(np.array([size]))[0], size)
+    total, batch = np.zeros(game.n), game.batch(game.cost_of(size), size)
     for subsets in all_subsets(size, game.n, batch):
         total += terms.total(subsets, game(subsets))
         yield None
@@ -108,14 +113,14 @@ def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates
         law = _law(terms, surrogate, cost, open_)
         # A size is summed in full once it has been drawn as often as it has subsets.
         for size in np.flatnonzero((population <= law * drawn) & (open_.sum() > 2)).tolist():
-            if 2 * population[size] <= game.left(cost[size]) and open_.sum() > 1:
+            if 2 * population[size] <= game.ledger.left(cost[size]) and open_.sum() > 1:
                 known = known + (yield from _summed(game, terms, size))
                 open_[size] = False
                 law = _law(terms, surrogate, cost, open_)
         # Batches grow, so the surrogate is refreshed often while it still learns fast.
         each = float(law @ cost)
         count = min(game.batch(each, float(law @ sizes)), max(1000, 2 * n, drawn))
-        if (count := int(min(count, game.left(each)))) < 1:
+        if (count := int(min(count, game.ledger.left(each)))) < 1:
             return
         weight = _weight(drawn, count)
         closed_form = known + surrogate.semivalue(terms.inside * open_, terms.outside * open_)
@@ -142,8 +147,8 @@ def _batch(
     sizes, pairs = draw_sizes(law, count, rng), None
     alone = count - int(surrogate.paired[surrogate.band[sizes]].sum()) // 2 * 2
     subsets = singles = draw_subsets(sizes[:alone], game.n, rng)
-    if surrogate.quiet is not None and alone < count:
-        pairs = Pairs.draw(sizes[alone:], surrogate.quiet, rng)
+    if surrogate.low_influence is not None and alone < count:
+        pairs = Pairs.draw(sizes[alone:], surrogate.low_influence, rng)
         subsets = Subsets.concatenate([singles, pairs.subsets()])
     remainders = surrogate.remainders(subsets, game(subsets))
     amounts = remainders / law[subsets.sizes]
@@ -167,8 +172,8 @@ def _opening(
     each = float(law @ game.cost(everyone))
     batch = game.batch(each, float(law @ everyone))
     least = np.clip(OPENING_WORK / each, bands, OPENING * bands)
-    in_time = (game.allowance.budget.seconds or math.inf) / game.allowance.parts / each
-    count = min(max(min(batch, max(1500, 4 * n)), least), game.left(each) - 2, in_time / 3)
+    in_time = game.ledger.seconds_allowed / each
+    count = min(max(min(batch, max(1500, 4 * n)), least), game.ledger.left(each) - 2, in_time / 3)
     folds = np.array_split(np.arange(max(int(count), 2 * FOLDS)), FOLDS)
     sizes = np.concatenate([draw_sizes(law, len(own), rng) for own in folds])
     order = np.argsort(sizes, kind="stable")
@@ -179,7 +184,9 @@ def _opening(
         found.append(game(asked.take(places)))
         yield None
     utilities, (nobody, everybody) = np.split(np.concatenate(found), [-2])
-    blank = Surrogate(n, (nobody, everybody), game.labels, game.quiet, game.hints)
+    known = game.players
+    traits = known.labels, known.low_influence_mask(), known.control_features()
+    blank = Surrogate(n, (nobody, everybody), *traits)
 
     def taught(places: Ints) -> Surrogate:
         surrogate, seen = deepcopy(blank), subsets.take(places)

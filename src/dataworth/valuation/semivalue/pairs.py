@@ -1,7 +1,7 @@
-"""Large subsets in pairs that differ only in their quiet rows.
+"""Large subsets in pairs that differ only in their low-influence rows.
 
 In a large subset most rows barely move the model, yet each gets the noise of those that do. Within
-a pair that noise is shared, so it cancels from the quiet rows' terms. The other rows pay with half
+a pair that noise is shared, so it cancels from the low-influence rows' terms. The other rows pay with half
 as many independent samples.
 """
 
@@ -16,19 +16,21 @@ from dataworth.valuation.semivalue.sampling import draw_subsets
 
 @dataclass(frozen=True)
 class Pairs:
-    """Both members are uniform subsets: the second reshuffles the first's quiet rows."""
+    """Both members are uniform subsets: the second reshuffles the first's low-influence rows."""
 
-    quiet: Bools
+    low_influence: Bools
     first: Bools  # (pairs, n)
     second: Bools
 
     @classmethod
-    def draw(cls, sizes: Ints, quiet: Bools, rng: np.random.Generator) -> "Pairs":
+    def draw(cls, sizes: Ints, low_influence: Bools, rng: np.random.Generator) -> "Pairs":
         """One pair for every two of the rising `sizes`."""
-        first = draw_subsets(sizes[rng.integers(2) :: 2], len(quiet), rng).matrix.toarray() > 0
+        first = (
+            draw_subsets(sizes[rng.integers(2) :: 2], len(low_influence), rng).matrix.toarray() > 0
+        )
         second = first.copy()
-        second[:, quiet] = rng.permuted(first[:, quiet], axis=1)
-        return cls(quiet, first, second)
+        second[:, low_influence] = rng.permuted(first[:, low_influence], axis=1)
+        return cls(low_influence, first, second)
 
     def subsets(self) -> Subsets:
         return Subsets.from_masks(np.concatenate([self.first, self.second]))
@@ -36,12 +38,12 @@ class Pairs:
     def terms(self, amounts: Floats, inside: Floats, outside: Floats) -> Floats:
         """(pairs, n) sums of both members' terms, less a part whose mean is zero.
 
-        That part is one member's amount times the other's presence, centred among the quiet rows.
+        That part is one member's amount times the other's presence, centred among the low-influence rows.
         """
         sizes, (a, b) = self.first.sum(1), amounts.reshape(2, -1, 1)
         gap, floor = (inside - outside)[sizes, None], outside[sizes, None]
         presence = np.where(
-            self.quiet, self.first[:, self.quiet].mean(1, keepdims=True), self.first
+            self.low_influence, self.first[:, self.low_influence].mean(1, keepdims=True), self.first
         )
         moved = self.first.astype(np.int8) - self.second
         return (a + b) * (floor + gap * presence) + (a - b) * gap * moved

@@ -14,7 +14,7 @@ from dataworth.games import Subsets
 from dataworth.valuation.semivalue.balance import Balance
 
 HINTED_CLASSES = 8
-REACH = 2.0  # in log size, over which bands share what they show of the hints
+REACH = 2.0  # in log size, over which bands share what they show of the control features
 PRIOR = 3  # samples' worth of belief that the variance falls as 1 / size
 
 
@@ -26,9 +26,9 @@ def size_bands(n: int) -> Ints:
     return np.maximum(edges.searchsorted(np.arange(n + 1), side="right") - 1, 0)
 
 
-def _axes(n: int, labels: Ints | None, hints: Floats | None) -> Floats:
+def _axes(n: int, labels: Ints | None, controls: Floats | None) -> Floats:
     """(n, F) orthonormal and centred: the directions in which slopes are expected."""
-    columns = [np.zeros((n, 1))] + ([] if hints is None else [hints])
+    columns = [np.zeros((n, 1))] + ([] if controls is None else [controls])
     if labels is not None and labels.max() < HINTED_CLASSES:
         columns.append(np.eye(labels.max() + 1)[labels])
     table = np.hstack(columns)
@@ -43,16 +43,16 @@ class Surrogate:
         n: int,
         ends: tuple[float, float],
         labels: Ints | None,
-        quiet: Bools | None = None,
-        hints: Floats | None = None,
+        low_influence: Bools | None = None,
+        controls: Floats | None = None,
     ) -> None:
-        self.axes = _axes(n, labels, hints)
+        self.axes = _axes(n, labels, controls)
         self.balance = Balance(np.zeros(n, np.int64) if labels is None else labels)
         self.n, self.ends, self.band = n, ends, size_bands(n)
         self.bands = int(self.band[-1]) + 1
-        # Pairs pay where most rows are quiet, in the bands of sizes from about a quarter up.
-        pays = quiet is not None and n >= 200 and quiet.mean() > 0.5
-        self.quiet = quiet if pays else None
+        # Pairs pay where most rows have low influence, in the bands of sizes from about a quarter up.
+        pays = low_influence is not None and n >= 200 and low_influence.mean() > 0.5
+        self.low_influence = low_influence if pays else None
         self.paired = np.arange(self.bands) > (self.band[n // 4] if pays else self.bands)
         self.sizes = self._by_band(np.arange(n + 1), np.arange(n + 1.0)) / np.bincount(self.band)
         self.mean = np.linspace(*ends, n + 1)
@@ -133,14 +133,14 @@ class Surrogate:
         return self._levelled(hinted + (patterns * keep) @ (patterns.T @ whitened) * error)
 
     def _levelled(self, slope: Floats) -> Floats:
-        """In a pair, a quiet row's own slope would add more noise than it takes."""
-        if self.quiet is not None:
-            flat = np.ix_(self.paired, self.quiet)
+        """In a pair, a low-influence row's own slope would add more noise than it takes."""
+        if self.low_influence is not None:
+            flat = np.ix_(self.paired, self.low_influence)
             slope[flat] = slope[flat].mean(1, keepdims=True)
         return slope
 
     def _hinted(self, raw: Floats, error: Floats) -> Floats:
-        """The slopes along the hints. Dozens of fits show these, where a row's own needs n.
+        """The slopes along the control features. Dozens of fits show these, where a row's own needs n.
 
         A slope falls about as 1 / size, so bands of like size are pooled on that scale.
         """

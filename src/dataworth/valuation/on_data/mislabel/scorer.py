@@ -1,71 +1,81 @@
 """`method=mislabel`. A row's value is the log-odds that its label is right."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from dataworth.arrays import Array, Ints, Matrix
+from dataworth.budget import Ledger
 from dataworth.data.matrices import as_array, flat, is_sparse, is_thin
 from dataworth.data.splits import distinct_rows
 from dataworth.errors import InputError
-from dataworth.budget import Metered
-from dataworth.valuation.estimate import Estimates
-from dataworth.valuation.posed import Findings, problem_of
-from dataworth.valuation.scope import Scope
+from dataworth.training.problem import Problem
+from dataworth.valuation.base import DataScorer, Meaning
+from dataworth.valuation.estimate import Estimate, Estimates
 
-FEWEST = 10
-MOST_CELLS = 50_000_000  # rows times classes
-WEIGHTS, FEWEST_COLUMNS = 200_000, 2000  # of sparse columns, only the commonest are learnt from
+MIN_ROWS = 10
+MAX_CELLS = 50_000_000  # rows times classes
+WEIGHTS, MIN_COLUMNS = 200_000, 2000  # of sparse columns, only the commonest are learnt from
 
 
-@Scope(
-    1_000_000,
-    "rows",
-    False,
-    "classes (knn_shapley finds wrong numbers)",
-    lambda problem: bool(problem.data.n_classes),
-)
-def mislabel(game: Metered, rng: np.random.Generator) -> Estimates:
+@dataclass(frozen=True)
+class Mislabel(DataScorer):
     """It uses no learner and needs no validation rows. Any that are given are learnt from too."""
-    from dataworth.valuation.on_data.mislabel import stack
-    from dataworth.valuation.on_data.mislabel.smooth import EXACT
 
-    data = problem_of(game).data
-    known = data.pool.joined(data.valid) if data.valid else data.pool
-    X, y = flat(known.X), known.y
-    if len(y) < FEWEST or len(y) * data.n_classes > MOST_CELLS:
-        raise InputError(
-            f"method=mislabel takes {FEWEST} to {MOST_CELLS // data.n_classes:,} rows of "
-            f"{data.n_classes} classes, not {len(y):,}: use knn_shapley."
+    name = "mislabel"
+    max_players = 1_000_000
+    additive = needs_validation = False
+    approximate = True
+
+    def requirement(self, problem: Problem) -> str | None:
+        return None if problem.data.n_classes else "classes (knn_shapley finds wrong numbers)"
+
+    def meaning(self, problem: Problem) -> Meaning:
+        return Meaning("forests and kernel models", "label likelihood", "label odds")
+
+    def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
+        from dataworth.valuation.on_data.mislabel import stack
+        from dataworth.valuation.on_data.mislabel.smooth import EXACT
+
+        data, n = problem.data, len(problem.data.pool)
+        known = data.pool.joined(data.valid) if data.valid else data.pool
+        X, y = flat(known.X), known.y
+        if len(y) < MIN_ROWS or len(y) * data.n_classes > MAX_CELLS:
+            raise InputError(
+                f"method=mislabel takes {MIN_ROWS} to {MAX_CELLS // data.n_classes:,} rows of "
+                f"{data.n_classes} classes, not {len(y):,}: use knn_shapley."
+            )
+        kept, place = _without_copies(X, y)
+        X, y, place = _varying(X[kept], data.n_classes), y[kept], place[:n]
+        ledger.commit(np.inf, 2 + 3 * (7 if len(y) <= EXACT else 2))  # one for each base model
+        chances = []
+        for predicted in _out_of_fold_probabilities(X, y, rng):
+            chances.append(predicted.astype(np.float32))
+            ledger.charge(0, 1.0)
+            yield None
+        own = np.unique(place)
+        rate = stack.noise_rate(np.mean(chances, axis=0)[own], y[own])
+        # A forest's near-zero share rules a class out, which only its logarithm shows.
+        logits = stack.stacked(
+            chances + [np.log(votes + 0.05) for votes in chances[:2]], y, rate, rng
         )
-    kept, place = _without_copies(X, y)
-    X, y, place = _varying(X[kept], data.n_classes), y[kept], place[: game.n]
-    game.commit(np.inf, 2 + 3 * (7 if len(y) <= EXACT else 2))  # one for each witness
-    chances = []
-    for opinion in _opinions(X, y, rng):
-        chances.append(opinion.astype(np.float32))
-        game.work += 1
-        yield None
-    own = np.unique(place)
-    rate = stack.noise_rate(np.mean(chances, axis=0)[own], y[own])
-    # A forest's near-zero share rules a class out, which only its logarithm shows.
-    logits = stack.stacked(chances + [np.log(votes + 0.05) for votes in chances[:2]], y, rate, rng)
-    values, other = stack.odds_right(logits[place], y[place], rate)
-    wrong = np.exp(-np.logaddexp(0, values))
-    count = stack.rows_to_review(wrong)
-    review = np.argsort(np.argsort(values, kind="stable")) < count
-    likely = np.asarray(data.classes)[np.where(review | (values < 0), other, y[place])]
-    yield Findings(
-        values,
-        np.zeros(game.n),
-        exact=True,
-        note="A value is the log-odds that the label is right.",
-        columns={"p_wrong": wrong, "suggested_label": likely, "review": review},
-        facts={"review": count, "expected_wrong": float(wrong.sum())},
-    )
+        values, other = stack.odds_right(logits[place], y[place], rate)
+        wrong = np.exp(-np.logaddexp(0, values))
+        count = stack.rows_to_review(wrong)
+        review = np.argsort(np.argsort(values, kind="stable")) < count
+        likely = np.asarray(data.classes)[np.where(review | (values < 0), other, y[place])]
+        yield Estimate(
+            values,
+            np.zeros(n),
+            complete=True,
+            note="A value is the log-odds that the label is right.",
+            columns={"p_wrong": wrong, "suggested_label": likely, "review": review},
+            facts={"review": count, "expected_wrong": float(wrong.sum())},
+        )
 
 
-def _opinions(X: Matrix, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
+def _out_of_fold_probabilities(X: Matrix, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
     """(n, classes) predictions of each row by models that did not see it. Forests come first."""
     from threadpoolctl import threadpool_limits
 
@@ -84,8 +94,8 @@ def _opinions(X: Matrix, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
     # A view for each core beats threads in each product, where NumPy's and SciPy's would contend.
     tasks = list(zip(smooth.views(X, importance), rng.spawn(3), strict=True))
     with threadpool_limits(1, "blas"):
-        for opinions in side_by_side(smoothly, tasks):
-            yield from opinions
+        for predicted in side_by_side(smoothly, tasks):
+            yield from predicted
 
 
 def _without_copies(X: Matrix, y: Ints) -> tuple[Ints, Ints]:
@@ -113,7 +123,7 @@ def _varying(X: Matrix, classes: int) -> Matrix:
     if is_sparse(X) or is_thin(X):
         X = csr_array(X)
         rarest = np.argsort(np.bincount(X.indices, minlength=len(used)) * used, kind="stable")
-        used[rarest[: -max(WEIGHTS // classes, FEWEST_COLUMNS)]] = False
+        used[rarest[: -max(WEIGHTS // classes, MIN_COLUMNS)]] = False
         return csr_array(X[:, used] / extent[used], dtype=np.float32)
     X = X.compress(used, axis=1)
     X -= low[used]
