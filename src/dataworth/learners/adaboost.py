@@ -2,16 +2,23 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
 from dataworth.learners.estimators import Estimator, sorting
-from dataworth.learners.trees import NO_LIMIT, Grower, as_floats, classes_in, leaves
+from dataworth.learners.trees import (
+    MAX_SEED,
+    Tree,
+    TreeFitter,
+    as_floats,
+    classes_in,
+    leaf_values,
+    without_checks,
+)
 from dataworth.settings import Count, Positive
 
-Members = Iterator[tuple[Any, float]]  # each tree with its say
+Members = Iterator[tuple[Tree, float]]  # each tree with the weight of its vote
 LEAST_WEIGHT = np.finfo(np.float64).eps
 
 
@@ -23,46 +30,47 @@ class AdaBoost(Estimator):
 
     def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         classes, scored, state = classes_in(y), as_floats(scored), np.random.RandomState(seed)
-        members = list(self._samme(X, y, state) if classes else self._r2(X, y, state))
-        says = np.array([say for _, say in members])
+        with without_checks():
+            members = list(self._samme(X, y, state) if classes else self._r2(X, y, state))
+        tree_weights = np.array([tree_weight for _, tree_weight in members])
         if not classes:  # the weighted median
-            guesses = np.array([leaves(tree, scored)[:, 0] for tree, _ in members]).T
+            guesses = np.array([leaf_values(tree, scored)[:, 0] for tree, _ in members]).T
             order = guesses.argsort(1)
-            mass = says[order].cumsum(1)
+            mass = tree_weights[order].cumsum(1)
             middle = (mass >= mass[:, -1:] / 2).argmax(1, keepdims=True)
             return np.take_along_axis(guesses, np.take_along_axis(order, middle, 1), 1)[:, 0]
         votes, rows = np.zeros((scored.shape[0], classes)), np.arange(scored.shape[0])
-        for tree, say in members:
-            votes[rows, _labels(tree, scored)] += say
-        odds = np.exp(votes * classes / ((classes - 1) ** 2 * says.sum()))
+        for tree, tree_weight in members:
+            votes[rows, _labels(tree, scored)] += tree_weight
+        odds = np.exp(votes * classes / ((classes - 1) ** 2 * tree_weights.sum()))
         return odds / odds.sum(1, keepdims=True)
 
     def _samme(self, X: Matrix, y: Array, state: np.random.RandomState) -> Members:
         classes, weights = classes_in(y), np.full(len(y), 1 / len(y))
-        grower, own = Grower(X, classes, depth=1), np.random.RandomState(0)
+        fitter, tree_state = TreeFitter(X, max_depth=1), np.random.RandomState(0)
         for member in range(self.n_estimators):
-            own.seed(state.randint(NO_LIMIT))
-            tree = grower.grow(y, weights := weights.clip(LEAST_WEIGHT), own)
-            wrong = _labels(tree, grower.X) != y
+            tree_state.seed(state.randint(MAX_SEED))
+            tree = fitter.fit(y, weights := weights.clip(LEAST_WEIGHT), tree_state)
+            wrong = _labels(tree, fitter.X) != y
             if not 0 < (error := (wrong * weights).sum() / weights.sum()) < 1 - 1 / classes:
                 if error <= 0 or not member:  # a first stump stands, if no better than chance
                     yield tree, 1.0
                 return
-            say = self.learning_rate * (np.log((1 - error) / error) + np.log(classes - 1.0))
-            yield tree, say
-            weights = np.exp(np.log(weights) + say * wrong)
+            tree_weight = self.learning_rate * (np.log((1 - error) / error) + np.log(classes - 1.0))
+            yield tree, tree_weight
+            weights = np.exp(np.log(weights) + tree_weight * wrong)
             if not np.isfinite(total := weights.sum()):
                 return
             weights /= total
 
     def _r2(self, X: Matrix, y: Array, state: np.random.RandomState) -> Members:
-        X, n, own = as_floats(X), len(y), np.random.RandomState(0)
+        X, n, tree_state = as_floats(X), len(y), np.random.RandomState(0)
         weights = np.full(n, 1 / n)
         for member in range(self.n_estimators):
-            own.seed(state.randint(NO_LIMIT))
+            tree_state.seed(state.randint(MAX_SEED))
             bag = state.choice(n, n, p=(weights := weights.clip(LEAST_WEIGHT)))
-            tree = Grower(X[bag], 0, depth=3).grow(y[bag], None, own)
-            misses = abs(leaves(tree, X)[:, 0] - y)
+            tree = TreeFitter(X[bag], max_depth=3).fit(y[bag], None, tree_state)
+            misses = abs(leaf_values(tree, X)[:, 0] - y)
             misses /= misses.max() or 1
             if not 0 < (error := (weights * misses).sum()) < 0.5:
                 if error <= 0 or not member:
@@ -77,5 +85,5 @@ class AdaBoost(Estimator):
         return self.n_estimators * (8e-5 + 6e-9 * sorting(sizes) * features + 3e-8 * scored)
 
 
-def _labels(tree: Any, X: Matrix) -> Array:
-    return tree.value[:, 0].argmax(1).take(tree.apply(X))
+def _labels(tree: Tree, X: Matrix) -> Array:
+    return tree.classes_[tree.tree_.value[:, 0].argmax(1)].take(tree.apply(X, check_input=False))

@@ -1,4 +1,7 @@
-"""Gradient boosting, with the answers of scikit-learn's."""
+"""Gradient boosting, with the answers of scikit-learn's.
+
+The last bits of the residuals settle ties between splits, so they are rounded as its are.
+"""
 
 from dataclasses import dataclass
 
@@ -6,7 +9,7 @@ import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
 from dataworth.learners.estimators import Estimator, sorting
-from dataworth.learners.trees import Grower, as_floats, classes_in
+from dataworth.learners.trees import TreeFitter, as_floats, classes_in, without_checks
 from dataworth.settings import Count, Positive
 
 
@@ -18,42 +21,77 @@ class Boosting(Estimator):
     takes_sparse = True
 
     def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
-        from sklearn._loss import HalfBinomialLoss, HalfMultinomialLoss, HalfSquaredError
-
         classes, scored, state = classes_in(y), as_floats(scored), np.random.RandomState(seed)
-        Y = np.eye(classes)[y][:, classes == 2 :] if classes else y[:, None]  # (n, K)
-        kind = HalfBinomialLoss if classes else HalfSquaredError
-        loss = HalfMultinomialLoss(n_classes=classes) if classes > 2 else kind()
-        start, grower = loss.link.link(Y.mean(0)[None]), Grower(X, 0, self.max_depth)
-        seen, said = start.repeat(len(y), 0), start.repeat(scored.shape[0], 0)
-        y = y.astype(np.float64)
-        for _ in range(self.n_estimators):
-            for k, residuals in enumerate(-loss.gradient(y, seen).reshape(Y.shape).T):
-                tree = grower.grow(residuals, None, state)
-                leaf, steps = tree.apply(grower.X), tree.value[:, 0, 0]
-                if classes:
-                    _newton(steps, leaf, residuals, Y[:, k] - residuals, classes)
-                steps = self.learning_rate * steps
-                seen[:, k] += steps.take(leaf)
-                said[:, k] += steps.take(tree.apply(scored))
-        return loss.predict_proba(said) if classes else said[:, 0]
+        # (n, K) targets. Two classes need only one column, which is the second class's.
+        Y = np.eye(classes)[y] if classes > 2 else y[:, None].astype(np.float64)
+        # Raw scores (numbers or logits) of the training rows and of the scored ones.
+        start = _link(Y.mean(0), classes)
+        raw, raw_scored = np.tile(start, (len(y), 1)), np.tile(start, (scored.shape[0], 1))
+        fitter = TreeFitter(X, max_depth=self.max_depth)
+        with without_checks():
+            for _ in range(self.n_estimators):
+                for k, residuals in enumerate(_residuals(Y, raw, classes).T):
+                    tree = fitter.fit(residuals, None, state)
+                    leaf, steps = tree.apply(fitter.X, check_input=False), tree.tree_.value[:, 0, 0]
+                    if classes:
+                        steps = _newton_steps(leaf, residuals, Y[:, k] - residuals, classes)
+                    steps = self.learning_rate * steps
+                    raw[:, k] += steps.take(leaf)
+                    raw_scored[:, k] += steps.take(tree.apply(scored, check_input=False))
+        return _inverse_link(raw_scored, classes)
 
     def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:
         each = 1.2e-4 + 1.5e-8 * sorting(sizes) * features + 2e-8 * scored
         return self.n_estimators * outputs * each
 
 
-def _newton(steps: Floats, leaf: Array, residuals: Floats, P: Floats, classes: int) -> None:
-    """Put one Newton step on the log-loss in each leaf.
+def _link(mean: Floats, classes: int) -> Floats:
+    """(K,) raw scores that predict the targets' mean."""
+    from scipy.special import logit
 
-    Sums go leaf by leaf, as scikit-learn's do: their last bits settle ties between later splits.
-    """
+    if classes > 2:  # relative to the geometric mean
+        return np.log(mean / np.exp(np.log(mean).mean()))
+    return logit(mean) if classes else mean
+
+
+def _inverse_link(raw: Floats, classes: int) -> Floats:
+    """(m, classes) probabilities, or (m,) numbers."""
+    from scipy.special import expit, softmax
+
+    if classes > 2:
+        return softmax(raw, axis=1)
+    return np.hstack([1 - expit(raw), expit(raw)]) if classes else raw[:, 0]
+
+
+def _residuals(Y: Floats, raw: Floats, classes: int) -> Floats:
+    """(n, K) negative gradient of the log-loss, or of half the squared error."""
+    if not classes:
+        return Y - raw
+    if classes > 2:
+        odds = _exp(raw - raw.max(1, keepdims=True))
+        return Y - odds / odds.cumsum(1)[:, -1:]  # cumsum adds in order, where sum goes pairwise
+    negligible = raw <= -37  # where the probability equals the odds, whose inverse may overflow
+    odds = _exp(np.where(negligible, raw, -raw))
+    return np.where(negligible, Y - odds, (Y * odds - (1 - Y)) / (1 + odds))
+
+
+def _exp(x: Floats) -> Floats:
+    """The C library's exponential. NumPy's rounds differently on some processors."""
+    from scipy.special import inv_boxcox
+
+    return inv_boxcox(x, 0.0)
+
+
+def _newton_steps(leaf: Array, residuals: Floats, P: Floats, classes: int) -> Floats:
+    """(nodes,) one Newton step on the log-loss for each leaf, from sums over that leaf alone."""
     order, counts, start = leaf.argsort(kind="stable"), np.bincount(leaf).tolist(), 0
     terms = np.array([residuals, P * (1 - P)]).take(order, axis=1)
     shrink = (classes - 1) / classes if classes > 2 else 1.0
+    steps = np.zeros(len(counts))
     for node, count in enumerate(counts):
         if count:
             slope, curvature = terms[:, start : start + count].sum(1).tolist()
-            flat = abs(curvature / count) < 1e-150
-            steps[node] = 0.0 if flat else slope / count * shrink / (curvature / count)
+            if abs(curvature / count) >= 1e-150:
+                steps[node] = slope / count * shrink / (curvature / count)
             start += count
+    return steps

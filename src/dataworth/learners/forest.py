@@ -7,7 +7,7 @@ import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
 from dataworth.learners.estimators import Estimator, sorting
-from dataworth.learners.trees import Grower, as_floats, classes_in, leaves
+from dataworth.learners.trees import TreeFitter, as_floats, classes_in, leaf_values, without_checks
 from dataworth.settings import Count
 
 
@@ -20,11 +20,16 @@ class Forest(Estimator):
 
     def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         classes, scored = classes_in(y), as_floats(scored)
-        tried = math.isqrt(X.shape[1]) if classes else None
-        grower = Grower(X, classes, self.max_depth, self.min_samples_leaf, tried)
+        fitter = TreeFitter(
+            X,
+            max_depth=self.max_depth,
+            min_samples_leaf=self.min_samples_leaf,
+            max_features="sqrt" if classes else None,
+        )
         total = np.zeros((scored.shape[0], classes or 1))
-        for tree, _ in grower.bagged(y, self.n_estimators, seed):
-            total += leaves(tree, scored)
+        with without_checks():
+            for tree, _ in fitter.bagged(y, self.n_estimators, seed):
+                total += leaf_values(tree, scored)
         return (total if classes else total[:, 0]) / self.n_estimators
 
     def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:

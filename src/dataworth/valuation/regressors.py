@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 from dataworth.arrays import Array, Floats
-from dataworth.learners.trees import Grower, as_floats, leaves
+from dataworth.learners.trees import TreeFitter, as_floats, leaf_values, without_checks
 
 Arrays = dict[str, Array]
 TREES = 60
@@ -28,10 +28,13 @@ class Regressor:
 def _fit_forest(X: Array, values: Floats, seed: int) -> tuple[Arrays, Floats]:
     """Extremely randomised trees, each on a bag of the rows."""
     unit = values.std() or 1.0  # trees stop splitting at a fixed tiny variance
-    grower = Grower(as_floats(X), 0, leaf=2, tried=min(X.shape[1], 64), extra=True)
-    trees, bags = zip(*grower.bagged(values / unit, TREES, seed), strict=True)
+    X = as_floats(X)
+    fitter = TreeFitter(X, splitter="random", min_samples_leaf=2, max_features=min(X.shape[1], 64))
+    with without_checks():
+        models, bags = zip(*fitter.bagged(values / unit, TREES, seed), strict=True)
     unseen = np.array(bags) == 0
-    said = np.array([leaves(tree, grower.X)[:, 0] for tree in trees])
+    predicted = np.array([leaf_values(model, X)[:, 0] for model in models])
+    trees = [model.tree_ for model in models]
     roots = np.cumsum([0] + [tree.node_count for tree in trees[:-1]])
     children = [
         np.where(
@@ -46,7 +49,7 @@ def _fit_forest(X: Array, values: Floats, seed: int) -> tuple[Arrays, Floats]:
         "threshold": np.concatenate([tree.threshold for tree in trees]),
         "value": unit * np.concatenate([tree.value.ravel() for tree in trees]),
     }
-    return arrays, unit * (said * unseen).sum(0) / np.maximum(unseen.sum(0), 1)
+    return arrays, unit * (predicted * unseen).sum(0) / np.maximum(unseen.sum(0), 1)
 
 
 def _predict_forest(forest: Arrays, X: Array) -> Floats:

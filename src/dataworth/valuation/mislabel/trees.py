@@ -1,11 +1,11 @@
-"""Forests as witnesses: each row's class shares, from the trees that did not see it."""
+"""Forests as base models: each row's class shares, from the trees that did not see it."""
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from dataworth.arrays import Floats, Ints, Matrix
 from dataworth.data.matrices import is_sparse
-from dataworth.learners.trees import Grower, leaves
+from dataworth.learners.trees import Tree, TreeFitter, leaf_values, without_checks
 from dataworth.training.threads import side_by_side
 
 FEW_ROWS, MOST_ROWS = 2000, 10_000  # behind one tree: between them it gets a third of the rows
@@ -18,28 +18,42 @@ def forest(
 ) -> tuple[Floats, Floats]:
     """(n, classes) shares of about `votes` votes on each row, and the features' importances."""
     (n, d), classes = X.shape, int(y.max()) + 1
-    tried = int(min(max(d / 2, d**0.5), 3 * d**0.5) if extra else d**0.5)
+    max_features = int(min(max(d / 2, d**0.5), 3 * d**0.5) if extra else d**0.5)
     size = min(int(n * (0.8 if extra else 0.6)), max(FEW_ROWS, n // 3), MOST_ROWS)
 
     # On sparse rows a dense splitter would try the empty features in vain.
-    taught = csr_array(X) if is_sparse(X) or np.count_nonzero(X) < SPARSE * X.size else X
+    train = csr_array(X) if is_sparse(X) or np.count_nonzero(X) < SPARSE * X.size else X
+    splitter = "random" if extra else "best"
 
-    def grove(own: np.random.Generator) -> tuple[Floats, Floats]:
+    def grove(grove_rng: np.random.Generator) -> tuple[Floats, Floats]:
         shares, importance = np.zeros((n, classes)), np.zeros(d)
-        state = np.random.RandomState(own.integers(2**31))
+        state = np.random.RandomState(grove_rng.integers(2**31))
         for _ in range(GROVE):
-            seen = np.sort(own.choice(n, size, replace=False))
-            grower = Grower(taught[seen], classes, leaf=leaf, tried=tried, extra=extra)
-            tree = grower.grow(y[seen], None, state)
-            said = leaves(tree, X)
-            said[seen] = 0
-            shares += said
-            importance += tree.compute_feature_importances(normalize=False)
+            bag = np.sort(grove_rng.choice(n, size, replace=False))
+            tree = TreeFitter(
+                train[bag], splitter=splitter, min_samples_leaf=leaf, max_features=max_features
+            ).fit(y[bag], None, state)
+            predicted = leaf_values(tree, X)
+            predicted[bag] = 0
+            # A bag may lack a rare class. Indexing columns is slow, so only such a bag does it.
+            shares[:, tree.classes_ if tree.n_classes_ < classes else slice(None)] += predicted
+            importance += _impurity_decrease(tree)
         return shares, importance
 
     trees = max(votes / (1 - size / n), min(votes * 2, 3 * n / size))  # a row is in three or so
     shares, importance = np.full((n, classes), 1e-12), np.full(d, 1e-12)
-    for more in side_by_side(grove, rng.spawn(round(trees / GROVE))):
-        shares += more[0]
-        importance += more[1]
+    with without_checks():
+        for more in side_by_side(grove, rng.spawn(round(trees / GROVE))):
+            shares += more[0]
+            importance += more[1]
     return shares / shares.sum(1, keepdims=True), importance / importance.sum()
+
+
+def _impurity_decrease(tree: Tree) -> Floats:
+    """(d,) Gini importances. Unlike `feature_importances_`, a weak tree's are not scaled up."""
+    nodes = tree.tree_
+    impurity = nodes.weighted_n_node_samples * nodes.impurity
+    decrease = impurity - impurity[nodes.children_left] - impurity[nodes.children_right]
+    splits = nodes.children_left >= 0
+    total = np.bincount(nodes.feature[splits], decrease[splits], tree.n_features_in_)
+    return total / nodes.weighted_n_node_samples[0]
