@@ -27,7 +27,7 @@ class Boosting(Estimator):
         # Raw scores (numbers or logits) of the training rows and of the scored ones.
         start = _link(Y.mean(0), classes)
         raw, raw_scored = np.tile(start, (len(y), 1)), np.tile(start, (scored.shape[0], 1))
-        fitter = TreeFitter(X, max_depth=self.max_depth)
+        fitter = TreeFitter(X, criterion=_split_criterion(), max_depth=self.max_depth)
         with without_checks():
             for _ in range(self.n_estimators):
                 for k, residuals in enumerate(_residuals(Y, raw, classes).T):
@@ -43,6 +43,13 @@ class Boosting(Estimator):
     def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:
         each = 1.2e-4 + 1.5e-8 * sorting(sizes) * features + 2e-8 * scored
         return self.n_estimators * outputs * each
+
+
+def _split_criterion() -> str:
+    """That of the installed scikit-learn's boosting. The two differ only in rounding."""
+    from sklearn import __version__
+
+    return "friedman_mse" if __version__.startswith(("1.6.", "1.7.", "1.8.")) else "squared_error"
 
 
 def _link(mean: Floats, classes: int) -> Floats:
