@@ -5,7 +5,7 @@ from scipy.sparse import csr_array
 
 from dataworth.arrays import Floats, Ints, Matrix
 from dataworth.data.matrices import is_sparse
-from dataworth.learners.trees import Tree, TreeFitter, leaf_values, without_checks
+from dataworth.learners.trees import Tree, TreeFitter, without_checks
 from dataworth.training.threads import side_by_side
 
 FEW_ROWS, MOST_ROWS = 2000, 10_000  # behind one tree: between them it gets a third of the rows
@@ -33,10 +33,11 @@ def forest(
             tree = TreeFitter(
                 train[bag], splitter=splitter, min_samples_leaf=leaf, max_features=max_features
             ).fit(y[bag], None, state)
-            predicted = leaf_values(tree, X)
+            node_shares = np.zeros((tree.tree_.node_count, classes))
+            node_shares[:, tree.classes_] = tree.tree_.value[:, 0]  # a bag may lack a rare class
+            predicted = node_shares.take(tree.apply(X, check_input=False), axis=0)
             predicted[bag] = 0
-            # A bag may lack a rare class. Indexing columns is slow, so only such a bag does it.
-            shares[:, tree.classes_ if tree.n_classes_ < classes else slice(None)] += predicted
+            shares += predicted
             importance += _impurity_decrease(tree)
         return shares, importance
 
