@@ -1,12 +1,15 @@
 """Checkpoints, signals and resumed runs."""
 
 import errno
+import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 import time
+from hashlib import sha256
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +19,8 @@ from conftest import ROOT
 from filelock import FileLock
 
 import dataworth
-from dataworth.games.journal import Journal
+from dataworth.cli.record import Record
+from dataworth.games.journal import Journal, Journaled
 from dataworth.training.retraining import Retraining
 from dataworth.training.threads import limited
 
@@ -33,6 +37,18 @@ STORED = Path(__file__).with_name("stored")
 
 def table(folder):
     return (folder / dataworth.load(folder).table).read_bytes()
+
+
+def files(folder):
+    """Each file's content, and when it was written."""
+    paths = (path for path in folder.iterdir() if path.name != ".lock")
+    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
+
+
+def on_another_device(monkeypatch):
+    """There the batches differ, so none of them is in the checkpoint."""
+    start = Journaled.__init__
+    monkeypatch.setattr(Journaled, "__init__", lambda *args: start(*args[:-1], args[-1] + b"!"))
 
 
 @pytest.fixture
@@ -65,7 +81,7 @@ def after_records(monkeypatch, count, action):
     [("value", signal.SIGINT), ("select", signal.SIGTERM), ("diagnose", signal.SIGTERM)],
 )
 def test_a_signal_saves_partial_results_and_a_resume_completes_them(
-    cli, fits, monkeypatch, tmp_path, command, number
+    cli, fits, monkeypatch, tmp_path, capsys, command, number
 ):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     whole, needed = cli(command, *JOBS[command]), sum(fits)
@@ -76,7 +92,10 @@ def test_a_signal_saves_partial_results_and_a_resume_completes_them(
     assert stopped.value.code == 128 + number
     broken = tmp_path / "run1"
     assert dataworth.load(broken).status in ("partial", "interrupted")
+    saved = sum(fits)
     cli(command, f"resume={broken}")
+    reused = re.search(r"Reused ([\d,]+) saved fits", capsys.readouterr().err)[1]
+    assert int(reused.replace(",", "")) == saved
     assert table(broken) == table(whole)
     assert sum(fits) == needed
 
@@ -117,6 +136,7 @@ def test_a_cut_off_checkpoint_keeps_its_whole_records(cli, fits, caplog):
     folder, needed = cli("value", *JOBS["value"]), sum(fits)
     before, checkpoint = table(folder), folder / "checkpoint.bin"
     os.truncate(checkpoint, checkpoint.stat().st_size * 3 // 4)
+    (folder / "summary.json").unlink()
     fits.clear()
     cli("value", f"resume={folder}")
     assert table(folder) == before and 0 < sum(fits) < 0.6 * needed
@@ -189,7 +209,7 @@ def test_a_folder_holds_one_run_and_one_process(cli):
 
 
 @pytest.mark.parametrize("stored", sorted(STORED.glob("format*/*")), ids=lambda path: path.name)
-def test_stored_runs_open_and_resume(cli, tmp_path, stored):
+def test_stored_runs_open_and_stay_as_they_are(cli, fits, capsys, tmp_path, stored):
     folder = shutil.copytree(stored, tmp_path / "copy")
     result = dataworth.load(folder)
     assert result.finding() and len(result.to_frame()) == table(folder).count(b"\n") - 1
@@ -197,12 +217,87 @@ def test_stored_runs_open_and_resume(cli, tmp_path, stored):
         assert torch.load(folder / "model.ckpt", weights_only=True)["state_dict"]
     else:
         assert Journal(folder / "checkpoint.bin").fits > 0
+    before = files(folder)
     cli(stored.name, f"resume={folder}")
-    assert list(dataworth.load(folder).columns()) >= list(result.columns())
+    assert files(folder) == before and not fits
+    assert table(folder) == table(stored) and str(result) in capsys.readouterr().out
+
+
+def test_a_stored_run_is_refined_and_remembers_its_format(cli, tmp_path):
+    folder = shutil.copytree(STORED / "format1/value", tmp_path / "copy")
+    cli("value", f"resume={folder}", "budget.fits=5000")
+    data = dataworth.dataset("digits", n=12, n_valid=30, n_test=30)
+    exact = dataworth.value(data, method="shapley").values
+    np.testing.assert_allclose(dataworth.load(folder).values, exact, atol=1e-12)
+    assert json.loads((folder / "run.json").read_text())["format"] == 2
+    assert Record.read(folder).started_in == 1
+    assert Record.read(cli("value", *DATA, "method=loo")).started_in == 2
+
+
+def test_format_1_knows_a_users_learner_by_its_source_file(cli, tmp_path, monkeypatch):
+    source = "from sklearn.naive_bayes import GaussianNB\nclass Mine(GaussianNB): pass\n"
+    (tmp_path / "my_bayes.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    folder = cli(
+        "value", "data.n=6", "method=loo", "curves=false", "learner._target_=my_bayes.Mine"
+    )
+    record = json.loads((folder / "run.json").read_text())
+    old = {
+        key: record[key] for key in ("command", "directory", "config_dir", "overrides", "config")
+    }
+    old |= {"format": 1, "fingerprints": {"learner's code": sha256(source.encode()).hexdigest()}}
+    (folder / "run.json").write_text(json.dumps(old))
+    cli("value", f"resume={folder}")
+    (tmp_path / "my_bayes.py").write_text(source + "Mine.var_smoothing = 1\n")
+    with pytest.raises(SystemExit, match="learner's source file changed"):
+        cli("value", f"resume={folder}")
+
+
+def test_format_1_keeps_what_its_overrides_were_expanded_to(tmp_path):
+    record = json.loads((STORED / "format1/value/run.json").read_text())
+    record["overrides"] = ["data.n_test=${data.n_valid}", "data.target=a\\,b"]
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    assert Record.read(tmp_path).overrides == ["data.n_test=30", "data.target=a,b"]
+
+
+def test_another_device_never_leaves_less_than_the_finished_result(cli, fits, monkeypatch, capsys):
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    before = files(folder := cli("value", *JOBS["value"], "curves=false"))
+    on_another_device(monkeypatch)
+    fits.clear()
+    cli("value", f"resume={folder}", "device=cpu")
+    assert files(folder) == before and not fits
+    cli("value", f"resume={folder}", "budget.seconds=1e-6")
+    assert "Reused 0 saved fits" in capsys.readouterr().err
+    after_records(monkeypatch, 1, lambda: os.kill(os.getpid(), signal.SIGINT))
+    with pytest.raises(SystemExit):
+        cli("value", f"resume={folder}", "budget.seconds=null", "budget.fits=9000")
+    assert all(files(folder)[name] == before[name] for name in ("values.csv", "summary.json"))
+    cli("value", f"resume={folder}")
+    assert dataworth.load(folder).fits == 9000
+
+
+def test_a_requeued_command_goes_on_in_its_folder(cli, fits, monkeypatch, tmp_path):
+    whole, needed = cli("value", *JOBS["value"]), sum(fits)
+    after_records(monkeypatch, 2, lambda: os.kill(os.getpid(), signal.SIGTERM))
+    fits.clear()
+    with pytest.raises(SystemExit):
+        cli("value", *JOBS["value"], "hydra.run.dir=job")
+    cli("value", *JOBS["value"], "hydra.run.dir=job")
+    assert table(tmp_path / "job") == table(whole) and sum(fits) == needed
+
+
+def test_an_edited_result_is_not_refined_away(cli, fits):
+    folder = cli("value", *JOBS["value"])
+    (folder / "values.csv").write_bytes(edited := table(folder).replace(b"0", b"1"))
+    fits.clear()
+    with pytest.raises(SystemExit, match=r"values\.csv is in the way"):
+        cli("value", f"resume={folder}", "budget.fits=9000")
+    assert (folder / "values.csv").read_bytes() == edited and not fits
 
 
 def test_auto_keeps_its_choice_under_another_budget(cli):
     folder = cli("value", *DATA, "budget.fits=1100", "curves=false")
     cli("value", f"resume={folder}", "budget.fits=100")
-    assert dataworth.load(folder).method == "shapley"
+    assert Record.read(folder).chosen == dataworth.load(folder).method == "shapley"
     assert dataworth.load(cli("value", *DATA, "budget.fits=100")).method == "knn_shapley"

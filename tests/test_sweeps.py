@@ -1,5 +1,8 @@
 """Sweeps and clusters."""
 
+import json
+import os
+import signal
 import subprocess
 import sys
 
@@ -77,6 +80,44 @@ def test_launchers_give_the_results_of_single_runs(tmp_path, launcher):
     truth = dataworth.value(dataworth.dataset("mnist35", n=12, n_valid=50), method="shapley")
     np.testing.assert_allclose(dataworth.load(tmp_path / "out/1").values, truth.values, atol=1e-12)
     assert pd.read_csv(tmp_path / "out/sweep.csv")["fits"].tolist() == [13, 4096]
+
+
+def test_an_interrupted_sweep_goes_on_under_the_same_command(cli, monkeypatch, tmp_path):
+    sweep = ("value", "-m", *DATA, "method=shapley", "budget.fits=900", "seed=0,1,2")
+    append, written = Journal.append, []
+
+    def appending(journal, key, utilities):
+        append(journal, key, utilities)
+        written.append((journal.path.parent.name, key))
+        if [job for job, _ in written].count("1") == 1 and written[-1][0] == "1":
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    whole, broken = cli(*sweep), tmp_path / "out"
+    monkeypatch.setattr(Journal, "append", appending)
+    with pytest.raises(SystemExit, match="143"):
+        cli(*sweep, "hydra.sweep.dir=out")
+    finished = (broken / "0/summary.json").read_bytes()
+    for other in ((*sweep[:-1], "seed=0,1"), ("select", "-m", "seed=0,1,2")):
+        with pytest.raises(SystemExit, match="another command"):
+            cli(*other, "hydra.sweep.dir=out")
+    for _ in range(2):
+        cli(*sweep, "hydra.sweep.dir=out")
+    assert (broken / "0/summary.json").read_bytes() == finished
+    assert len(written) == len(set(written))  # nothing was fitted twice
+    tables = (pd.read_csv(f / "sweep.csv").drop(columns="seconds") for f in (whole, broken))
+    pd.testing.assert_frame_equal(*tables)
+
+
+def test_a_launchers_job_remembers_the_config_dir(cli, tmp_path):
+    (tmp_path / "mine/learner").mkdir(parents=True)
+    (tmp_path / "mine/learner/nb.yaml").write_text("_target_: sklearn.naive_bayes.GaussianNB\n")
+    sweep = [sys.executable, ROOT / "value.py", "--config-dir", "mine", "-m", *DATA, "learner=nb"]
+    sweep += ["method=loo", "logger=none", "hydra/launcher=submitit_local", "hydra.sweep.dir=out"]
+    subprocess.run(sweep, cwd=tmp_path, check=True, capture_output=True)
+    cli("value", "resume=out/0", "budget.fits=50")
+    assert (
+        json.loads((tmp_path / "out/0/summary.json").read_text())["config"]["budget"]["fits"] == 50
+    )
 
 
 def test_the_slurm_launcher_composes(cli, capsys):

@@ -11,12 +11,16 @@ from dataworth import report
 from dataworth.errors import InputError, first_line
 from dataworth.report.files import FORMAT, read_table
 from dataworth.report.result import Result
+from dataworth.report.saved import SWEEP, saved_files
+from dataworth.report.valuation import Valuation
+from dataworth.valuation.valuer import FILE as VALUER
+from dataworth.valuation.valuer import Valuer
 
 
 def load(folder: str | Path) -> Any:
     """The result that a command or `result.save` wrote to `folder`. No stored code is run."""
     path = Path(folder).expanduser()
-    if (path / "sweep.csv").is_file():
+    if (path / SWEEP).is_file():
         raise InputError(f"{folder} is a sweep: name one of its jobs, such as {path / '0'}.")
     if not (path / "summary.json").is_file():
         raise InputError(f"{folder} has no summary.json: name the folder of a finished run.")
@@ -32,7 +36,10 @@ def load(folder: str | Path) -> Any:
         columns = read_table(path / kind.table, stored["columns"])
         if any(len(column) != stored["rows"] for column in columns.values()):
             raise ValueError(f"{kind.table} no longer has the rows that it was saved with")
-        return kind.restore(summary, columns)
+        result = kind.restore(summary, columns)
+        if isinstance(result, Valuation) and VALUER in saved_files(path):
+            result.valuer = Valuer.load(path) if (path / VALUER).exists() else None
+        return result
     except InputError:
         raise
     except (OSError, ValueError, KeyError, TypeError, csv.Error) as error:

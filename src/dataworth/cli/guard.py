@@ -12,24 +12,24 @@ from pathlib import Path
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from dataworth.cli.folder import shown
+from dataworth.cli.folder import in_sweep, job_folder, job_overrides, shown
 from dataworth.cli.record import FILE
 from dataworth.cli.sweep import note_outcome
 from dataworth.errors import DataworthError, first_line
 
 Task = Callable[[DictConfig], None]
 
+_received: list[int] = []  # the signals that the running job has had
+
 
 def guarded(task: Task) -> Task:
     @functools.wraps(task)
     def job(config: DictConfig) -> None:
-        hydra = HydraConfig.get()
-        folder, sweep = Path(hydra.runtime.output_dir), hydra.mode == RunMode.MULTIRUN
+        folder, sweep = job_folder(), in_sweep()
         if sweep:
-            print(f"\nJob {hydra.job.num}: {' '.join(hydra.overrides.task)}", flush=True)
+            print(f"\nJob {HydraConfig.get().job.num}: {' '.join(job_overrides())}", flush=True)
         try:
             with _stoppable(folder):
                 task(config)
@@ -44,11 +44,16 @@ def guarded(task: Task) -> Task:
                 f"error: {one_line(error)}" if expected else traceback.format_exc(), file=sys.stderr
             )
             with suppress(OSError):
-                note_outcome(folder, list(hydra.overrides.task), error=one_line(error))
+                note_outcome(folder, job_overrides(), error=one_line(error))
         if sweep:
             _free_memory()
 
     return job
+
+
+def interrupted() -> bool:
+    """Whether the running job has had Ctrl-C or SIGTERM, even if it went on to save its work."""
+    return bool(_received)
 
 
 def one_line(error: Exception) -> str:
@@ -64,10 +69,9 @@ def one_line(error: Exception) -> str:
 @contextmanager
 def _stoppable(folder: Path) -> Iterator[None]:
     """SIGTERM acts as Ctrl-C. The job saves what it has, and then the process ends."""
-    received: list[int] = []
 
     def interrupt(number: int, _: object) -> None:
-        received.append(number)
+        _received.append(number)
         raise KeyboardInterrupt
 
     # A launcher that handles a signal itself keeps it.
@@ -82,14 +86,21 @@ def _stoppable(folder: Path) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        received.append(signal.SIGINT)
+        _received.append(signal.SIGINT)
     finally:
         for number in ours:
             signal.signal(number, usual[number])
-        if received:
-            hint = f" Go on with resume={shown(folder)}" if (folder / FILE).exists() else ""
-            print(f"Interrupted.{hint}", file=sys.stderr)
-            sys.exit(128 + received[0])
+        if _received:
+            first = _received[0]
+            _received.clear()
+            print(f"Interrupted.{_how_to_go_on(folder)}", file=sys.stderr)
+            sys.exit(128 + first)
+
+
+def _how_to_go_on(folder: Path) -> str:
+    if in_sweep():
+        return f" Go on with the same command and hydra.sweep.dir={HydraConfig.get().sweep.dir}"
+    return f" Go on with resume={shown(folder)}" if (folder / FILE).exists() else ""
 
 
 def _free_memory() -> None:

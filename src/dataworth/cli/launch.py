@@ -1,12 +1,12 @@
 """Starts a command under Hydra, and turns a user's mistake into one line."""
 
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
 import hydra
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -17,8 +17,12 @@ from dataworth import catalog
 from dataworth.cli.guard import Task, guarded, one_line
 from dataworth.cli.help import help_text
 from dataworth.cli.mistakes import explained
+from dataworth.cli.overrides import decoded, for_hydra, key_of, quoted, unquoted
 from dataworth.cli.record import FREE, Record
 from dataworth.errors import DataworthError, InputError, unknown
+from dataworth.report.saved import SWEEP
+
+SWEEP_FLAGS = ("-m", "--multirun")
 
 
 def launch(command: str, task: Task) -> None:
@@ -31,7 +35,7 @@ def launch(command: str, task: Task) -> None:
         return
     os.environ["HYDRA_FULL_ERROR"] = "1"  # so that Hydra raises, and the wording is ours
     try:
-        sys.argv[1:] = _resumed(command, _tidied(command, sys.argv[1:]))
+        sys.argv[1:] = _arguments(command, sys.argv[1:])
         if os.getcwd() not in sys.path:  # where a user's own `_target_` is, when we are installed
             sys.path.append(os.getcwd())
         hydra.main(str(catalog.CONF), command, version_base="1.3")(guarded(task))()
@@ -43,32 +47,60 @@ def launch(command: str, task: Task) -> None:
         sys.exit(130)
 
 
-def _resumed(command: str, arguments: list[str]) -> list[str]:
+def _arguments(command: str, typed: list[str]) -> list[str]:
+    """The command line in Hydra's grammar. Hydra wants its flags before the overrides."""
+    flags, words, rest = list[str](), list[str](), iter(typed)
+    for word in rest:
+        key = word.removeprefix("--").partition("=")[0]
+        if word.startswith("--") and key.partition(".")[0] in catalog.settings(command):
+            raise InputError(f"A setting has no dashes: write {key}=VALUE.")
+        if word in ("--config-dir", "-cd"):
+            flags.append(f"--config-dir={next(rest, '')}")
+        else:
+            (flags if word.startswith(("--config-dir=", *SWEEP_FLAGS)) else words).append(word)
+    sweep = not set(flags).isdisjoint(SWEEP_FLAGS)
+    resumed = [word.partition("=")[2] for word in words if word.startswith("resume=")]
+    if not resumed or resumed[-1] == "null":
+        return [*flags, *(for_hydra(word, sweep) for word in words)]
+    if sweep:
+        raise InputError(
+            "resume goes on with one run. For a whole sweep, repeat its command with "
+            "hydra.sweep.dir=FOLDER in place of resume."
+        )
+    return _resumed(command, unquoted(resumed[-1]), flags, words)
+
+
+def _resumed(command: str, given: str, flags: list[str], words: list[str]) -> list[str]:
     """With `resume=FOLDER`, that run's own arguments come first and it is the run's folder."""
-    given = [a.partition("=")[2].strip("'\"") for a in arguments if a.startswith("resume=")]
-    if not given or given[-1] == "null":
-        return arguments
-    folder = Path(given[-1]).expanduser().resolve()
+    folder = Path(given).expanduser().resolve()
     folder = folder.parent if folder.is_file() else folder
-    if "-m" in arguments or "--multirun" in arguments:
-        raise InputError("resume goes on with one run: leave out -m, and name one job's folder.")
+    if (folder / SWEEP).exists():
+        raise InputError(
+            f"resume={given} is a sweep: repeat its command with hydra.sweep.dir={given}."
+        )
     record = Record.read(folder)
     if record.command != command:
-        raise InputError(f"resume={given[-1]} is a run of {record.command}.py: use that command.")
+        raise InputError(f"resume={given} is a run of {record.command}.py: use that command.")
     if Path(record.directory).is_dir():
         os.chdir(record.directory)
-    new = [a for a in arguments if not a.startswith(("resume=", "hydra.run.dir="))]
-    keys = [word.lstrip("+").partition("=")[0] for word in new]
+    new = [word for word in words if not word.startswith(("resume=", "hydra.run.dir="))]
+    keys = list(map(key_of, new))
     # A new choice of cluster or logger drops the old one's options with it.
     stale = (*(f"{key}=" for key in keys), *(f"{key}." for key in keys if key in FREE))
     old = [word for word in record.overrides if not word.lstrip("+").startswith(stale)]
-    there = [_quoted(f"{key}={folder}", False) for key in ("hydra.run.dir", "resume")]
-    return [*(["--config-dir", record.config_dir] if record.config_dir else []), *old, *new, *there]
+    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", str(folder))  # OmegaConf's escape
+    return [
+        *([f"--config-dir={record.config_dir}"] if record.config_dir else []),
+        *flags,
+        *map(for_hydra, [*old, f"resume={folder}"]),
+        f"hydra.run.dir={quoted(literal)}",
+        *map(for_hydra, new),
+    ]
 
 
 def settings(config: DictConfig, command: str) -> dict[str, Any]:
     """The job's settings as plain data. Hydra lets `+key=` and users' files add any key."""
-    plain: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
+    plain = decoded(OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
     known = catalog.settings(command)
     for key, given in plain.items():
         if key not in known:
@@ -83,31 +115,3 @@ def settings(config: DictConfig, command: str) -> dict[str, Any]:
 
 def _keys(group: str, options: dict[str, Any]) -> str:
     return ", ".join(f"{group}.{name}" for name in options)
-
-
-def _tidied(command: str, arguments: list[str]) -> list[str]:
-    """Hydra wants `-m` before the overrides, and paths with accents or commas in quotes."""
-    for key in (word[2:].partition("=")[0] for word in arguments if word.startswith("--")):
-        if key.partition(".")[0] in catalog.settings(command):
-            raise InputError(f"A setting has no dashes: write {key}=VALUE.")
-    flags = [argument for argument in arguments if argument in ("-m", "--multirun")]
-    return flags + [_quoted(a, bool(flags)) for a in arguments if a not in flags]
-
-
-def _quoted(argument: str, sweep: bool) -> str:
-    key, equals, text = argument.partition("=")
-    if not equals or key.startswith("-") or text.startswith(("'", '"')):
-        return argument
-    is_path = (
-        key.endswith(("path", "dir", "resume", "subset", "_file"))
-        and "${" not in text
-        and text != "null"
-    )
-    try:
-        several = OverridesParser.create().parse_override(argument).is_sweep_override()
-        if not is_path or (several and sweep):
-            return argument
-    except HydraException:
-        pass
-    parts = text.split(",") if sweep else [text]
-    return key + "=" + ",".join("'" + part.replace("'", "\\'") + "'" for part in parts)

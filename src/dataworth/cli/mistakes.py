@@ -15,7 +15,7 @@ def explained(error: Exception, command: str) -> str:
     if isinstance(error, MissingConfigException):
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         if group == "hydra/launcher" and name.startswith(("joblib", "submitit")):
-            return 'This launcher is not installed: run pip install "dataworth[sweeps]".'
+            return 'This launcher is not installed: run pip install ".[sweeps]" in your clone.'
         for path in (a[5:] for a in sys.argv if a.startswith("data=") and "data" in group):
             if Path(path).exists():
                 kind = "images" if Path(path).is_dir() else "table"

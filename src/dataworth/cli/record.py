@@ -1,18 +1,20 @@
 """`run.json`: what a run was started with, so that `resume=FOLDER` needs nothing else."""
 
 import json
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from dataworth.cli.overrides import as_typed, key_of, typed
 from dataworth.errors import InputError, first_line
 from dataworth.files import write_text
+from dataworth.report.saved import saved_summary
 
-FILE, FORMAT = "run.json", 1
+FILE, FORMAT = "run.json", 2
 # These change how long or where a run works, and not what it has found so far.
 FREE = ("budget", "logger", "cluster", "device", "resume", "dry_run")
+LEARNER_FILE = "learner's source file"  # a fingerprint that only runs of format 1 have
 
 
 @dataclass
@@ -20,10 +22,13 @@ class Record:
     command: str
     directory: str  # that relative paths start from
     config_dir: str | None
-    overrides: list[str]
+    overrides: list[str]  # as they would be typed
     config: dict[str, Any]
     fingerprints: dict[str, str] = field(default_factory=dict)
     chosen: str | None = None  # by method=auto, which must not choose anew under another budget
+    started_in: int = FORMAT  # the format that the run began in, which fixes what defaults mean
+    finished: bool = False  # whether the saved result is whole, with its checks
+    finished_fits: int | None = None  # behind the last result that was whole
 
     @classmethod
     def read(cls, folder: Path) -> "Record":
@@ -31,48 +36,84 @@ class Record:
             raise InputError(f"resume={folder} holds no run: give a folder that has a {FILE}.")
         try:
             stored = json.loads((folder / FILE).read_text(encoding="utf-8"))
-            if (version := stored.pop("format")) != FORMAT:
-                raise ValueError(f"it has format {version} and this version reads {FORMAT}")
-            return cls(**stored)
+            if (version := stored.pop("format")) not in (1, FORMAT):
+                raise ValueError(f"it has format {version} and this version reads up to {FORMAT}")
+            record = cls(**stored)
+            if version == 1:
+                record._migrate(saved_summary(folder))
+            return record
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"{folder / FILE} cannot be read ({first_line(error)}).") from error
+
+    def _migrate(self, summary: Mapping[str, Any]) -> None:
+        """Format 1 kept overrides in Hydra's grammar, where `${...}` was expanded."""
+        self.started_in, values = 1, dict(_flat(self.config))
+        self.overrides = [
+            typed(word.partition("=")[0], values[key_of(word)])
+            if "${" in word and key_of(word) in values
+            else as_typed(word)
+            for word in self.overrides
+        ]
+        if "learner's code" in self.fingerprints:
+            self.fingerprints[LEARNER_FILE] = self.fingerprints.pop("learner's code")
+        if summary and summary.get("status") != "partial":
+            self.finished, self.finished_fits = True, summary.get("fits", 0)
 
     def write(self, folder: Path) -> None:
         write_text(folder / FILE, json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n")
 
-    def require_settings(self, config: Mapping[str, Any]) -> None:
-        """Refuse settings under which the saved work would mean something else."""
-        then, now = dict(_flat(self.config)), dict(_flat(config))
-        free = (*FREE, "learner.epochs") if self.command == "train" else FREE
-        changed = [key for key in then if key in now and then[key] != now[key]]
+    def same_command(self, other: "Record", any_budget: bool) -> bool:
+        first, second = (
+            {word for word in record.overrides if not (any_budget and self._is_free(key_of(word)))}
+            for record in (self, other)
+        )
+        return self.command == other.command and first == second
+
+    def continue_from(self, earlier: "Record") -> None:
+        """Take over its state. Refuse settings under which its work would mean something else."""
+        then, now = dict(_flat(earlier.config)), dict(_flat(self.config))
+        added = set(map(key_of, self.overrides)) - set(map(key_of, earlier.overrides))
+        # A setting that the run lacks is otherwise a default from a later version.
+        changed = [k for k in now if (k in then or k in added) and then.get(k) != _stored(now[k])]
         for key in sorted(changed, key=lambda key: not key.endswith(".name")):
-            if key not in free and key.partition(".")[0] not in free:
+            if not self._is_free(key):
                 raise InputError(
-                    f"{key.removesuffix('.name')} was {then[key]} in that run and is {now[key]} "
-                    "now: keep it as it was, or start a new run without resume."
+                    f"{key.removesuffix('.name')} was {then.get(key, 'not set')} in that run and "
+                    f"is {now[key]} now: keep it as it was, or start a new run in a new folder."
                 )
+        for name in ("fingerprints", "chosen", "started_in", "finished", "finished_fits"):
+            setattr(self, name, getattr(earlier, name))
+
+    def asks_for(self, summary: Mapping[str, Any]) -> bool:
+        """Whether the result with this summary came from these settings, budget included."""
+        if summary.get("command") != self.command or "config" not in summary:
+            return False
+        then, now = dict(_flat(summary["config"])), dict(_flat(self.config))
+        places = set(FREE) - {"budget"}
+        shared = [key for key in then.keys() & now.keys() if key.partition(".")[0] not in places]
+        return all(then[key] == _stored(now[key]) for key in shared)
 
     def require_fingerprints(self, now: Mapping[str, str]) -> None:
         for name, digest in now.items():
             if self.fingerprints.setdefault(name, digest) != digest:
                 raise InputError(
                     f"The {name} changed since that run: restore what it used, or start a new "
-                    "run without resume."
+                    "run in a new folder."
                 )
 
+    def _is_free(self, key: str) -> bool:
+        return key.partition(".")[0] in FREE or (self.command, key) == ("train", "learner.epochs")
 
-def config_dir() -> str | None:
-    """What `--config-dir` names on this command line."""
-    for place, argument in enumerate(sys.argv):
-        flag, _, joined = argument.partition("=")
-        if flag in ("--config-dir", "-cd"):
-            return str(Path(joined or sys.argv[place + 1]).resolve())
-    return None
+
+def _stored(value: object) -> object:
+    """As it comes back from JSON, where every key is text."""
+    return json.loads(json.dumps(value))
 
 
 def _flat(config: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in config.items():
-        if isinstance(value, Mapping):
+        # Its keys are the user's columns, so one more or one fewer is a change.
+        if isinstance(value, Mapping) and f"{prefix}{key}" != "data.kinds":
             yield from _flat(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value

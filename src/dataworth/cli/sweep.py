@@ -1,19 +1,40 @@
-"""The end of a sweep: one table and one plot across its jobs, and the jobs that failed."""
+"""A sweep's folder, and its end: one table and one plot across its jobs, and those that failed."""
 
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import yaml
 from hydra.experimental.callback import Callback
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
+
+from dataworth.cli.overrides import for_hydra
+from dataworth.cli.record import FILE, Record
+from dataworth.errors import InputError
+from dataworth.files import write_text
+from dataworth.manifest import ResultFolder
+from dataworth.report.saved import SWEEP, saved_summary
 
 OUTCOME = "job.json"  # each job's overrides, and its metrics or its error
 
 
+def read_outcome(folder: Path) -> dict[str, Any] | None:
+    """None if the folder has no such file of dataworth's."""
+    with suppress(OSError, ValueError, TypeError):
+        outcome = json.loads((folder / OUTCOME).read_text(encoding="utf-8"))
+        if set(outcome) in ({"overrides", "metrics"}, {"overrides", "error"}):
+            return outcome
+    return None
+
+
 def note_outcome(folder: Path, overrides: list[str], **outcome: Any) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / OUTCOME).write_text(json.dumps({"overrides": overrides, **outcome}, default=float))
+    text = json.dumps({"overrides": overrides, **outcome}, default=float)
+    earlier = read_outcome(folder)
+    if not (folder / OUTCOME).exists() or (earlier and json.dumps(earlier) != text):
+        folder.mkdir(parents=True, exist_ok=True)
+        write_text(folder / OUTCOME, text)
 
 
 class Comparison(Callback):
@@ -21,10 +42,10 @@ class Comparison(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         self.folder = Path(config.hydra.sweep.dir)
-        if (self.folder / "multirun.yaml").exists():
-            sys.exit(
-                f"error: hydra.sweep.dir={self.folder} already holds a sweep: name a new folder."
-            )
+        try:
+            _require_usable(self.folder, OmegaConf.to_container(config))
+        except InputError as error:  # Hydra would turn it into a warning
+            sys.exit(f"error: {error}")
 
     def on_multirun_end(self, config: DictConfig, **_: Any) -> None:
         from dataworth.report.sweep import Sweep
@@ -35,20 +56,50 @@ class Comparison(Callback):
         for folder, agreement in _agreements([f for f in jobs if "metrics" in jobs[f]]).items():
             jobs[folder]["metrics"]["agreement"] = agreement
         sweep = Sweep({str(folder.relative_to(self.folder)): job for folder, job in jobs.items()})
-        sweep.save(self.folder)
+        try:
+            sweep.save(self.folder)
+        except (InputError, OSError) as error:
+            sys.exit(f"error: {error}")
         print(f"\n{sweep}\n\nFiles:\n  {self.folder / 'sweep.csv'}\n  {self.folder / 'sweep.png'}")
         if sweep.failed:
             sys.exit(f"error: {len(sweep.failed)} of {len(sweep.jobs)} jobs failed.")
 
     def _jobs(self) -> list[Path]:
-        marks = [*self.folder.rglob(OUTCOME), *self.folder.rglob("run.json")]
+        marks = [*self.folder.rglob(OUTCOME), *self.folder.rglob(FILE)]
         return sorted({mark.parent for mark in marks}, key=lambda path: (len(path.name), path))
 
 
+def _require_usable(folder: Path, config: Any) -> None:
+    """The folder must be free, or hold a sweep of the same command, whose jobs then go on."""
+    from dataworth.report.sweep import PLOT, TABLE
+
+    if (folder / FILE).exists() or saved_summary(folder):
+        raise InputError(f"hydra.sweep.dir={folder} already holds a run: name a new folder.")
+    if (folder / SWEEP).exists():
+        earlier = None
+        with suppress(yaml.YAMLError, ValueError, LookupError, TypeError):
+            earlier = _command(yaml.safe_load((folder / SWEEP).read_text(encoding="utf-8")))
+        if earlier != _command(config):
+            raise InputError(
+                f"hydra.sweep.dir={folder} already holds a sweep of another command: repeat that "
+                "one to go on with it, or name a new folder."
+            )
+    ResultFolder(folder).require_free([TABLE, PLOT])
+
+
+def _command(config: Any) -> list[str]:
+    """All that decides which job gets which folder. The launcher may change."""
+    name, words = config["hydra"]["job"]["config_name"], config["hydra"]["overrides"]["task"]
+    return [name, *(for_hydra(word, sweep=True) for word in words)]  # however they were quoted
+
+
 def _outcome(folder: Path) -> dict[str, Any]:
-    if (folder / OUTCOME).exists():
-        return json.loads((folder / OUTCOME).read_text())
-    overrides = json.loads((folder / "run.json").read_text())["overrides"]
+    if outcome := read_outcome(folder):
+        return outcome
+    try:
+        overrides = Record.read(folder).overrides
+    except InputError:
+        return {"overrides": [], "error": f"{folder} holds files that are not this sweep's."}
     return {"overrides": overrides, "error": f"It did not finish: go on with resume={folder}."}
 
 

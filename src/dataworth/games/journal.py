@@ -37,6 +37,7 @@ class Journal:
         self.path, self.synced = path, time.monotonic()
         self.places: dict[bytes, tuple[int, int]] = {}
         self.fits = 0  # in the file
+        self.reused = 0  # fits read back: another device or version may ask for other batches
         if path.exists():
             self._scan()
 
@@ -60,6 +61,7 @@ class Journal:
 
     def read(self, key: bytes) -> Floats:
         offset, count = self.places[key]
+        self.reused += count
         return np.fromfile(self.path, "<f8", count, offset=offset)
 
     def append(self, key: bytes, utilities: Floats) -> None:

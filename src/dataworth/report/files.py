@@ -71,9 +71,8 @@ def read_table(path: Path, types: Mapping[str, Mapping[str, Any]]) -> dict[str, 
     return columns
 
 
-def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
-    text = json.dumps(_plain({"format": FORMAT, **summary}), indent=2, ensure_ascii=False)
-    write_text(folder / "summary.json", text + "\n")
+def summary_text(summary: Mapping[str, Any]) -> str:
+    return json.dumps(_plain({"format": FORMAT, **summary}), indent=2, ensure_ascii=False) + "\n"
 
 
 def _cells(column: Array) -> Iterable[object]:

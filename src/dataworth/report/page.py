@@ -3,14 +3,12 @@
 import base64
 import functools
 import hashlib
-import re
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dataworth import catalog
 from dataworth.data.dataset import Dataset
+from dataworth.report.command import repeat_command
 from dataworth.report.rows import Columns, copies, plain, sheet
 from dataworth.report.thumbnails import data_address
 
@@ -44,7 +42,7 @@ def page(result: "Result", data: Dataset | None) -> str:
         table=result.table,
         copies=None if data is None or tells_of_copies else _copies(data),
         facts=_facts(result),
-        command=_command(summary["command"], result.about.get("overrides")),
+        command=repeat_command(summary["command"], result.about.get("overrides")),
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -82,19 +80,6 @@ def _facts(result: "Result") -> dict[str, Any]:
     chosen = {key: summary[key] for key in ("method", "selector", "rows") if key in summary}
     facts: dict[str, Any] = result.about | chosen | result.metrics()
     return {k: plain(v) for k, v in facts.items() if not isinstance(v, Mapping | list | tuple)}
-
-
-def _command(name: str, overrides: list[str] | None) -> str | None:
-    """The same settings, in a new folder. Each word is quoted, so a path is never a command."""
-    if overrides is None:
-        return None
-    installed = catalog.CONF.parent == Path(catalog.__file__).resolve().parent
-    words = [
-        re.sub(r"^([\w.]*path)='([^'\\$]*)'$", r"\1=\2", word)  # the launcher quotes paths itself
-        for word in overrides
-        if not word.lstrip("+").startswith(("hydra.", "resume="))
-    ]
-    return shlex.join([*([f"dataworth-{name}"] if installed else ["python", f"{name}.py"]), *words])
 
 
 @functools.cache

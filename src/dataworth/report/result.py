@@ -1,22 +1,27 @@
 """What every command's result offers."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from dataworth.data.dataset import Dataset
-from dataworth.errors import unknown
+from dataworth.errors import InputError, unknown
 from dataworth.files import write_text
-from dataworth.report.files import types_of, write_summary, write_table
-from dataworth.report.page import notebook, page
+from dataworth.manifest import ResultFolder
+from dataworth.manifest import Writer as Writer
+from dataworth.report import page as pages
+from dataworth.report.files import summary_text, types_of, write_table
 from dataworth.report.plots import Drawing as Drawing
 from dataworth.report.plots import panel, pngs
 from dataworth.report.rows import Columns as Columns
 from dataworth.report.rows import sheet
+from dataworth.report.saved import PAGE, SUMMARY, SWEEP, csv_rows, saved_summary, unlisted_files
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +62,10 @@ class Result(ABC):
         """Small tables to show under the finding, by title."""
         return {}
 
+    def extra_files(self) -> dict[str, Writer]:
+        """What to save beside the table, the summary and the page, by path within the folder."""
+        return {}
+
     def metrics(self) -> dict[str, float | str]:
         """The figures by which runs are compared in a sweep."""
         return {}
@@ -89,20 +98,44 @@ class Result(ABC):
         cells = zip(*shown.rows, strict=True)
         return {name: np.array(column, object) for name, column in zip(names, cells, strict=False)}
 
-    def save(self, folder: str | Path, data: Dataset | None = None) -> None:
+    def save(self, folder: str | Path, data: Dataset | None = None, *, page: bool = True) -> None:
         """Write the main table, `summary.json` and `report.html`, for `dataworth.load` to read.
 
-        `data` is what the rows come from, if the result does not hold it.
+        They replace the folder's earlier result. If a file of the user's is in the way, nothing is
+        written. `data` is what the rows come from, if the result does not hold it. `page=False`
+        writes only the table and the summary, which is quick.
         """
-        folder, columns = Path(folder).expanduser(), self.columns()
+        path, columns = Path(folder).expanduser(), self.columns()
+        if (path / SWEEP).exists():
+            raise InputError(f"{folder} holds a sweep: save to another folder.")
         self.dataset = data or self.dataset
         vars(self).pop("_pictures", None)  # the result may have changed since they were drawn
-        folder.mkdir(parents=True, exist_ok=True)
-        write_table(folder / self.table, columns)
         rows = len(next(iter(columns.values()), ()))
         stored = {"result": type(self).__name__, "rows": rows, "columns": types_of(columns)}
-        write_summary(folder, self.summary() | {"stored": stored})
-        write_text(folder / "report.html", page(self, self.dataset))
+        summary = summary_text(self.summary() | {"stored": stored})
+        files = (self.extra_files() if page else {}) | {
+            self.table: partial(write_table, columns=columns),
+            SUMMARY: partial(write_text, text=summary),
+        }
+        target = ResultFolder(path, unlisted_files, _inputs_in(path, self.dataset))
+        target.require_free([PAGE])
+        # A result that was loaded from here cannot write the user's rows again, so they stay.
+        unchanged = saved_summary(path) == json.loads(summary)
+        target.replace(files, keep=target.digests.keys() - {PAGE} if unchanged else ())
+        if page:  # last, so that a failure in drawing loses nothing
+            html = pages.page(self, self.dataset)
+            target.replace({PAGE: partial(write_text, text=html)}, keep=target.digests)
 
     def _repr_html_(self) -> str:
-        return notebook(self)
+        return pages.notebook(self)
+
+
+def _inputs_in(folder: Path, data: Dataset | None) -> list[Path]:
+    """The files that `data` may have been read from. A table is known by its name and length."""
+    if data is None:
+        return []
+    if data.pictures is not None:
+        return list(map(Path, data.pictures))
+    rows = len(data.pool) + (0 if data.unlabelled is None else len(data.unlabelled.ids))
+    table = folder / data.name
+    return [table] if table.suffix == ".csv" and len(csv_rows(table)) == rows + 1 else []

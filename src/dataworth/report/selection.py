@@ -3,15 +3,14 @@
 import shutil
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from dataworth.arrays import Array, Ints
-from dataworth.data.dataset import Dataset
 from dataworth.report.files import write_table
-from dataworth.report.result import Columns, Drawing, Result
+from dataworth.report.result import Columns, Drawing, Result, Writer
 from dataworth.report.small_tables import as_columns, as_text
 
 if TYPE_CHECKING:
@@ -70,23 +69,20 @@ class Selection(Result):
         extra = dict(list(columns.items())[4:])
         return cls(*own, **{name: summary[name] for name in FACTS}, about=about, extra=extra)
 
-    def save(self, folder: str | Path, data: Dataset | None = None) -> None:
-        """Also the chosen rows with all their columns, or their images, and the rows held out."""
-        data, folder = data or self.dataset, Path(folder).expanduser()
-        folder.mkdir(parents=True, exist_ok=True)
+    def extra_files(self) -> dict[str, Writer]:
+        """The chosen rows with all their columns, or their images, and the rows held out."""
+        data, files = self.dataset, dict[str, Writer]()
         if data is not None and data.cells is not None:
             cells = data.cells.iloc[data.positions.searchsorted(np.sort(self.indices))]
             columns = {str(name): column.to_numpy() for name, column in cells.items()}
-            write_table(Path(folder, "selected_rows.csv"), columns)
+            files["selected_rows.csv"] = partial(write_table, columns=columns)
         if data is not None and data.pictures is not None:
             for row in data.positions.searchsorted(self.indices):
-                copy = Path(folder, "selected", data.ids[row])
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(data.pictures[row], copy)
-        held = [(i, role) for role in ("valid", "test") for i in self.held_out.get(role, [])]
-        if held:
-            write_table(Path(folder, "held_out.csv"), as_columns(held, ("id", "role")))
-        super().save(folder, data)
+                files[f"selected/{data.ids[row]}"] = partial(shutil.copyfile, data.pictures[row])
+        roles = [(i, role) for role in ("valid", "test") for i in self.held_out.get(role, [])]
+        if roles:
+            files["held_out.csv"] = partial(write_table, columns=as_columns(roles, ("id", "role")))
+        return files
 
     @property
     def scored_on(self) -> str:

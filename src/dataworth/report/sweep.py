@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dataworth.manifest import ResultFolder
 from dataworth.report.files import write_table
 from dataworth.report.plots import panel
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.axes import Axes
 
+TABLE, PLOT = "sweep.csv", "sweep.png"
 MOST_PANELS = 9
 MEANINGS = {
     "error": "error: sampling noise over the spread of the values. Lower is better.",
@@ -51,14 +53,15 @@ class Sweep:
     def save(self, folder: Path) -> None:
         columns = {name: column.to_numpy() for name, column in self.frame().items()}
         causes = np.array([job.get("error", "") for job in self.jobs.values()])
-        write_table(folder / "sweep.csv", columns | {"failure": causes})
+        target = ResultFolder(folder)
+        target.replace({TABLE: partial(write_table, columns=columns | {"failure": causes})})
         numbers = (
             self.metrics.select_dtypes("number").replace(np.inf, np.nan).dropna(axis=1, how="all")
         )
         varied = [name for name in numbers if numbers[name].nunique() > 1] or list(numbers)
         drawings = {name: partial(self._draw, numbers[name]) for name in varied[:MOST_PANELS]}
         if drawings:
-            panel(drawings).savefig(folder / "sweep.png")
+            target.replace({PLOT: panel(drawings).savefig}, keep=[TABLE])
 
     def _draw(self, column: "pd.Series", axes: "Axes") -> None:
         """Jobs that differ only in their seed share a line."""

@@ -3,16 +3,14 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from dataworth.arrays import Array, Floats
-from dataworth.data.dataset import Dataset
 from dataworth.evaluation.curves import gaps
 from dataworth.evaluation.detection import chance_below_zero
-from dataworth.report.result import Columns, Drawing, Result
+from dataworth.report.result import Columns, Drawing, Result, Writer
 from dataworth.report.small_tables import as_text
 from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
 from dataworth.valuation.valuer import FILE, Valuer
@@ -95,10 +93,8 @@ class Valuation(Result):
         extra = dict(list(columns.items())[6:])
         return cls(ids, labels, values, stderr, **facts, about=about, extra=extra)
 
-    def save(self, folder: str | Path, data: Dataset | None = None) -> None:
-        super().save(folder, data)
-        if self.valuer is not None:
-            self.valuer.save(Path(folder, FILE).expanduser())
+    def extra_files(self) -> dict[str, Writer]:
+        return {} if self.valuer is None else {FILE: self.valuer.save}
 
     def finding(self) -> str:
         total = f"{np.isfinite(self.values).sum():,} {self.unit}"

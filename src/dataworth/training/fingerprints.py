@@ -2,15 +2,18 @@
 
 import hashlib
 import inspect
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from dataworth import catalog
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.matrices import is_sparse
+from dataworth.training.object_digest import of_object
 
 
 def of_rows(*parts: Rows | None) -> str:
@@ -26,19 +29,56 @@ def _arrays(rows: Rows) -> tuple[Array, ...]:
     return (X.indptr, X.indices, X.data, rows.y) if is_sparse(X) else (X, rows.y)
 
 
-def of_problem(data: Dataset, learner: Any) -> dict[str, str]:
+def of_data(data: Dataset) -> dict[str, str]:
     """By the name of what would have changed."""
     names = [
         None if column is None else column.tolist()
         for column in (data.ids, data.groups, data.classes)
     ]
-    own = [getattr(learner, part) for part in ("source", "loss") if hasattr(learner, part)]
     return {
         "training data": of_rows(data.pool),
         "validation or test data": of_rows(data.valid, data.test),
         "ids, groups or labels": _of_text(repr(names)),
-        "learner's code": _of_text("".join(map(_source, own))),
     }
+
+
+def of_learner(learner: Any) -> dict[str, str]:
+    """The model and the loss that the user gave, however they were named."""
+    return {"learner's code or parameters": of_object(_user_parts(learner))}
+
+
+def of_config(config: Mapping[str, Any]) -> dict[str, str]:
+    """For each group that names a `_target_` outside dataworth: that code and its options."""
+    digests = {}
+    for group, spec in config.items():
+        if targets := [catalog.resolve(*target) for target in _foreign_targets(group, spec)]:
+            name = catalog.name_of(spec)
+            usual = catalog.defaults(group, name) if name and name in catalog.names(group) else {}
+            # Options that dataworth states are compared by name, and later versions may add some.
+            options = {key: value for key, value in spec.items() if key not in usual}
+            digests[f"{group}'s code"] = of_object([targets, options])
+    return digests
+
+
+def _foreign_targets(setting: str, value: object) -> Iterator[tuple[str, str]]:
+    """Each one's setting and dotted path, at any depth."""
+    if isinstance(value, Mapping):
+        for key, item in value.items():
+            yield from _foreign_targets(f"{setting}.{key}", item)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _foreign_targets(setting, item)
+    elif setting.endswith("._target_") and not str(value).startswith("dataworth."):
+        yield setting, str(value)
+
+
+def of_learner_file(learner: Any) -> str:
+    """All that a run of format 1 noted of the user's learner."""
+    return _of_text("".join(map(_source, _user_parts(learner))))
+
+
+def _user_parts(learner: Any) -> list[Any]:
+    return [getattr(learner, part) for part in ("source", "loss") if hasattr(learner, part)]
 
 
 def _source(given: Any) -> str:
