@@ -36,6 +36,7 @@ MAKERS = {
     "array": lambda x: FunctionTransformer(kw_args={"by": x * np.eye(1, 5000, 2500)}),
     "step": lambda x: make_pipeline(FunctionTransformer([np.sin, np.cos][x]), LogisticRegression()),
     "weights": layer,
+    "lazy": lambda x: torch.nn.LazyLinear(1 + x),
     "method": lambda x: LogisticRegression(C=1 + x).fit,
     "generator": np.random.RandomState,
     "set": lambda x: {"a", "b", x},

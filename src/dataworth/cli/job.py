@@ -13,6 +13,7 @@ from omegaconf import DictConfig
 
 from dataworth import catalog
 from dataworth.cli import aside
+from dataworth.cli.cost import expectation
 from dataworth.cli.folder import (
     CHECKPOINT,
     claimed,
@@ -40,7 +41,6 @@ if TYPE_CHECKING:
     from dataworth.valuation.budget import Budget
 
 LONG = 10.0  # modelled core-seconds from which a run states its cost before it starts
-CORE_SHARE = 0.7  # of a core's modelled speed that each of several gives, side by side
 
 
 class NothingToDo(Exception):
@@ -160,28 +160,12 @@ class Job:
         self.tracker.log({"fits": 0})  # the W&B run starts here, once the settings have passed
 
     def _expectation(self, fits: float | None, work: float | None) -> str:
-        import psutil
         import torch
 
-        from dataworth.valuation.budget import about
-
         cores = sum(self.client.nthreads().values()) if self.client else 0
-        cores = cores or torch.get_num_threads()
-        # What is loaded, the pool's prepared copies, and a chunk for each core.
-        pool = self.problem.data.pool.X.size if "problem" in vars(self) else 0
-        memory = (
-            psutil.Process().memory_info().rss + 16 * pool + 1.5e8 * min(cores, os.cpu_count() or 1)
-        )
-        if work is None:
-            return f"Expect about {memory / 1e9:.1f} GB. This job's time is not modelled."
-        seconds = work / max(1, CORE_SHARE * cores)
-        if (cap := self.config.get("budget", {}).get("seconds")) and cap < seconds:
-            fits, seconds = fits and fits * cap / seconds, cap
-        count = "about " if fits is None else f"{about(fits)} fit{'s' * (fits != 1)}, "
-        return (
-            f"Expect up to {count}{_duration(seconds)} on {cores} core{'s' * (cores > 1)} "
-            f"and {memory / 1e9:.1f} GB."
-        )
+        cells = self.problem.data.pool.X.size if "problem" in vars(self) else 0
+        cap = self.config.get("budget", {}).get("seconds")
+        return expectation(fits, work, cores or torch.get_num_threads(), cells, cap)
 
     def keep(self, result: "Result") -> None:
         """Save the bare answer before any check runs: its table and its summary."""
@@ -246,13 +230,6 @@ def _drawn_aside(drawings: Mapping[str, plots.Drawing]) -> dict[str, bytes]:
         return aside.call(plots.pngs, drawings)
     except ChildProcessError:
         return plots.pngs(drawings)
-
-
-def _duration(seconds: float) -> str:
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 1.5 * length:
-            return f"{seconds / length:,.1f} {unit}"
-    return f"{max(seconds, 1):.0f} s"
 
 
 @contextmanager

@@ -37,7 +37,7 @@ def for_hydra(word: str, sweep: bool = False) -> str:
         return word
     key, parsed = key_of(word), _parsed(word)
     if key.startswith(("hydra.", "hydra/")):
-        as_is = text == "null" or (parsed and not key.endswith(PATHS))
+        as_is = text == "null" or (parsed and not key.endswith(("dir", "folder")))
         return word if as_is else f"{prefix}={quoted(unquoted(text))}"
     is_text = key.endswith(PATHS + NAMES + COLUMNS + COLLECTIONS)
     swept = sweep and parsed and parsed.is_sweep_override() and re.fullmatch(r"\w+\(.*\)", text)

@@ -68,6 +68,8 @@ class _Walk:
         elif isinstance(given, np.ndarray) and not given.dtype.hasobject:
             content = hashlib.sha256(given.tobytes()).digest()
             yield from (str(given.dtype), given.shape, content)
+        elif torch and torch.nn.parameter.is_lazy(given):
+            yield "no weights yet"
         elif torch and isinstance(given, torch.Tensor):
             flat = given.detach().cpu().to_dense().contiguous().reshape(-1)
             yield from (str(given.dtype), tuple(given.shape), flat.view(torch.uint8).numpy())
