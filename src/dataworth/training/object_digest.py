@@ -73,6 +73,12 @@ class _Walk:
         elif torch and isinstance(given, torch.Tensor):
             flat = given.detach().cpu().to_dense().contiguous().reshape(-1)
             yield from (str(given.dtype), tuple(given.shape), flat.view(torch.uint8).numpy())
+        elif torch and isinstance(given, torch.nn.Module):
+            yield type(given)
+            for name, part in vars(given).items():  # a hook's key is a count over the process
+                if not isinstance(part, torch.utils.hooks.RemovableHandle):
+                    hooks = "_hooks" in name and isinstance(part, dict)
+                    yield name, list(part.values()) if hooks else part
         elif isinstance(given, ModuleType):
             self._note(given)
             yield given.__name__
