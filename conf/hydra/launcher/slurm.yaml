@@ -5,3 +5,4 @@ defaults:
 timeout_min: 720
 cpus_per_task: 4
 mem_gb: 16
+gpus_per_node: null  # SLURM gives a job no GPU unless it asks: hydra.launcher.gpus_per_node=1

@@ -16,15 +16,12 @@ def none() -> Iterator[None]:
 
 
 @contextmanager
-def local(workers: Count | None) -> Iterator[Any]:
-    """One process for each GPU, or else for each core.
+def local(workers: Count | None, device: str = "cpu") -> Iterator[Any]:
+    """Worker processes on this machine, for a learner that trains on `device`.
 
     Dask runs whatever it is sent, so everything listens on loopback alone.
     """
-    import torch
-
-    distributed, gpus = _distributed(), torch.cuda.device_count()
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(gpus)))).split(",")
+    distributed = _distributed()
     with distributed.LocalCluster(
         n_workers=0,
         threads_per_worker=1,
@@ -35,12 +32,22 @@ def local(workers: Count | None) -> Iterator[Any]:
         memory_limit=0,
     ) as cluster:
         usual = cluster.new_spec
-        for worker in range(workers or gpus or torch.get_num_threads()):
-            own = {"CUDA_VISIBLE_DEVICES": visible[worker % gpus]} if gpus else {}
-            cluster.worker_spec[worker] = usual | {"options": usual["options"] | {"env": own}}
+        for worker, env in enumerate(worker_environments(workers, device)):
+            cluster.worker_spec[worker] = usual | {"options": usual["options"] | {"env": env}}
         cluster.scale(len(cluster.worker_spec))
         with _connected(cluster, timeout=30) as client:
             yield client
+
+
+def worker_environments(workers: int | None, device: str) -> list[dict[str, str]]:
+    """By default a worker for each core, for each GPU under `cuda`, or one under `cuda:N`."""
+    import torch
+
+    if device != "cuda":  # these see the GPUs as this process does, so N means the same to them
+        return [{} for _ in range(workers or (torch.get_num_threads() if device == "cpu" else 1))]
+    count = torch.cuda.device_count()
+    gpus = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")
+    return [{"CUDA_VISIBLE_DEVICES": gpus[worker % count]} for worker in range(workers or count)]
 
 
 @contextmanager
@@ -81,7 +88,9 @@ def _distributed() -> Any:
     try:
         import distributed
     except ImportError as error:
-        raise InputError('A cluster needs Dask: run pip install "dataworth[cluster]".') from error
+        raise InputError(
+            'A cluster needs Dask: run pip install ".[cluster]" in the dataworth checkout.'
+        ) from error
     for name in ("distributed", "tornado"):  # our one line says what went wrong
         logging.getLogger(name).setLevel(logging.CRITICAL)
     return distributed

@@ -5,6 +5,7 @@ A learner's options are checked before torch is needed, so only its methods impo
 
 from __future__ import annotations
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from dataworth.settings import Count, Fraction, NonNegative, Positive
 if TYPE_CHECKING:
     import torch
     from torch import Tensor, nn
+
+_GLOBAL_GENERATOR_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -121,11 +124,13 @@ def as_outputs(outputs: Tensor) -> Tensor:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's global generators for a while, and leave the caller's state as it was."""
+    """Seed torch's global generators for a while, and leave the caller's state as it was.
+
+    Threads, such as a Dask worker's, share those generators, so they take turns here.
+    """
     import torch
 
-    with torch.random.fork_rng(
-        [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
-    ):
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with _GLOBAL_GENERATOR_LOCK, torch.random.fork_rng(gpus):
         torch.manual_seed(seed)
         yield

@@ -1,6 +1,7 @@
 """A game whose pieces are fitted on a Dask cluster."""
 
 import pickle
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
@@ -19,6 +20,7 @@ PATIENCE = 20.0  # seconds without a scheduler after which a run gives up
 KEPT_GAMES = 16  # that a worker holds ready
 
 _ready: dict[str, Piecewise] = {}
+_ready_lock = threading.Lock()
 
 
 class Clustered(PiecewiseWrapper):
@@ -74,14 +76,16 @@ class Clustered(PiecewiseWrapper):
 
 
 def _fit(name: str, payload: bytes, piece: Subsets) -> Floats:
-    if name not in _ready:
-        import torch
+    import torch
 
-        torch.set_num_threads(1)  # a worker's threads each take a piece
-        _ready[name] = pickle.loads(payload)
-        for old in list(_ready)[:-KEPT_GAMES]:
-            del _ready[old]
-    (utilities,) = _ready[name].stream(piece, [np.arange(len(piece))])
+    torch.set_num_threads(1)  # a worker's threads each take a piece, and each has its own count
+    with _ready_lock:
+        if name not in _ready:
+            _ready[name] = pickle.loads(payload)
+            for old in list(_ready)[:-KEPT_GAMES]:
+                del _ready[old]
+        game = _ready[name]
+    (utilities,) = game.stream(piece, [np.arange(len(piece))])
     return utilities
 
 

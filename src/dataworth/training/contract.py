@@ -9,8 +9,11 @@ from torch import Tensor
 
 from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
+from dataworth.data.devices import full_precision
 from dataworth.data.matrices import is_sparse, width
+from dataworth.errors import FitError
 from dataworth.games import Subsets
+from dataworth.training.devices import free_memory_share, is_out_of_memory
 from dataworth.training.estimator_fits import LEAST_PROBABILITY
 from dataworth.training.threads import side_by_side
 
@@ -21,16 +24,18 @@ Scoring = Callable[[Ints, Iterable[Tensor]], Floats]
 
 
 HINTS_WORK = 2e9  # multiplications that a linear model may take, for the sake of its hints
+MIN_CHUNK_SHARE = 2**-14
+CHUNK_REGROWTH = 1.25  # of `share` with each batch, as a shortage of memory may pass
+LONE_SUBSET_RETRIES = 7  # each scores in tiles a quarter of the size
 
 
 class SubsetTrainer(ABC):
     """Trains one learner on subsets of one pool. It never sees an empty or one-class subset."""
 
-    share = 1.0  # of its usual size that a chunk may have, which falls when memory runs out
-
     def __init__(self, pool: Rows, classes: int, device: torch.device) -> None:
         self.pool, self.classes, self.device = pool, classes, device
         self.width = classes if classes > 2 else 1  # K, the outputs for each row
+        self.share = free_memory_share(device)  # of its usual size that a chunk may have
 
     @abstractmethod
     def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
@@ -89,27 +94,33 @@ class SubsetTrainer(ABC):
     ) -> Iterator[Floats]:
         """Each chunk's scores, in the chunks' order."""
 
-        def work(chunk: Ints) -> Floats:
+        planned_share = self.share
+        self.share = min(planned_share * CHUNK_REGROWTH, free_memory_share(self.device))
+
+        def work(chunk: Ints, share: float = planned_share, retries: int = 0) -> Floats:
             try:
-                with torch.inference_mode():
+                with full_precision(), torch.inference_mode():
                     return score(chunk, predict(subsets.take(chunk)))
-            except (torch.OutOfMemoryError, MemoryError):
-                if self.share < 1e-4:
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error):
                     raise
-            # Out here the failed attempt's tensors are free again.
-            self.share /= 2
-            return np.concatenate(
-                [work(half) for half in np.array_split(chunk, min(2, len(chunk)))]
-            )
+                if retries == LONE_SUBSET_RETRIES:
+                    raise FitError(
+                        f"Memory on {self.device} ran out for one subset of "
+                        f"{subsets.sizes[chunk[0]]:,} rows: free some, or use a smaller learner "
+                        "or learner.batch_size."
+                    ) from error
+            # Out here the failed attempt's tensors are free again. Chunks that were planned at
+            # one size and all fail lower `share` once, not once each.
+            share = max(share / (2 if len(chunk) > 1 else 4), MIN_CHUNK_SHARE)
+            self.share = min(self.share, share)
+            if len(chunk) == 1:
+                return work(chunk, share, retries + 1)
+            return np.concatenate([work(half, share) for half in np.array_split(chunk, 2)])
 
-        def on_gpu(chunk: Ints) -> Floats:
-            # TF32 would let a utility depend on the chunk's shape in its third digit.
-            with torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False):
-                return work(chunk)
-
-        if self.device.type == "cpu":
-            return side_by_side(work, chunks) if self.parallel else map(work, chunks)
-        return map(on_gpu, chunks)
+        if self.device.type == "cpu" and self.parallel:
+            return side_by_side(work, chunks)
+        return map(work, chunks)
 
 
 def logits_of(probabilities: Tensor) -> Tensor:

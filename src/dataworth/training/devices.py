@@ -1,15 +1,23 @@
 """Where models are trained."""
 
+import math
 import re
 from typing import TYPE_CHECKING
 
+from dataworth.data.devices import pick_device as pick_device
 from dataworth.errors import InputError
 
 if TYPE_CHECKING:
     import torch
 
+# Allocators other than torch's CUDA one fail with a plain RuntimeError.
+_ALLOCATION_FAILURE = re.compile(
+    "out of memory|can't allocate memory|not enough memory|ALLOC_FAILED"
+)
+
 
 def check_device(name: object) -> str:
+    """A valid `device=` setting. Torch is loaded only if it names a GPU."""
     if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(name)):
         raise InputError(f"device={name} is not known: give auto, cpu, cuda or cuda:N.")
     if "cuda" in str(name):
@@ -17,12 +25,31 @@ def check_device(name: object) -> str:
     return str(name)
 
 
-def pick_device(name: str) -> "torch.device":
-    """`auto` is the GPU if there is one."""
+def describe_device(device: "torch.device") -> str:
+    """For a report: `cpu`, or such as `cuda:1 (NVIDIA L4)`."""
     import torch
 
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    if name != "cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
-        raise InputError(f"device={name} is not on this machine: give device=auto or device=cpu.")
-    return torch.device(name)
+    return f"{device} ({torch.cuda.get_device_name(device)})" if device.type == "cuda" else "cpu"
+
+
+def free_memory_share(device: "torch.device") -> float:
+    """The share of a GPU's memory that this process can still use. It is 1 for the CPU.
+
+    It is rounded up to a power of two, so that chunks, and with them the rounding of utilities,
+    do not follow every small change.
+    """
+    import torch
+
+    if device.type != "cuda":
+        return 1.0
+    free, total = torch.cuda.mem_get_info(device)
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return min(1.0, 2.0 ** math.ceil(math.log2(max(free + cached, 1) / total)))
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    import torch
+
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    return isinstance(error, RuntimeError) and bool(_ALLOCATION_FAILURE.search(str(error)))

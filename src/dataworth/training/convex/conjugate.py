@@ -8,6 +8,8 @@ from dataworth.training.convex.losses import Loss, dot
 
 TINY = 1e-30
 LONGEST_STEP = 6.0  # in any margin: further than this, one row's curvature is no guide
+# Iterations between counts of the models that still run. A count makes the host wait for a GPU.
+CHECK_INTERVAL = {"cpu": 1, "cuda": 4}
 
 
 @torch.inference_mode()
@@ -47,6 +49,8 @@ def conjugate_gradients(
         M.addcmul_(step, Q, value=-1)
         active.masked_fill_(gz <= goal, 0)  # a finished model stands still, whoever runs on
         last_g, last_gz = g, gz.clamp_(min=TINY)
+        if (iteration + 1) % CHECK_INTERVAL[theta.device.type]:
+            continue
         running = int(active.sum())
         if not running:
             break

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from dataworth.arrays import Array, Matrix
+from dataworth.data.devices import full_precision
 from dataworth.data.matrices import flat
 from dataworth.games import Subsets
 from dataworth.training.convex.basis import Basis, in_basis, weighted_axes
@@ -27,6 +28,7 @@ class DensePool(Pool):
         self.splits: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
         return own.to(self.dtype)
 
+    @full_precision()
     def scored(self, X: Matrix) -> Tensor:
         return self.basis(flat(X), self.exact, self.device).to(self.dtype).T.contiguous()
 

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from dataworth.training.convex.forms import Primal
+from dataworth.training.convex.householder import batched_qr
 from dataworth.training.convex.losses import Loss, Squared, dot
 
 ITERATIONS = 200
@@ -21,7 +22,7 @@ def newton(form: Primal, loss: Loss) -> tuple[Tensor, Tensor]:
     if s >= r:
         return _iterate(form, loss)
     # The solution lies in the span of the subset's rows, so s coordinates are enough.
-    span, triangle = torch.linalg.qr(form.X[..., :r].mT)
+    span, triangle = batched_qr(form.X[..., :r].mT)
     small = replace(
         form,
         X=torch.cat([triangle.mT, form.X[..., r:]], 2),

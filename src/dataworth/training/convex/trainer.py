@@ -10,6 +10,7 @@ from torch import Tensor
 
 from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
+from dataworth.data.devices import full_precision
 from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.training.contract import Predictor, SubsetTrainer, chunk_by_size
@@ -56,6 +57,7 @@ class ConvexTrainer(SubsetTrainer):
     def prepared(self) -> Pool:
         return self._prepare(anchored=True)
 
+    @full_precision()
     def _prepare(self, anchored: bool) -> Pool:
         with repeatable(self.pool, len(self.pool)), torch.inference_mode():
             pool = self.kind(self.pool, self.objective, self.device)
@@ -119,6 +121,7 @@ class ConvexTrainer(SubsetTrainer):
             capacity = max(capacity, min(16 * cells(sizes).max(), 4 * capacity))
         return chunk_by_size(sizes, cells, capacity, OVERHEAD * self.room)
 
+    @full_precision()
     def solutions(self, subsets: Subsets) -> Tensor:
         """(B, K, r) float64 coefficients in the pool's basis, for targets less their `shift`."""
         pool = self.prepared
@@ -127,9 +130,11 @@ class ConvexTrainer(SubsetTrainer):
             theta[chunk] = self._fit(subsets.take(chunk)).coefficients(pool.X).double()
         return theta * pool.unit
 
+    @full_precision()
     def hints(self, scored: Rows) -> Floats:
         return hints(self.prepared, scored)
 
+    @full_precision()
     def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
         pool, features = self.prepared, self.prepared.scored(X)
         table = pool.n * X.shape[0]
@@ -139,7 +144,8 @@ class ConvexTrainer(SubsetTrainer):
         tile = max(min(64 // self.width, 16 * CACHE // cells), CACHE * self.room // 4 // cells, 1)
 
         def predict(subsets: Subsets) -> Iterator[Tensor]:
-            for outputs in self._fit(subsets).outputs(pool.X, features, cross, tile):
+            models_per_tile = max(1, int(tile * self.share))
+            for outputs in self._fit(subsets).outputs(pool.X, features, cross, models_per_tile):
                 yield outputs if self.classes else outputs.double().mul_(pool.unit).add_(pool.shift)
 
         return predict

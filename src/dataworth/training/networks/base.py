@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator
+from contextlib import nullcontext
 from copy import deepcopy
 from functools import cached_property
 
@@ -12,9 +13,10 @@ from torch.func import functional_call, vmap
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Rows
+from dataworth.data.devices import full_precision
 from dataworth.errors import FitError
 from dataworth.games import Subsets
-from dataworth.learners.network import Network, Shape, as_outputs
+from dataworth.learners.network import Network, Shape, as_outputs, seeded
 from dataworth.training.contract import Predictor, SubsetTrainer
 from dataworth.training.networks.probe import probe
 
@@ -51,6 +53,7 @@ class NetworkTrainer(SubsetTrainer):
     def fit(self, subsets: Subsets) -> State:
         """The trained models of one chunk."""
 
+    @full_precision()
     def model(self, rows: Array) -> nn.Module:
         """One model trained on `rows`, in evaluation mode. `as_outputs` shapes what it gives."""
         state, model = self.fit(Subsets.of([rows], len(self.pool))), deepcopy(self.initial)
@@ -103,25 +106,31 @@ class NetworkTrainer(SubsetTrainer):
 
     def predictor(self, X: Array, needs: str = "scores") -> Predictor:
         scored = torch.tensor(X, dtype=self.dtype, device=self.device)
-        room = CPU_ACTIVATIONS * (1 if self.device.type == "cpu" else 64)
 
         def predict(subsets: Subsets) -> Iterator[Tensor]:
             with torch.inference_mode(False), torch.enable_grad():
                 state = self.fit(subsets)
-            model = deepcopy(self.initial).eval()
-            # As many rows as fit come first, then as many models as fit with them.
-            rows = int(np.clip(room * self.share // max(self.probe.activations, 1), 1, len(X)))
-            models = max(1, int(room * self.share // (rows * max(self.probe.activations, 1))))
-            for start in range(0, len(subsets), models):
-                part = {name: t[start : start + models] for name, t in state.items()}
-                outputs = torch.cat(
-                    [forward(model, part, x, shared=True) for x in scored.split(rows)], 1
-                )
-                if not outputs.isfinite().all():
-                    raise diverged()
-                yield outputs.mT.contiguous()
+            yield from self.outputs(state, scored)
 
         return predict
+
+    def outputs(self, state: State, X: Tensor) -> Iterator[Tensor]:
+        """Tiles (b, K, m) of what the trained models give for the m rows of `X`."""
+        model, activations = deepcopy(self.initial).eval(), max(self.probe.activations, 1)
+        room = CPU_ACTIVATIONS * (1 if self.device.type == "cpu" else 64) * self.share
+        # As many rows as fit come first, then as many models as fit with them.
+        rows = int(np.clip(room // activations, 1, len(X)))
+        models = max(1, int(room // (rows * activations)))
+        for start in range(0, len(next(iter(state.values()))), models):
+            part = {name: t[start : start + models] for name, t in state.items()}
+            # Some models draw random numbers even when they predict.
+            with seeded(self.seed) if self.probe.obstacle else nullcontext():
+                outputs = torch.cat(
+                    [forward(model, part, x, shared=True) for x in X.split(rows)], 1
+                )
+            if not outputs.isfinite().all():
+                raise diverged()
+            yield outputs.mT.contiguous()
 
 
 def forward(model: nn.Module, state: State, X: Tensor, shared: bool) -> Tensor:

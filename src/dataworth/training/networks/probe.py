@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 from torch.utils.flop_counter import FlopCounterMode
 
+from dataworth.data.devices import full_precision
 from dataworth.errors import InputError, first_line
 from dataworth.learners.dropout import begin_step, dropouts
 from dataworth.learners.network import Shape, seeded
@@ -27,6 +28,7 @@ class Probe:
     obstacle: str | None  # why subsets cannot be stacked
 
 
+@full_precision()
 def probe(model: nn.Module, X: Tensor, shape: Shape) -> Probe:
     """`model` and the pool `X` are on one device. Neither is changed."""
     X = X[torch.arange(ROWS, device=X.device) * (len(X) - 1) // (ROWS - 1)]

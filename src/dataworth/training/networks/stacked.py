@@ -1,11 +1,10 @@
 """Trains many subsets at once: `torch.func.vmap` over stacked parameters."""
 
 import itertools
-import logging
 from collections.abc import Iterator
 from contextlib import nullcontext
 from copy import deepcopy
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,6 +12,7 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.data.devices import warn_once
 from dataworth.games import Subsets
 from dataworth.learners.dropout import begin_step, dropouts
 from dataworth.learners.network import seeded
@@ -38,7 +38,7 @@ class StackedTrainer(NetworkTrainer):
     def capacity(self) -> float:
         """Numbers that a chunk may hold. 0 means one model at a time."""
         if self.probe.obstacle:
-            _say_once(f"Training one subset at a time, because {self.probe.obstacle}.")
+            warn_once(f"Training one subset at a time, because {self.probe.obstacle}.")
             return 0
         if self.device.type == "cuda":
             return torch.cuda.get_device_properties(self.device).total_memory / 24
@@ -150,8 +150,3 @@ class StackedTrainer(NetworkTrainer):
                 torch.manual_seed(int(self.keys(group)[0]) + epoch)
             rows = np.where(real, self.shuffled(table, real, epoch), -1)
             yield from (rows[:, span] for span in self.minibatches(table.shape[1]))
-
-
-@cache
-def _say_once(message: str) -> None:
-    logging.getLogger("dataworth").warning(message)
