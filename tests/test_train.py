@@ -5,7 +5,9 @@ import pytest
 import torch
 from conftest import wandb_runs
 from pytorch_lightning import LightningModule
+from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
 from torch import nn
 
 import dataworth
@@ -31,6 +33,36 @@ def test_logistic_on_a_selection_is_scikit_learns(cli, tmp_path):
     assert result.scores["test/accuracy"] == pytest.approx(truth.score(flat[2], data.test.y))
 
 
+@pytest.mark.parametrize("learner", ["logreg", "knn"])
+@pytest.mark.parametrize(
+    ("metric", "truth"),
+    [("auroc", metrics.roc_auc_score), ("brier", metrics.brier_score_loss)],
+)
+def test_the_chosen_metric_is_reported_first(cli, no_plots, blobs, learner, metric, truth):
+    X, y, (Xv, yv) = blobs()
+    np.savez("d.npz", X_train=X, y_train=y, X_valid=Xv, y_valid=yv)
+    job = ("data=arrays", "data.path=d.npz", f"learner={learner}", f"metric={metric}")
+    result = dataworth.load(cli("train", *job, *["learner.neighbors=5"] * (learner == "knn")))
+    logistic = LogisticRegression(solver="liblinear", tol=1e-8)
+    model = (KNeighborsClassifier(5) if learner == "knn" else logistic).fit(X, y)
+    expected = truth(yv, model.predict_proba(Xv)[:, 1])
+    assert result.scores[f"valid/{metric}"] == pytest.approx(expected, abs=1e-5)
+    assert f"reaches {metric} {expected:.4f} on validation rows" in result.finding()
+    assert result.scores["valid/f1"] == pytest.approx(metrics.f1_score(yv, model.predict(Xv)))
+
+
+def test_a_class_that_the_subset_lacks_is_scored_as_in_the_game(cli, no_plots, blobs, tmp_path):
+    X, y, (Xv, yv) = blobs(classes=3)
+    np.savez("d.npz", X_train=X, y_train=y, X_valid=Xv, y_valid=yv)
+    rows = np.flatnonzero(y < 2)
+    (tmp_path / "chosen.csv").write_text("\n".join(["id", *map(str, rows)]))
+    job = ("data=arrays", "data.path=d.npz", "subset=chosen.csv", "metric=log_loss")
+    utility = dataworth.game(X, y, valid=(Xv, yv), metric="log_loss")([rows])[0]
+    assert dataworth.load(cli("train", *job)).scores["valid/log_loss"] == pytest.approx(
+        -utility, rel=1e-3
+    )
+
+
 def test_a_network_is_the_games_and_logs_through_lightning(cli):
     folder = cli("train", *DATA, *MLP, "learner.epochs=3", "logger=wandb")
     learner = {"name": "mlp", "dropout": 0.2, "batch_size": 16, "epochs": 3}
@@ -42,6 +74,8 @@ def test_a_network_is_the_games_and_logs_through_lightning(cli):
     )
     (run,) = wandb_runs(folder)
     assert [row["epoch"] for row in run["history"] if "train/loss" in row] == [0, 1, 2]
+    logged = [row["valid/auroc"] for row in run["history"] if "train/loss" in row]
+    assert logged == pytest.approx([row["valid/auroc"] for row in dataworth.load(folder).history])
 
 
 def test_a_resumed_fit_ends_where_an_unbroken_one_does(cli, no_plots):

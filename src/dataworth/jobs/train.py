@@ -15,14 +15,16 @@ from dataworth.data.sparse import dense
 from dataworth.errors import InputError, first_line
 from dataworth.games import Subsets
 from dataworth.learners.network import Network
-from dataworth.learners.own import trains_itself
 from dataworth.report.training import Training
 from dataworth.training.contract import SubsetTrainer
-from dataworth.training.networks.lightning import NO_EXTRAS, LightningTrainer, lightning_of, quietly
+from dataworth.training.networks.lightning import LightningTrainer
+from dataworth.training.networks.runner import lightning_of
+from dataworth.training.networks.trained import score_trained
 from dataworth.training.problem import Problem
 from dataworth.valuation.run import Progress, Watcher
 
 CHECKPOINT, FORMAT = "model.ckpt", 1
+LOSSES = ("brier", "log_loss", "mse")  # negated as utilities, but reported as they are
 
 
 def rows_of(subset: str | None, data: Dataset) -> Ints:
@@ -76,35 +78,53 @@ def train(
     watch: Watcher,
 ) -> Training:
     """`problem` and `own` are as `prepared` gives them."""
-    data, about = problem.data, problem.about
+    data, notes = problem.data, []
     if isinstance(own, LightningTrainer):
         scores, history = _with_lightning(
-            data, own, rows, folder / CHECKPOINT, logger, resume, watch
+            problem, own, rows, folder / CHECKPOINT, logger, resume, watch
         )
-        notes = []
+        if data.valid is None:
+            scores = _by_games(problem, rows, "valid") | scores
     else:
-        scores, history = _by_games(problem, rows), []
-        notes = [f"learner={problem.learner_name} is not a torch model, so it has no checkpoint."]
+        scores, history = _by_games(problem, rows, "valid") | _by_games(problem, rows, "test"), []
+        notes.append(
+            f"learner={problem.learner_name} is not a torch model, so it has no checkpoint."
+        )
     if data.valid is None:
-        scores = _by_games(problem, rows) | scores if history else scores
         notes.append(
             "No validation rows were given, so the validation figures are cross-validated."
         )
-    return Training(scores, len(rows), len(data.pool), history, about, notes)
+    return Training(scores, len(rows), len(data.pool), history, problem.about, notes)
 
 
-def _by_games(problem: Problem, rows: Ints) -> dict[str, float]:
-    scores = {}
-    for metric in ("accuracy", "f1") if problem.data.n_classes else ("r2", "mse"):
-        games = (other := problem.with_metric(metric)).game, other.test_game
-        for role, game in zip(("valid", "test"), games, strict=True):
-            if game is not None:
-                scores[f"{role}/{metric}"] = (-1 if metric == "mse" else 1) * float(game([rows])[0])
-    return scores
+def _reported(problem: Problem, scored: Rows | None, ranks: bool = False) -> dict[str, Problem]:
+    """The problem under each metric that is reported, its own first. `ranks` adds AUROC."""
+    usual = ["accuracy", *["auroc"] * ranks, "f1"] if problem.data.n_classes else ["r2", "mse"]
+    own = problem.metric.name
+    if scored is not None and (scored.y == scored.y[0]).all():
+        if own in ("auroc", "average_precision", "r2"):
+            raise InputError(
+                f"metric={own} cannot judge held-out rows that all have one target: give more "
+                "varied rows, or use another metric."
+            )
+        usual = [name for name in usual if name not in ("auroc", "r2")]
+    return {own: problem} | {name: problem.with_metric(name) for name in usual if name != own}
+
+
+def _figures(role: str, utilities: dict[str, float]) -> dict[str, float]:
+    return {f"{role}/{name}": -u if name in LOSSES else u for name, u in utilities.items()}
+
+
+def _by_games(problem: Problem, rows: Ints, role: str) -> dict[str, float]:
+    utilities = {}
+    for name, variant in _reported(problem, getattr(problem.data, role)).items():
+        if (game := variant.game if role == "valid" else variant.test_game) is not None:
+            utilities[name] = float(game([rows])[0])
+    return _figures(role, utilities)
 
 
 def _with_lightning(
-    data: Dataset,
+    problem: Problem,
     own: LightningTrainer,
     rows: Ints,
     checkpoint: Path,
@@ -112,18 +132,31 @@ def _with_lightning(
     resume: bool,
     watch: Watcher,
 ) -> tuple[dict[str, float], list[dict[str, float]]]:
-    from dataworth.learners.lightning import Scored
-
+    data = problem.data
     subset = own.trainable(Subsets.of([rows], len(data.pool)))
     module = own.module(subset, measured=True)
     package, history, start = lightning_of(module), [], time.perf_counter()
+    held_out = {r: part for r, part in (("valid", data.valid), ("test", data.test)) if part}
+    metrics = {
+        role: {name: p.metric.target for name, p in _reported(problem, part, ranks=True).items()}
+        for role, part in held_out.items()
+    }
+
+    def figures(role: str) -> dict[str, float]:
+        if role not in held_out:
+            return {}
+        state = own.state_of(module)
+        return _figures(role, score_trained(own, state, subset, held_out[role], metrics[role]))
 
     class Keeper(package.Callback):  # type: ignore[misc, name-defined]
         """Saves after each epoch, with plain data only, so that `weights_only=True` loads it."""
 
         def on_train_epoch_end(self, trainer: Any, _: Any) -> None:
             logged = {name: float(value) for name, value in trainer.callback_metrics.items()}
-            history.append({"epoch": trainer.current_epoch + 1, **logged})
+            valid = figures("valid")
+            module.log_dict(valid)
+            training = {name: value for name, value in logged.items() if name not in valid}
+            history.append({"epoch": trainer.current_epoch + 1, **training, **valid})
             trainer.save_checkpoint(checkpoint)
             watch(
                 Progress(0, time.perf_counter() - start, len(history) / own.learner.epochs, np.inf)
@@ -145,18 +178,9 @@ def _with_lightning(
     ):
         fit["val_dataloaders"], extras["limit_val_batches"] = _batches(data.valid, own), 1.0
     if resume and checkpoint.exists():
-        fit |= {"ckpt_path": _readable(checkpoint, own.learner.epochs), "weights_only": True}
+        fit["ckpt_path"] = _readable(checkpoint, own.learner.epochs)
     own.train(module, subset, fit, **extras)
-    scored = Scored(module, own.shape) if trains_itself(own.initial) else module
-    scores: dict[str, float] = {}
-    with quietly():
-        judge = lightning_of(scored).Trainer(
-            **NO_EXTRAS | own.placement | {"limit_val_batches": 1.0}
-        )
-        for run, held in ((judge.validate, data.valid), (judge.test, data.test)):
-            if held is not None:
-                scores |= run(scored, _batches(held, own), verbose=False)[0]
-    return scores, history
+    return figures("valid") | figures("test"), history
 
 
 def _batches(rows: Rows, own: LightningTrainer) -> Any:
@@ -167,6 +191,7 @@ def _batches(rows: Rows, own: LightningTrainer) -> Any:
 
 
 def _readable(checkpoint: Path, epochs: int) -> Path:
+    """The checkpoint, once it is known to hold plain data: Lightning 2.5 unpickles anything."""
     try:
         done = len(torch.load(checkpoint, "cpu", weights_only=True)["dataworth"]["history"])
     except (OSError, RuntimeError, EOFError, KeyError, pickle.UnpicklingError) as error:

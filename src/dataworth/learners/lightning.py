@@ -1,9 +1,6 @@
-"""The Lightning modules. Importing this takes seconds, so only code that trains with it does."""
-
-from typing import Any
+"""The Lightning module. Importing this takes seconds, so only code that trains with it does."""
 
 import torch
-import torchmetrics
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
@@ -11,35 +8,7 @@ from dataworth.learners.dropout import begin_step, dropouts
 from dataworth.learners.network import Network, Shape, as_outputs
 
 
-class Scored(LightningModule):
-    """Scores any model with torchmetrics, under `valid/` and `test/`."""
-
-    def __init__(self, model: nn.Module, shape: Shape, measured: bool = True) -> None:
-        super().__init__()
-        self.model, self.shape = model, shape
-        if measured:
-            self.valid_metrics = _metrics(shape.classes).clone(prefix="valid/")
-            self.test_metrics = _metrics(shape.classes).clone(prefix="test/")
-
-    def forward(self, X: Tensor) -> Tensor:
-        return as_outputs(self.model(X))
-
-    def validation_step(self, batch: tuple[Tensor, Tensor]) -> None:
-        self._measure(self.valid_metrics, *batch)
-
-    def test_step(self, batch: tuple[Tensor, Tensor]) -> None:
-        self._measure(self.test_metrics, *batch)
-
-    def _measure(self, metrics: torchmetrics.MetricCollection, X: Tensor, y: Tensor) -> None:
-        outputs = self(X)
-        if self.shape.classes > 2:
-            metrics.update(outputs.softmax(1), y)
-        else:
-            metrics.update(outputs[:, 0].sigmoid() if self.shape.classes else outputs[:, 0], y)
-        self.log_dict(metrics, batch_size=len(y))
-
-
-class Fit(Scored):
+class Fit(LightningModule):
     """Trains a learner's model on one subset, which has `size` rows and the classes `held`."""
 
     held: Tensor
@@ -53,13 +22,14 @@ class Fit(Scored):
         size: int,
         measured: bool,
     ) -> None:
-        super().__init__(model, shape, measured)
+        super().__init__()
+        self.model, self.shape = model, shape
         self.learner, self.rows, self.measured = learner, size, measured
         self.seeded_layers = dropouts(model)
         self.register_buffer("held", held, persistent=False)
 
     def forward(self, X: Tensor) -> Tensor:
-        outputs = super().forward(X)
+        outputs = as_outputs(self.model(X))
         return outputs.masked_fill(~self.held, -1e30) if self.shape.classes > 2 else outputs
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
@@ -76,22 +46,3 @@ class Fit(Scored):
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.learner.optimiser(p for p in self.model.parameters() if p.requires_grad)
-
-
-def _metrics(classes: int) -> torchmetrics.MetricCollection:
-    if not classes:
-        chosen: dict[str, Any] = {
-            "r2": torchmetrics.R2Score(),
-            "mse": torchmetrics.MeanSquaredError(),
-        }
-    else:
-        task: dict[str, Any] = {
-            "task": "binary" if classes == 2 else "multiclass",
-            "num_classes": classes,
-        }
-        chosen = {
-            "accuracy": torchmetrics.Accuracy(**task),
-            "f1": torchmetrics.F1Score(**task, average="macro"),
-            "auroc": torchmetrics.AUROC(**task),
-        }
-    return torchmetrics.MetricCollection(chosen, compute_groups=False)

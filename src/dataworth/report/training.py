@@ -41,7 +41,9 @@ class Training(Result):
         return cls(about=about, **{name: summary[name] for name in FACTS})
 
     def finding(self) -> str:
-        metric = "r2" if self.about["task"] == "regression" else "accuracy"
+        metric = self.about["metric"]
+        if f"valid/{metric}" not in self.scores:  # version 0.1 stored a fixed set of figures
+            metric = "r2" if self.about["task"] == "regression" else "accuracy"
         found = [(ROLES[role], self.scores.get(f"{role}/{metric}")) for role in ROLES]
         figures = " and ".join(
             f"{score:.4f} on {role} rows" for role, score in found if score is not None
@@ -64,7 +66,8 @@ class Training(Result):
         return {"rows": self.rows, **self.scores}
 
     def __str__(self) -> str:
-        lines = [f"  {name:<16}{score:.4f}" for name, score in self.scores.items()]
+        width = max(16, *(len(name) + 2 for name in self.scores))
+        lines = [f"  {name:<{width}}{score:.4f}" for name, score in self.scores.items()]
         return "\n".join([self.finding(), *self.notes, "", *lines])
 
     __repr__ = __str__

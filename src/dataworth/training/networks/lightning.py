@@ -1,12 +1,8 @@
 """Trains one subset at a time with a real Lightning `Trainer`."""
 
-import logging
-import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -15,6 +11,7 @@ from torch import Tensor
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Rows
+from dataworth.data.devices import full_precision
 from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.learners.dropout import dropouts
@@ -22,15 +19,8 @@ from dataworth.learners.linear import LinearModel
 from dataworth.learners.network import Network, seeded
 from dataworth.learners.own import trains_itself
 from dataworth.training.networks.base import NetworkTrainer, State, diverged
+from dataworth.training.networks.runner import lightning_of, run_fit
 
-NO_EXTRAS = {
-    "logger": False,
-    "enable_checkpointing": False,
-    "enable_progress_bar": False,
-    "enable_model_summary": False,
-    "num_sanity_val_steps": 0,
-    "limit_val_batches": 0,
-}
 ROUNDS = 30  # of L-BFGS for a linear model, each of up to 200 iterations
 FOUND, NEAR = 1e-6, 1e-4  # gradients at which it stops, and above which it has failed
 
@@ -90,10 +80,11 @@ class LightningTrainer(NetworkTrainer):
             self.learner, model, self.shape, self.held(subset)[0], len(subset.rows), measured
         )
 
+    @full_precision()
     def train(
         self, module: Any, subset: Subsets, fit: dict[str, Any] | None = None, **extras: Any
-    ) -> Any:
-        """Fit `module` on the subset, and give the `Trainer`. `extras` are that Trainer's."""
+    ) -> None:
+        """Fit `module` on the subset. `extras` go to the `Trainer`, and `fit` to its `fit`."""
         package = lightning_of(module)
         own, last = self, [torch.zeros(())]
 
@@ -109,18 +100,14 @@ class LightningTrainer(NetworkTrainer):
                 if own.exact and own._gradient(module, subset) < FOUND:
                     trainer.should_stop = True
 
-        with quietly(), seeded(self.seed):
-            extras["callbacks"] = [Guard(), *extras.get("callbacks", [])]
-            trainer = package.Trainer(
-                **NO_EXTRAS | self.placement | extras, max_epochs=self.learner.epochs
-            )
-            trainer.fit(
-                module, Minibatches(self, subset, lambda: trainer.current_epoch), **fit or {}
-            )
+        extras["callbacks"] = [Guard(), *extras.get("callbacks", [])]
+        options = self.placement | extras | {"max_epochs": self.learner.epochs}
+        batches = Minibatches(self, subset, lambda: module.current_epoch)
+        with seeded(self.seed):
+            run_fit(module, batches, options, fit or {})
         module.to(self.device)  # Lightning leaves it on the CPU
         if self.exact and self._gradient(module, subset) > NEAR:  # L-BFGS stops silently
             raise FitError("L-BFGS did not converge: standardise the features.")
-        return trainer
 
     @property
     def placement(self) -> dict[str, Any]:
@@ -134,6 +121,10 @@ class LightningTrainer(NetworkTrainer):
         subsets = self.trainable(subsets)
         module = self.module(subsets, measured=False)
         self.train(module, subsets)
+        return self.state_of(module)
+
+    def state_of(self, module: Any) -> State:
+        """The tensors of a `module`, as a stack of one model."""
         model = module if trains_itself(self.initial) else module.model
         tensors = [*model.named_parameters(), *model.named_buffers()]
         return {name: tensor.detach()[None] for name, tensor in tensors}
@@ -147,33 +138,3 @@ class LightningTrainer(NetworkTrainer):
         scale = X.flatten(1).square().mean(0).sqrt().clamp(min=1)
         largest = max((slopes[0] / scale).abs().max(), slopes[1].abs().max())
         return self.shape.target_moments[1] * float(largest)
-
-
-def lightning_of(module: object) -> Any:
-    """The one of Lightning's two packages that a module comes from. They do not mix."""
-    base = next(kind for kind in type(module).__mro__ if kind.__name__ == "LightningModule")
-    return import_module(base.__module__.partition(".core")[0])
-
-
-@contextmanager
-def quietly() -> Iterator[None]:
-    """Without Lightning's banners and tips, which it would print for every subset."""
-    loggers = [
-        logging.getLogger(name)
-        for name in (
-            "pytorch_lightning",
-            "lightning_fabric",
-            "lightning.pytorch",
-            "lightning.fabric",
-        )
-    ]
-    levels = [logger.level for logger in loggers]
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module=r"(pytorch_)?lightning|torchmetrics")
-        try:
-            for logger in loggers:
-                logger.setLevel(logging.ERROR)
-            yield
-        finally:
-            for logger, level in zip(loggers, levels, strict=True):
-                logger.setLevel(level)
