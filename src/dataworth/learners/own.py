@@ -1,7 +1,6 @@
 """The user's own model as a learner: an estimator, a torch module or a Lightning module."""
 
 import inspect
-import math
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
@@ -14,6 +13,7 @@ from dataworth import catalog
 from dataworth.errors import InputError, first_line
 from dataworth.learners.dropout import with_seeded_dropout
 from dataworth.learners.estimators import Estimator, Scikit
+from dataworth.learners.factory import required_arguments, size_arguments
 from dataworth.learners.network import Network, Shape, seeded
 from dataworth.settings import check_all
 
@@ -28,9 +28,9 @@ class Own(Network):
     def model(self, shape: Shape) -> nn.Module:
         if isinstance(self.source, nn.Module):
             return deepcopy(self.source).cpu()
-        sizes = [math.prod(shape.features), shape.classes or 1]
+        sizes = size_arguments(self.source, shape)
         try:
-            made = self.source(**dict(zip(_required(self.source), sizes, strict=False)))
+            made = self.source(**sizes)
         except Exception as error:
             raise InputError(
                 f"The learner could not be built ({first_line(error)}): a factory takes no "
@@ -92,7 +92,7 @@ def adapted(given: Any, options: dict[str, Any]) -> Any:
     make = partial(
         given, *positional, **{k: v for k, v in options.items() if k in own or k not in training}
     )
-    if not _required(make):
+    if not required_arguments(make):
         try:
             with seeded(0):
                 made = make()
@@ -102,9 +102,3 @@ def adapted(given: Any, options: dict[str, Any]) -> Any:
         if not isinstance(made, nn.Module):
             return adapted(made, {})
     return catalog.choose("learner", "module", **training | {"model": make})()
-
-
-def _required(function: Callable[..., Any]) -> list[str]:
-    parameters = inspect.signature(function).parameters.values()
-    loose = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    return [p.name for p in parameters if p.default is p.empty and p.kind not in loose]
