@@ -5,6 +5,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,12 @@ from typing import Any
 import numpy as np
 
 from dataworth.arrays import Array
-from dataworth.errors import InputError, first_line
+from dataworth.data.devices import current_device, full_precision
+from dataworth.data.pooling import pooled, pooling_modes
+from dataworth.data.rendering import Rendering
+from dataworth.errors import DataworthError, InputError, first_line
 
-FORMAT = 1  # the version of the cache's layout, and of how items are prepared
+FORMAT = 2  # the version of the cache's layout, and of how items are prepared
 BATCH = 32
 TOKENS = 256  # of each text, at most
 
@@ -31,16 +35,14 @@ def embed_images(images: Sequence[Array] | Array, model: str, size: int | None =
     return _cached(images, keys, model, size, lambda: _image_network(model, size, np.asarray))
 
 
-def embed_files(
-    paths: Sequence[str], read: Callable[[str], Array], model: str, size: int | None
-) -> Array:
-    """The same for image files, of which `read` decodes only a batch at a time."""
-    keys = [_digest(Path(path).read_bytes()) for path in paths]
-    return _cached(paths, keys, model, size, lambda: _image_network(model, size, read))
+def embed_files(paths: Sequence[str], rendering: Rendering, model: str, size: int | None) -> Array:
+    """The same for image files, which are decoded only a batch at a time."""
+    keys = [_digest(repr(rendering).encode() + Path(path).read_bytes()) for path in paths]
+    return _cached(paths, keys, model, size, lambda: _image_network(model, size, rendering.read))
 
 
 def embed_texts(texts: Sequence[str], model: str) -> Array:
-    """(n, d) features of texts: the mean of their tokens' last states in a transformers model."""
+    """(n, d) features of texts from a transformers model: its own pooling, or its tokens' mean."""
     keys = [_digest(text.encode(errors="replace")) for text in texts]
     return _cached(texts, keys, model, TOKENS, lambda: _text_network(model))
 
@@ -49,7 +51,10 @@ def _image_network(name: str, size: int | None, read: Callable[[Any], Array]) ->
     with _loading(name, "an image model such as timm/resnet18.a1_in1k"):
         timm = import_module("timm")
         source = "local-dir:" if Path(name).is_dir() else "hf-hub:" if "/" in name else ""
-        model = timm.create_model(source + name, pretrained=True, num_classes=0).eval()
+        create = partial(timm.create_model, source + name, pretrained=True, num_classes=0)
+        model = create().eval()
+        if size and model.pretrained_cfg.get("fixed_input_size"):
+            model = create(img_size=size).eval()  # which resamples a ViT's position embeddings
     import torch
 
     usual = timm.data.resolve_model_data_config(model)
@@ -74,26 +79,51 @@ def _text_network(name: str) -> Network:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False).eval()
+        model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False).eval().float()
+        two_towers = hasattr(model, "get_text_features")  # as CLIP, which pools by itself
+        modes = [] if two_towers else pooling_modes(name)
+        config = model.config.get_text_config() if two_towers else model.config
+        if getattr(config, "is_encoder_decoder", False):  # as T5, whose decoder needs a target
+            model = model.get_encoder()
+        positions = getattr(config, "max_position_embeddings", None) or -1  # -1 for no limit
+        length = min(TOKENS, tokenizer.model_max_length, positions if positions > 0 else TOKENS)
+        tokenizer.padding_side = "right"
+        if tokenizer.pad_token is None:  # as GPT-2's
+            tokenizer.pad_token = tokenizer.eos_token
+        blank = "" if tokenizer("")["input_ids"] else " "  # every text needs a token
+    import torch
 
-    def forward(texts: list[str]) -> Any:
+    def forward(texts: list[str]) -> torch.Tensor:
         batch = tokenizer(
-            texts, padding=True, truncation=True, max_length=TOKENS, return_tensors="pt"
-        ).to(model.device)
-        real = batch["attention_mask"][..., None]  # (B, tokens, 1)
-        return (model(**batch).last_hidden_state * real).sum(1) / real.sum(1)
+            [text or blank for text in texts],
+            padding="max_length" if two_towers else True,  # SigLIP reads the last position
+            truncation=True,
+            max_length=length,
+            return_tensors="pt",
+        ).to(next(model.parameters()).device)
+        if two_towers:
+            features = model.get_text_features(**batch)
+            return getattr(features, "pooler_output", features)  # a bare tensor in transformers 4
+        states = model(**batch).last_hidden_state
+        return torch.cat([pooled(states, batch["attention_mask"], mode) for mode in modes], 1)
 
     return model, forward
 
 
 @contextmanager
 def _loading(name: str, example: str) -> Iterator[None]:
+    """Layers that a checkpoint lacks, such as BERT's pooler, start random. A fixed seed makes
+    them the same at each load, so that the model is not taken for an updated one."""
+    import torch
+
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
-        yield
+        with torch.random.fork_rng([]):
+            torch.default_generator.manual_seed(0)
+            yield
     except ModuleNotFoundError as error:
         raise InputError(
-            f"data.embed needs {error.name}: run pip install 'dataworth[embed]'."
+            f'data.embed needs {error.name}: run pip install ".[embed]" in the dataworth checkout.'
         ) from error
     except Exception as error:  # hubs, configs and weights each fail in ways of their own
         raise InputError(
@@ -115,7 +145,8 @@ def _cached(
                 known = {}
             # Texts of like length share a batch, so that little of it is padding.
             new = sorted(first.keys() - known, key=lambda key: (len(items[first[key]]), key))
-            for batch, vectors in _batches(new, lambda key: items[first[key]], model, forward):
+            batches = _batches(new, lambda key: items[first[key]], (model, forward), name)
+            for batch, vectors in batches:
                 done = dict(zip(batch, (vector.tobytes() for vector in vectors), strict=True))
                 with store:
                     store.executemany("REPLACE INTO vectors VALUES (?, ?)", done.items())
@@ -124,16 +155,25 @@ def _cached(
 
 
 def _batches(
-    keys: list[bytes], item: Callable[[bytes], Any], model: Any, forward: Callable[..., Any]
+    keys: list[bytes], item: Callable[[bytes], Any], network: Network, name: str
 ) -> Iterator[tuple[list[bytes], Array]]:
     import torch
     from tqdm.auto import tqdm
 
-    model.to("cuda" if torch.cuda.is_available() else "cpu")
+    model, forward = network
+    model.to(current_device())
     for start in tqdm(range(0, len(keys), BATCH), "embedding", unit="batch", delay=2, leave=False):
         batch = keys[start : start + BATCH]
-        with torch.inference_mode():
-            vectors = forward([item(key) for key in batch]).float().cpu().numpy()
+        try:
+            with full_precision(), torch.inference_mode():
+                vectors = forward([item(key) for key in batch]).float().cpu().numpy()
+        except DataworthError:
+            raise
+        except Exception as error:  # models fail in ways of their own
+            raise InputError(
+                f"data.embed={name} cannot embed these rows ({first_line(error)[:200]}): name "
+                "another model, or for images leave out data.size."
+            ) from error
         yield batch, vectors
 
 

@@ -1,7 +1,7 @@
 """`data=images`: a folder for each class."""
 
 import os
-from collections import Counter
+import unicodedata
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,8 +10,9 @@ import numpy as np
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Unlabelled, assemble
 from dataworth.data.embed import embed_files
+from dataworth.data.rendering import Rendering
 from dataworth.data.tables.limits import CELLS
-from dataworth.errors import InputError, first_line
+from dataworth.errors import InputError
 from dataworth.settings import Count
 
 SUFFIXES = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
@@ -22,7 +23,6 @@ SPLITS = {
     "test_path": ("test", "testing"),
 }
 SIDE = 32  # pixels a side, unless all images share one size of at most twice this
-DECODED = 448  # pixels a side that a large image is cut down to for a pretrained model
 
 
 def images(
@@ -47,8 +47,14 @@ def images(
                 f"Images outside any class folder of {roots[role].name}, which are {fate}: "
                 f"{(~known).sum():,}."
             )
-    labels = _labels({r: [f.parts[0] for f in fs if len(f.parts) > 1] for r, fs in found.items()})
-    features = _embedded(paths, embed, size, notes) if embed else _pixels(paths, size, notes)
+    folders = {r: [f.parts[0] for f in fs if len(f.parts) > 1] for r, fs in found.items()}
+    labels = _labels(folders, notes)
+    rendering = Rendering.of(path for files in paths.values() for path in files)
+    notes += rendering.notes
+    if embed:
+        features = _embedded(paths, rendering, embed, size, notes)
+    else:
+        features = _pixels(paths, rendering, size, notes)
     pairs = {role: (features[role], labels[role]) for role in roots}
     data = assemble(
         pairs["path"], pairs.get("valid_path"), pairs.get("test_path"), task="classification"
@@ -63,31 +69,6 @@ def images(
         test_ids=ids["test_path"][labelled["test_path"]] if "test_path" in ids else None,
         notes=[f"Classification of {kept.sum():,} images into {data.n_classes} classes.", *notes],
     )
-
-
-def read_image(path: str, shape: tuple[int, int] | None = None, most: int = DECODED) -> Array:
-    """(H, W, 3) uint8 as a viewer shows it: stretched to `shape`, or shrunk to `most` a side."""
-    from PIL import Image, ImageOps
-
-    try:
-        with Image.open(path) as file:
-            file.draft(None, (most, most))  # a large JPEG decodes far faster at a lower scale
-            image = ImageOps.exif_transpose(file)
-        if image.mode.startswith(("I", "F")):  # more than 8 bits, which `convert` would clip
-            deep = np.asarray(image, np.float64)
-            image = Image.fromarray((deep.clip(0) * 255 / max(deep.max(), 1)).astype(np.uint8))
-        if image.has_transparency_data:
-            white = Image.new("RGBA", image.size, "white")
-            image = Image.alpha_composite(white, image.convert("RGBA"))
-        image = image.convert("RGB")
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise InputError(
-            f"{path} is no readable image ({first_line(error)}): remove it."
-        ) from error
-    if shape:
-        return np.asarray(image.resize(shape[::-1], Image.Resampling.BILINEAR))
-    image.thumbnail((most, most))
-    return np.asarray(image)
 
 
 def _roots(given: dict[str, str | None], notes: list[str]) -> dict[str, Path]:
@@ -127,35 +108,44 @@ def _shown(name: str) -> bool:
     return not name.startswith((".", "__MACOSX"))
 
 
-def _labels(folders: dict[str, list[str]]) -> dict[str, Array]:
-    """Folders whose names differ only in case or spaces are one class."""
-    from dataworth.data.tables.layout import key
-
-    spelling: dict[str, str] = {}
-    for name, _ in Counter(folders["path"]).most_common():
-        spelling.setdefault(key(name), name)
-    if len(spelling) < 2:
-        raise InputError(f"data.path has only the class {folders['path'][0]!r}: give at least two.")
+def _labels(folders: dict[str, list[str]], notes: list[str]) -> dict[str, Array]:
+    """Each of the pool's folders is a class. A held-out one may differ in case or spaces."""
+    classes = sorted(set(folders["path"]))
+    if len(classes) < 2:
+        raise InputError(f"data.path has only the class {classes[0]!r}: give at least two.")
+    spellings: dict[str, list[str]] = {}
+    for name in classes:
+        spellings.setdefault(_folded(name), []).append(name)
+    if alike := [" and ".join(map(repr, names)) for names in spellings.values() if names[1:]]:
+        notes.append(f"Folders with nearly one name are separate classes: {'; '.join(alike[:5])}.")
+    matched = {name: name for name in classes}
     for role, names in folders.items():
-        for name in sorted(set(names)):
-            if key(name) not in spelling:
+        for name in sorted(set(names) - matched.keys()):
+            if len(candidates := spellings.get(_folded(name), [])) != 1:
                 raise InputError(
                     f"data.{role} has the class {name!r}, which data.path lacks: name them alike."
                 )
-    return {role: np.array([spelling[key(n)] for n in names]) for role, names in folders.items()}
+            matched[name] = candidates[0]
+    return {role: np.array([matched[name] for name in names]) for role, names in folders.items()}
+
+
+def _folded(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
 
 
 def _embedded(
-    paths: dict[str, Array], model: str, size: int | None, notes: list[str]
+    paths: dict[str, Array], rendering: Rendering, model: str, size: int | None, notes: list[str]
 ) -> dict[str, Array]:
     notes.append(f"Features come from {model}.")
-    return {r: embed_files(files.tolist(), read_image, model, size) for r, files in paths.items()}
+    return {r: embed_files(files.tolist(), rendering, model, size) for r, files in paths.items()}
 
 
-def _pixels(paths: dict[str, Array], size: int | None, notes: list[str]) -> dict[str, Array]:
+def _pixels(
+    paths: dict[str, Array], rendering: Rendering, size: int | None, notes: list[str]
+) -> dict[str, Array]:
     """(n, channels, H, W) from 0 to 1, with one channel if all of the pool is grey."""
     sample = paths["path"][:: 1 + len(paths["path"]) // 50]
-    sizes = {read_image(path).shape[:2] for path in sample}
+    sizes = {rendering.read(path).shape[:2] for path in sample}
     own = sizes.pop() if len(sizes) == 1 and max(next(iter(sizes))) <= 2 * SIDE else (SIDE, SIDE)
     height, width = (size, size) if size else own
     if (most := max(map(len, paths.values()))) * height * width * 3 > CELLS:
@@ -165,7 +155,7 @@ def _pixels(paths: dict[str, Array], size: int | None, notes: list[str]) -> dict
         )
     detail = 2 * max(height, width)
     pixels = {
-        role: np.stack([read_image(path, (height, width), detail) for path in files])
+        role: np.stack([rendering.read(path, (height, width), detail) for path in files])
         for role, files in paths.items()
     }
     grey = (pixels["path"] == pixels["path"][..., :1]).all()

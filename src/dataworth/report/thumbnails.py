@@ -7,7 +7,7 @@ import numpy as np
 
 from dataworth.arrays import Array, Ints
 from dataworth.data.dataset import Dataset
-from dataworth.data.images import read_image
+from dataworth.data.rendering import Rendering
 from dataworth.errors import InputError
 
 SIDE = 96  # pixels, at most
@@ -19,7 +19,8 @@ def has_pictures(data: Dataset) -> bool:
 
 def thumbnails(data: Dataset, rows: Ints) -> list[str]:
     if data.pictures is not None:
-        return [_of_file(path) for path in data.pictures[rows]]
+        rendering = Rendering.of(data.pictures[rows])
+        return [_of_file(path, rendering) for path in data.pictures[rows]]
     images = _as_images(data.pool.X[rows])
     if images is None or not len(rows):
         return []
@@ -41,9 +42,9 @@ def _as_images(X: Array) -> Array | None:
     return X if shaped and min(X.shape[1:3]) >= 8 else None
 
 
-def _of_file(path: str) -> str:
+def _of_file(path: str, rendering: Rendering) -> str:
     try:
-        return _address(read_image(path, most=SIDE))
+        return _address(rendering.read(path, most=SIDE).astype(np.uint8))
     except InputError:  # removed since it was read, which must not cost the page
         return ""
 
