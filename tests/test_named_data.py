@@ -5,9 +5,11 @@ import hashlib
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from sklearn.datasets import _covtype
 
 import dataworth
 from dataworth import InputError
@@ -59,6 +61,21 @@ def test_mnist_is_downloaded_and_unpacked(server, monkeypatch):
     data = dataworth.dataset("mnist", url=url, **SMALL)
     np.testing.assert_allclose(data.pool.X[:, 0, 5, 5], data.ids / 255)
     assert data.labels.tolist() == [[1, 7][i % 2] for i in data.ids]
+
+
+def test_covertype_is_downloaded_by_scikit_learn(server, monkeypatch):
+    folder, url = server
+    lines = [",".join(map(str, [i, *[i % 3] * 53, 1 + i % 2])) for i in range(40)]
+    packed = gzip.compress("\n".join(lines).encode())
+    checksum = hashlib.sha256(packed).hexdigest()
+    archive = _covtype.ARCHIVE._replace(url=f"{url}/covtype.gz", checksum=checksum)
+    monkeypatch.setattr(_covtype, "ARCHIVE", archive)
+    monkeypatch.setattr("sklearn.datasets._base.time", SimpleNamespace(sleep=lambda _: None))
+    with pytest.raises(InputError, match="Could not download Covertype"):
+        dataworth.dataset("covertype", n_test=5, **SMALL)
+    (folder / "covtype.gz").write_bytes(packed)
+    data = dataworth.dataset("covertype", n_test=5, **SMALL)
+    assert data.pool.X.shape == (10, 54) and data.labels.tolist() == (1 + data.ids % 2).tolist()
 
 
 def test_a_wrong_or_absent_file_says_what_to_put_where(server):

@@ -1,6 +1,7 @@
 """The UCI sets of the distributional paper, as numbers."""
 
 import io
+from http.client import HTTPException
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -72,8 +73,8 @@ def _covertype(url: str) -> Whole:
     from sklearn.datasets import fetch_covtype
 
     try:
-        X, y = fetch_covtype(data_home=data_folder(), return_X_y=True, n_retries=0)
-    except OSError as error:
+        X, y = fetch_covtype(data_home=data_folder(), return_X_y=True, n_retries=1)
+    except (OSError, HTTPException) as error:
         raise InputError(
             f"Could not download Covertype ({first_line(error)}): run scikit-learn's "
             f"fetch_covtype elsewhere, and copy its covertype folder to {data_folder()}."
