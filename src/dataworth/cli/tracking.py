@@ -1,22 +1,40 @@
 """One W&B run for each job. Nothing leaves the machine unless `logger.mode=online`."""
 
+import os
 import sys
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 
-from dataworth.cli import aside, wandb_run
+from dataworth.cli.redaction import redacted_config, redacted_text
+from dataworth.cli.redaction import shareable_columns as _shareable
 from dataworth.errors import InputError, first_line
 
 if TYPE_CHECKING:
     from dataworth.arrays import Array
-    from dataworth.report.result import Columns, Result
+    from dataworth.report.result import Result
 
-PRIVATE = {"id", "label", "copy", "suggested", "group"}  # words in the names of such columns
+T = TypeVar("T")
+
+TABLE_ROWS = 10_000  # all that W&B shows of a table. The artifact has every row
+# `wandb sync` uploads all that a run stored, so nothing about the machine is stored.
+NO_MACHINE_DETAILS: dict[str, Any] = {
+    "console": "off",
+    "disable_code": True,
+    "disable_git": True,
+    "host": "",
+    "x_disable_machine_info": True,
+    "x_disable_meta": True,
+    "x_disable_stats": True,
+    "x_save_requirements": False,
+}
 
 
 class Tracker:
@@ -57,72 +75,115 @@ class Wandb(Tracker):
     entity: str | None
     cells: bool
 
-    @property
-    def here(self) -> bool:
-        """An online run talks to the terminal, and Lightning's logger needs the run itself."""
-        return self.mode == "online" or HydraConfig.get().job.config_name == "train"
-
-    def warm_up(self) -> None:
-        if not self.here:
-            aside.post(wandb_run.warm_up)
-
     def start(self, config: Mapping[str, Any], folder: Path) -> "Wandb":
-        if self.mode == "online" and not wandb_run.library().login(prompt=False, verify=False):
-            raise InputError(
-                "logger.mode=online needs a key: run `wandb login` or set WANDB_API_KEY."
-            )
-        hydra, self.data, self.folder = HydraConfig.get(), config["data"], folder
-        group = folder.parent.name if hydra.mode == RunMode.MULTIRUN else None
-        own = {"project": self.project, "entity": self.entity, "mode": self.mode, "dir": folder}
-        self._tell("start", own | {"config": config, "job_type": hydra.job.name, "group": group})
+        self.config = config
+        self.run: Any = None
+        self.failure: str | None = None
+        with ExitStack() as session:
+            self.wandb = session.enter_context(_wandb_within(folder))
+            if self.mode == "online" and not self.wandb.login(prompt=False, verify=False):
+                raise InputError(
+                    "logger.mode=online needs a key: run `wandb login` or set WANDB_API_KEY."
+                )
+            self._attempt(lambda: self._open_run(folder))
+            self.session = session.pop_all()
         return self
 
     def __exit__(self, *failure: object) -> None:
-        how = self.folder, failure[0] is not None
         try:
-            cause = wandb_run.finish(*how) if self.here else aside.call(wandb_run.finish, *how)
+            with self.session:
+                if self.run is not None:
+                    self.run.finish(exit_code=int(bool(failure[0] or self.failure)))
         except Exception as error:
-            cause = first_line(error)
-        if cause:
-            print(f"W&B failed ({cause}). Local results are unaffected.", file=sys.stderr)
+            self.failure = self.failure or first_line(error)
+        if self.failure:
+            print(f"W&B failed ({self.failure}). Local results are unaffected.", file=sys.stderr)
 
     def log(self, metrics: Mapping[str, Any]) -> None:
-        self._tell("log", metrics)
+        self._attempt(lambda: self.run.log(dict(metrics)))
 
     def histogram(self, name: str, values: "Array") -> None:
-        self._tell("histogram", name, values)
+        self._attempt(lambda: self.run.log({name: self.wandb.Histogram(values[values == values])}))
 
     def result(self, result: "Result", folder: Path) -> None:
-        columns = result.shown_rows() if self.cells else _shareable(result.columns(), self.data)
-        names = (result.table, "summary.json", "report.html") if self.cells else ()
-        self._tell("summarise", result.metrics())
-        self._tell("pictures", result.pictures())
-        self._tell("table", result.table, columns, [folder / name for name in names])
+        self._attempt(lambda: self.run.summary.update(result.metrics()))
+        self._attempt(lambda: self._log_pictures(result.pictures()))
+        self._attempt(lambda: self._log_table(result, folder))
 
     def lightning(self, package: Any) -> Any:
-        return self._tell("lightning", package.__name__)
+        loggers = import_module(f"{package.__name__}.loggers")
+        return self._attempt(lambda: loggers.WandbLogger(experiment=self.run))
 
-    def _tell(self, what: str, *args: object) -> Any:
-        if self.here:
-            return wandb_run.tell(self.folder, what, *args)
-        aside.post(wandb_run.tell, self.folder, what, *args)
-        return None
+    def _attempt(self, call: Callable[[], T]) -> T | None:
+        """After a failure, nothing more is tried."""
+        try:
+            return None if self.failure else call()
+        except Exception as error:
+            self.failure = first_line(error)
+            return None
+
+    def _open_run(self, folder: Path) -> None:
+        hydra = HydraConfig.get()
+        self.run = self.wandb.init(
+            project=self.project,
+            entity=self.entity,
+            mode=self.mode,
+            dir=folder,
+            config=redacted_config(self.config),
+            job_type=hydra.job.name,
+            group=folder.parent.name if hydra.mode == RunMode.MULTIRUN else None,
+            reinit="create_new",
+            settings=self.wandb.Settings(**NO_MACHINE_DETAILS, silent=self.mode == "offline"),
+        )
+        self.run.define_metric("convergence/*", step_metric="fits")
+        self.run.define_metric("defect/*", step_metric="defect/n")
+        self.run.define_metric("curves/*", step_metric="curves/share")
+
+    def _log_pictures(self, pictures: Mapping[str, bytes]) -> None:
+        with tempfile.TemporaryDirectory() as scratch:
+            images: dict[str, Any] = {}
+            for name, picture in pictures.items():
+                (path := Path(scratch, f"{len(images)}.png")).write_bytes(picture)
+                images[f"plots/{name}"] = self.wandb.Image(str(path))
+            self.run.log(images)
+
+    def _log_table(self, result: "Result", folder: Path) -> None:
+        """Logged, and kept whole as an artifact: with the report, if cells may be shared."""
+        from dataworth.report.files import write_table
+
+        data = self.config["data"]
+        columns = result.shown_rows() if self.cells else _shareable(result.columns(), data)
+        rows = zip(*(column[:TABLE_ROWS].tolist() for column in columns.values()), strict=True)
+        table = self.wandb.Table(list(columns), list(map(list, rows)), allow_mixed_types=True)
+        self.run.log({f"{Path(result.table).stem}/table": table})
+        artifact = self.wandb.Artifact(f"{self.run.job_type}-{self.run.id}", "results")
+        with tempfile.TemporaryDirectory() as scratch:
+            if self.cells:
+                artifact.add_file(str(folder / result.table))
+                for name in ("summary.json", "report.html"):
+                    text = redacted_text((folder / name).read_text("utf-8"), self.config)
+                    Path(scratch, name).write_text(text, "utf-8")
+            else:
+                write_table(Path(scratch, result.table), columns)
+            for path in sorted(Path(scratch).iterdir()):
+                artifact.add_file(str(path))
+            self.run.log_artifact(artifact)
 
 
-def _shareable(columns: "Columns", data: Mapping[str, Any]) -> "Columns":
-    """The table without the user's own cells. Their ids give way to positions in the table."""
-    import numpy as np
-
-    if data.get("path") is None:  # a public set
-        return columns
-    kept = {
-        name: column
-        for name, column in columns.items()
-        if name in ("stage", "metric", "rank")
-        or (column.dtype.kind in "biuf" and not set(name.split("_")) & PRIVATE)
-    }
-    if "id" not in columns:
-        return kept
-    if data["name"] == "images" or data.get("id") is not None or data.get("group") is not None:
-        return {"row": np.arange(len(columns["id"]))} | kept
-    return {"id": columns["id"]} | kept
+@contextmanager
+def _wandb_within(folder: Path) -> Iterator[Any]:
+    """The library, with its staged and cached files in the run's folder and not the home folder."""
+    store = str(folder.absolute() / "wandb" / "store")
+    settings = {"WANDB_DATA_DIR": store, "WANDB_CACHE_DIR": store, "WANDB_ERROR_REPORTING": "false"}
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        wandb = import_module("wandb")
+        try:
+            yield wandb
+        finally:
+            wandb.teardown()  # its service process would keep these folders for the next job
+    finally:
+        for name in settings:
+            del os.environ[name]
+        os.environ.update(before)

@@ -1,0 +1,66 @@
+"""What a tracker may be told: no path or address of the machine, and no cell unless asked."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dataworth.report.result import Columns
+
+PRIVATE_WORDS = {"id", "label", "copy", "suggested", "group"}  # in the names of private columns
+ADDRESS_KEYS = ("address", "url")
+
+
+def redacted_config(value: Any, key: str = "") -> Any:
+    """The settings, with each path cut to its last name and each address hidden."""
+    if isinstance(value, Mapping):
+        return {name: redacted_config(item, str(name)) for name, item in value.items()}
+    if isinstance(value, list):
+        return [redacted_config(item, key) for item in value]
+    if not isinstance(value, str) or not value:
+        return value
+    if key in ADDRESS_KEYS:
+        return "hidden"
+    # A model's name on a hub has a slash too, but names nothing on this machine.
+    is_path = os.path.isabs(value) or value.startswith("~") or os.path.exists(value)
+    return (Path(value).name or value) if is_path else value
+
+
+def redacted_text(text: str, config: Mapping[str, Any]) -> str:
+    """A page or a JSON file that quotes the settings, with the same paths and addresses hidden."""
+    from markupsafe import escape
+
+    changes = set(_changes(config, redacted_config(config)))
+    for private, public in sorted(changes, key=lambda change: -len(change[0])):
+        for quoted in (lambda s: json.dumps(s)[1:-1], lambda s: str(escape(s)), str):
+            text = text.replace(quoted(private), quoted(public))
+    return text
+
+
+def _changes(before: Any, after: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(before, Mapping | list):
+        for key in before if isinstance(before, Mapping) else range(len(before)):
+            yield from _changes(before[key], after[key])
+    elif isinstance(before, str) and before != after:
+        yield before, after
+
+
+def shareable_columns(columns: "Columns", data: Mapping[str, Any]) -> "Columns":
+    """The table without the user's own cells. Their ids give way to positions in the table."""
+    import numpy as np
+
+    if data.get("path") is None:  # a public set
+        return columns
+    kept = {
+        name: column
+        for name, column in columns.items()
+        if name in ("stage", "metric", "rank")
+        or (column.dtype.kind in "biuf" and not set(name.split("_")) & PRIVATE_WORDS)
+    }
+    if "id" not in columns:
+        return kept
+    if data["name"] == "images" or data.get("id") is not None or data.get("group") is not None:
+        return {"row": np.arange(len(columns["id"]))} | kept
+    return {"id": columns["id"]} | kept
