@@ -1,15 +1,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST_VENV ?= .venv-lowest
 ARGS ?= method=shapley data=mnist35
+TESTS ?= -n 2 --dist worksteal
 
-.PHONY: run test lint bench gpu
+.PHONY: run test lowest lint bench gpu
 
 run: $(VENV)/installed
 	$(BIN)/python value.py $(ARGS)
 
 test: $(VENV)/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
+
+# The tests on the lowest version of each dependency that pyproject.toml allows.
+lowest: $(LOWEST_VENV)/installed
+	PYTHONPATH=$(CURDIR)/src OMP_NUM_THREADS=1 $(LOWEST_VENV)/bin/pytest $(TESTS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
@@ -33,6 +39,14 @@ $(VENV)/installed: requirements.txt pyproject.toml
 
 $(VENV)/installed-dev: $(VENV)/installed
 	$(BIN)/pip install -e ".[dev]"
+	touch $@
+
+# --upgrade makes uv resolve afresh, so that a bound that was lowered takes effect.
+$(LOWEST_VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(LOWEST_VENV)
+	$(LOWEST_VENV)/bin/pip install uv
+	$(LOWEST_VENV)/bin/uv pip install --python $(LOWEST_VENV)/bin/python --upgrade \
+		--resolution lowest-direct -e ".[dev]"
 	touch $@
 
 # pyDVL needs NumPy below 2, so the peers get an environment of their own.
