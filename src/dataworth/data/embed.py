@@ -99,6 +99,7 @@ def _text_network(name: str) -> Network:
             padding="max_length" if two_towers else True,  # SigLIP reads the last position
             truncation=True,
             max_length=length,
+            return_token_type_ids=False if two_towers else None,
             return_tensors="pt",
         ).to(next(model.parameters()).device)
         if two_towers:
