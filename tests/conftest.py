@@ -124,7 +124,7 @@ def _log_records(content):
 @pytest.fixture
 def no_plots(monkeypatch):
     """Drawing is most of a tiny run's time, so tests of other things leave it out."""
-    monkeypatch.setattr("dataworth.report.result.Result.pictures", lambda _: {})
+    monkeypatch.setattr("dataworth.report.base.Result.pictures", lambda _: {})
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 import dataworth
 from dataworth.training.convex import basis, dense, newton, trainer
-from dataworth.training.convex.costs import Costs, Way
+from dataworth.training.convex.costs import Costs, SolverKind
 
 
 def reference(X, y, rows, scored, classes, strength=1.0):
@@ -46,7 +46,7 @@ def some_subsets(n, seed=0):
     return [*drawn, np.arange(n), np.arange(1, n)]
 
 
-@pytest.mark.parametrize("way", Way)
+@pytest.mark.parametrize("way", SolverKind)
 @pytest.mark.parametrize("classes", [0, 2, 4])
 @pytest.mark.parametrize("features", [1, 9, 70])
 def test_every_way_matches_scikit_learn(blobs, monkeypatch, way, classes, features):
@@ -149,7 +149,7 @@ def test_the_intercept_is_penalised_as_in_liblinear():
 
 
 def test_a_fit_that_does_not_converge_raises(blobs, monkeypatch):
-    monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), Way.NEWTON))
+    monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), SolverKind.NEWTON))
     monkeypatch.setattr(newton, "ITERATIONS", 1)
     X, y, valid = blobs()
     with pytest.raises(dataworth.FitError, match="did not converge"):

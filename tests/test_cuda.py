@@ -6,7 +6,7 @@ import torch
 
 import dataworth
 from dataworth.training import threads
-from dataworth.training.convex.costs import Costs, Way
+from dataworth.training.convex.costs import Costs, SolverKind
 
 LEARNERS = [
     "auto",
@@ -42,7 +42,7 @@ def test_every_tensor_is_made_on_the_chosen_device(blobs, monkeypatch, learner, 
     same_with_a_wrong_default_device(blobs, monkeypatch, classes, learner=learner)
 
 
-@pytest.mark.parametrize("way", Way)
+@pytest.mark.parametrize("way", SolverKind)
 def test_every_convex_way_stays_on_the_chosen_device(blobs, monkeypatch, way):
     monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), way))
     same_with_a_wrong_default_device(blobs, monkeypatch, 3)

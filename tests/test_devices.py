@@ -10,12 +10,12 @@ import torch
 from torch import nn
 
 import dataworth
-from dataworth.cli.clusters import worker_environments
+from dataworth.training.clients import worker_environments
 from dataworth.data import devices
 from dataworth.data.devices import full_precision
 from dataworth.training import contract
 from dataworth.training.convex import conjugate, newton
-from dataworth.training.convex.costs import Costs, Way
+from dataworth.training.convex.costs import Costs, SolverKind
 from dataworth.training.convex.householder import householder_qr
 from dataworth.training.devices import describe_device, free_memory_share, pick_device
 
@@ -215,7 +215,7 @@ def test_the_batched_qr_factors_badly_scaled_and_singular_matrices(seed):
 
 
 @pytest.mark.parametrize("classes", [0, 2, 3])
-@pytest.mark.parametrize("way", Way)
+@pytest.mark.parametrize("way", SolverKind)
 def test_the_solvers_gpu_variants_find_the_same_models(blobs, monkeypatch, way, classes):
     monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), way))
     X, y, valid = blobs(40, 16, classes)

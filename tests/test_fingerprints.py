@@ -13,8 +13,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from dataworth.training.fingerprints import of_config
-from dataworth.training.object_digest import of_object
+from dataworth.problem.fingerprints import of_config
+from dataworth.problem.object_digest import of_object
 
 
 def scaled(x, by=1):
@@ -50,7 +50,7 @@ def test_equal_objects_agree_and_one_parameter_tells_them_apart(make):
 
 SCRIPT = """
 import functools, re, threading
-from dataworth.training.object_digest import of_object
+from dataworth.problem.object_digest import of_object
 LIMIT = 1
 FITS = 100
 @functools.cache
@@ -127,7 +127,7 @@ def test_a_resume_is_refused_after_an_edit_behind_a_pipeline_step(cli, project, 
 def test_every_group_with_a_target_of_the_users_has_a_fingerprint(project):
     config = {
         "metric": {"name": "auto", "_target_": "my_steps.base.Base"},
-        "method": {"name": "loo", "_target_": "dataworth.valuation.loo.loo"},
+        "method": {"name": "loo", "_target_": "dataworth.valuation.on_games.loo.loo"},
         "seed": 0,
     }
     before = of_config(config)

@@ -11,8 +11,8 @@ import pytest
 import dataworth
 from dataworth import InputError
 from dataworth.cli.job import Job
-from dataworth.manifest import MANIFEST
-from dataworth.report.result import Result
+from dataworth.results.manifest import MANIFEST
+from dataworth.report.base import Result
 
 pytestmark = pytest.mark.usefixtures("no_plots", "own_files")
 

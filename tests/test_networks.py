@@ -12,7 +12,7 @@ from torch import nn
 import dataworth
 from dataworth.games import Subsets
 from dataworth.learners.choice import learner_of
-from dataworth.learners.network import Shape
+from dataworth.training.networks.shape import Shape
 
 SHORT = {"epochs": 2, "batch_size": 8}
 SUBSETS = [np.arange(3, 24), np.arange(17)[::-1], np.array([0, 1, 1, 4, 7]), np.arange(6, 13)]

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 import dataworth
 from dataworth import InputError
 from dataworth.report import rows
-from dataworth.report.files import read_table, types_of, write_table
+from dataworth.results.tables import read_table, types_of, write_table
 
 SCRIPT = "</script><script>document.title='ran'</script><img src=x onerror=alert(1)>"
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")

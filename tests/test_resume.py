@@ -19,7 +19,7 @@ from conftest import ROOT
 from filelock import FileLock
 
 import dataworth
-from dataworth.cli.record import Record
+from dataworth.jobs.record import Record
 from dataworth.games.journal import Journal, Journaled
 from dataworth.training.retraining import Retraining
 from dataworth.training.threads import limited

@@ -22,7 +22,7 @@ from dataworth.data.duplicates import leaders
 from dataworth.data.given import given as read
 from dataworth.training import neighbours, trainers
 from dataworth.training.convex import trainer
-from dataworth.training.convex.costs import Costs, Way
+from dataworth.training.convex.costs import Costs, SolverKind
 from dataworth.valuation.on_data.mislabel import scorer
 
 
@@ -71,7 +71,7 @@ def assert_matches(X, y, scored, classes, strength, seed=0):
         np.testing.assert_allclose(ours, truth, atol=0.005 * (1 if classes else y.std()))
 
 
-@pytest.mark.parametrize("way", [Way.MASKED, Way.GATHERED])
+@pytest.mark.parametrize("way", [SolverKind.MASKED, SolverKind.GATHERED])
 @pytest.mark.parametrize("classes", [0, 2, 4])
 def test_both_ways_match_scikit_learn(monkeypatch, way, classes):
     monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), way))

@@ -16,7 +16,7 @@ import dataworth
 from dataworth.learners.adaboost import AdaBoost
 from dataworth.learners.boosting import Boosting
 from dataworth.learners.forest import Forest
-from dataworth.valuation.mislabel import trees
+from dataworth.valuation.on_data.mislabel import trees
 
 LEARNERS = {
     "RandomForest": Forest(n_estimators=6, max_depth=4, min_samples_leaf=2),
@@ -39,7 +39,7 @@ def assert_predicts_as_scikit_learn(family, learner, X, y, scored, seed):
     kind = getattr(ensemble, family + ("Classifier" if classify else "Regressor"))
     model = kind(**vars(learner), random_state=seed).fit(X, y)
     expected = model.predict_proba(scored) if classify else model.predict(scored)
-    predicted = learner.answers(X, y, scored, "predict_proba", seed)
+    predicted = learner.fit_predict(X, y, scored, "predict_proba", seed)
     np.testing.assert_allclose(predicted, expected, rtol=0, atol=1e-9)
 
 
@@ -67,7 +67,7 @@ def test_a_fit_on_many_classes_is_silent_and_leaves_the_users_settings(learner):
     settings = sklearn.get_config()
     with warnings.catch_warnings(action="error"):
         filters = list(warnings.filters)
-        assert learner.answers(X, y, X, "predict_proba", 0).shape == (24, 20)
+        assert learner.fit_predict(X, y, X, "predict_proba", 0).shape == (24, 20)
         assert warnings.filters == filters
     assert sklearn.get_config() == settings
 

@@ -1,5 +1,5 @@
 name: dask
-_target_: dataworth.cli.clusters.dask
+_target_: dataworth.training.clients.dask
 address: null  # of a running scheduler, such as tcp://127.0.0.1:8786
 timeout: 10  # seconds to wait for it
 tls_ca_file: null

@@ -1,2 +1,2 @@
 name: none
-_target_: dataworth.cli.clusters.none
+_target_: dataworth.training.clients.none

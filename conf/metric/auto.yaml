@@ -1,2 +1,2 @@
-# r2 for numbers; for classes, auroc if they are clearly uneven and else accuracy
-name: auto
+name: auto  # r2 for numbers; for classes, auroc if they are clearly uneven and else accuracy
+_target_: null  # or your own: a function (y_true, y_pred), or a scikit-learn scorer

@@ -1,2 +1,1 @@
 name: auto
-_target_: dataworth.training.trainers.auto

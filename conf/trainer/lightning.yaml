@@ -1,2 +1,1 @@
 name: lightning
-_target_: dataworth.training.trainers.lightning

@@ -1,2 +1,1 @@
 name: vmap
-_target_: dataworth.training.trainers.vmap

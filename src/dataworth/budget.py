@@ -199,12 +199,13 @@ class Metered(Wrapper):
         """`Ledger.sampling_batch`, for this game."""
         return self.ledger.sampling_batch(cost, size, self.overhead)
 
-    def in_batches(self, subsets: Subsets) -> Floats:
-        """Utilities, a batch at a time so that progress shows."""
-        size = subsets.sizes.mean()
-        pieces = -(-len(subsets) // self.ledger.search_batch(self.cost_of(size), size))
-        batches = np.array_split(np.arange(len(subsets)), pieces)
-        return np.concatenate([self(subsets.take(batch)) for batch in batches])
+
+def in_batches(game: Game, subsets: Subsets, ledger: Ledger) -> Floats:
+    """Utilities, a batch at a time so that progress shows."""
+    size = subsets.sizes.mean()
+    pieces = -(-len(subsets) // ledger.search_batch(game.cost_of(size), size))
+    batches = np.array_split(np.arange(len(subsets)), pieces)
+    return np.concatenate([game(subsets.take(batch)) for batch in batches])
 
 
 def about(fits: float) -> str:

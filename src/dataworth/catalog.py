@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import yaml
 
 from dataworth.errors import InputError, first_line, unknown
-from dataworth.settings import check_all
+from dataworth.settings import check_all, required_arguments
 
 _PACKAGE = Path(__file__).resolve().parent
 # A wheel carries conf/ inside the package. In a checkout it lies at the top level.
@@ -74,9 +74,11 @@ def choose(group: str, spec: Spec, /, **overrides: Any) -> Choice:
     """The choice that `spec` names in `group`, with `overrides` laid over its defaults."""
     given = {**({"name": spec} if isinstance(spec, str) else spec), **overrides}
     name = given.pop("name", None)
-    base = defaults(group, name) if name in names(group) or "_target_" not in given else {}
-    path = given.pop("_target_", base.get("_target_"))
-    if foreign := path != base.get("_target_"):  # it gets only the options that the user gave
+    base = defaults(group, name) if name in names(group) or not given.get("_target_") else {}
+    path = given.pop("_target_", None) or base.get("_target_", "")
+    if foreign := bool(path) and path != base.get(
+        "_target_"
+    ):  # it gets only the options that the user gave
         name = name if name and not base else path.rpartition(".")[2]
         options = {k: _built(f"{group}.{k}", v) for k, v in given.items() if base.get(k, ...) != v}
     else:
@@ -113,12 +115,19 @@ def build(
             f"{group}={spec!r} is not a {group}: give a name, a function or a {kind.__name__}."
         )
     try:
-        inspect.signature(target).bind_partial(**options)
-        if isinstance(target, type):
-            return build(group, target(**options), kind, adapt)
-    except TypeError as error:
-        raise InputError(f"{group}={name} could not be built ({error}).") from error
-    return adapt(functools.partial(target, **options) if options else target, name)
+        bound = functools.partial(target, **options) if options else target
+        if isinstance(target, type) or _takes_nothing(bound):  # it makes the part
+            return build(group, bound(), kind, adapt)
+    except InputError:
+        raise
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{group}={name} could not be built ({first_line(error)}).") from error
+    return adapt(bound, name)
+
+
+def _takes_nothing(function: Callable[..., Any]) -> bool:
+    kinds = [parameter.kind for parameter in inspect.signature(function).parameters.values()]
+    return not required_arguments(function) and inspect.Parameter.VAR_POSITIONAL not in kinds
 
 
 def _same(given: Any, default: Any) -> bool:

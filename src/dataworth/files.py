@@ -17,7 +17,7 @@ def existing_file(setting: str, path: str) -> Path:
 
 
 @contextmanager
-def whole(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A path to write to, which takes the place of `path` if no error ends the block."""
     unfinished = path.with_name(f"{path.name}.{os.getpid()}.part")
     try:
@@ -28,5 +28,5 @@ def whole(path: Path) -> Iterator[Path]:
 
 
 def write_text(path: Path, text: str) -> None:
-    with whole(path) as unfinished:
+    with atomic_write(path) as unfinished:
         unfinished.write_text(text, encoding="utf-8", errors="replace", newline="")

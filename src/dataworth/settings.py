@@ -1,5 +1,6 @@
 """Ranges for settings, declared in annotations and checked before any work starts."""
 
+import inspect
 import math
 import numbers
 import types
@@ -57,6 +58,12 @@ def check_all(prefix: str, values: Mapping[str, object], target: Callable[..., A
     hints = typing.get_type_hints(target, include_extras=True) if values else {}
     for name, value in values.items():
         check(prefix + name, value, hints.get(name, Any))
+
+
+def required_arguments(function: Callable[..., Any]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    loose = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+    return [p.name for p in parameters if p.default is p.empty and p.kind not in loose]
 
 
 def _rule(hint: Any) -> Rule:

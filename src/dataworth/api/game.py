@@ -8,8 +8,8 @@ from dataworth.data.load import load
 from dataworth.errors import InputError
 from dataworth.games import FunctionGame, Game, Grouped
 from dataworth.settings import Count, check
-from dataworth.training.problem import Problem
-from dataworth.training.recipe import Recipe
+from dataworth.problem import Problem
+from dataworth.problem.config import TrainingConfig
 
 SPELLINGS = {"group": "groups", "target": "y", "valid_path": "valid", "test_path": "test"}
 
@@ -52,7 +52,7 @@ def split_keywords(options: dict[str, Any]) -> tuple[dict[str, Any], dict[str, A
     """The keywords that describe a game, and the others, which are a method's options."""
     for key in options.keys() & SPELLINGS.keys():
         raise InputError(f"In Python, {key}= is spelt {SPELLINGS[key]}=.")
-    setup = {k: v for k, v in options.items() if k in DATA_KEYWORDS or k in Recipe.KEYS}
+    setup = {k: v for k, v in options.items() if k in DATA_KEYWORDS or k in TrainingConfig.KEYS}
     return setup, {k: v for k, v in options.items() if k not in setup}
 
 
@@ -65,6 +65,6 @@ def subject_of(X: Any, y: Any, setup: dict[str, Any]) -> Problem | Game:
         for key in (*(["y"] if y is not None else []), *setup.keys() - {"seed"}):
             raise InputError(f"A game already fixes its {key}: leave that out.")
         return X
-    recipe = Recipe.of({k: v for k, v in setup.items() if k not in DATA_KEYWORDS})
+    config = TrainingConfig.of({k: v for k, v in setup.items() if k not in DATA_KEYWORDS})
     about_data = {k: v for k, v in setup.items() if k in DATA_KEYWORDS and v is not None}
-    return Problem(given(X, y, recipe.task, **about_data), recipe)
+    return Problem(given(X, y, config.task, **about_data), config)

@@ -9,12 +9,12 @@ from typing import Any
 
 from dataworth import report
 from dataworth.errors import InputError, first_line
-from dataworth.report.files import FORMAT, read_table
-from dataworth.report.result import Result
-from dataworth.report.saved import SWEEP, saved_files
+from dataworth.results.tables import FORMAT, read_table
+from dataworth.report.base import Result
+from dataworth.results.saved import SWEEP, saved_files
 from dataworth.report.valuation import Valuation
-from dataworth.valuation.valuer import FILE as VALUER
-from dataworth.valuation.valuer import Valuer
+from dataworth.valuation.pricing.valuer import FILE as VALUER
+from dataworth.valuation.pricing.valuer import Valuer
 
 
 def load(folder: str | Path) -> Any:

@@ -11,7 +11,7 @@ def expectation(
     """`work` is in modelled core-seconds, `cells` is the pool's size, and `cap` is in seconds."""
     import psutil
 
-    from dataworth.valuation.budget import about
+    from dataworth.budget import about
 
     # What is loaded, the pool's prepared copies, and a chunk for each core.
     loaded = psutil.Process().memory_info().rss

@@ -13,11 +13,11 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 
 from dataworth.cli.overrides import as_typed
-from dataworth.cli.record import FILE, Record
+from dataworth.jobs.record import FILE, Record
 from dataworth.cli.sweep import OUTCOME, read_outcome
 from dataworth.errors import InputError
-from dataworth.manifest import ResultFolder
-from dataworth.report.saved import PAGE, SUMMARY, SWEEP, saved_summary, unlisted_files
+from dataworth.results.manifest import ResultFolder
+from dataworth.results.saved import PAGE, SUMMARY, SWEEP, saved_summary, unlisted_files
 
 CHECKPOINT, LOCK = "checkpoint.bin", ".lock"
 # All that each command's results may consist of, so that it can refuse before any work.

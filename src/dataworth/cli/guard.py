@@ -15,7 +15,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from dataworth.cli.folder import in_sweep, job_folder, job_overrides, shown
-from dataworth.cli.record import FILE
+from dataworth.jobs.record import FILE
 from dataworth.cli.sweep import note_outcome
 from dataworth.errors import DataworthError, first_line
 

@@ -26,19 +26,19 @@ from dataworth.cli.folder import (
 )
 from dataworth.cli.guard import interrupted
 from dataworth.cli.launch import settings
-from dataworth.cli.record import FREE, LEARNER_FILE, Record
+from dataworth.jobs.record import FREE, LEARNER_FILE, Record
 from dataworth.cli.sweep import note_outcome
 from dataworth.cli.tracking import Tracker
 from dataworth.report import plots
-from dataworth.report.saved import PAGE, SUMMARY, saved_files, saved_summary
+from dataworth.results.saved import PAGE, SUMMARY, saved_files, saved_summary
 from dataworth.settings import Count, Natural, check
 
 if TYPE_CHECKING:
     from dataworth.games.journal import Journal
     from dataworth.games.piecewise import Piecewise
-    from dataworth.report.result import Result
-    from dataworth.training.problem import Problem
-    from dataworth.valuation.budget import Budget
+    from dataworth.report.base import Result
+    from dataworth.problem import Problem
+    from dataworth.budget import Budget
 
 LONG = 10.0  # modelled core-seconds from which a run states its cost before it starts
 
@@ -65,7 +65,7 @@ class Job:
 
     @cached_property
     def budget(self) -> "Budget":
-        from dataworth.valuation.budget import Budget
+        from dataworth.budget import Budget
 
         return Budget(**self.config["budget"])
 
@@ -79,18 +79,18 @@ class Job:
     def problem(self) -> "Problem":
         from dataworth.data.load import load
         from dataworth.games.journal import Journal
-        from dataworth.training import fingerprints
-        from dataworth.training.problem import Problem
-        from dataworth.training.recipe import Recipe
+        from dataworth.problem import fingerprints
+        from dataworth.problem import Problem
+        from dataworth.problem.config import TrainingConfig
 
-        given = {key: self.config[key] for key in Recipe.KEYS}
+        given = {key: self.config[key] for key in TrainingConfig.KEYS}
         typed = {word.lstrip("+").partition("=")[0] for word in self.record.overrides}
         if "learner._target_" in typed:  # it gets what was typed, and no other learner's defaults
             options = given["learner"].items()
             given["learner"] = {k: v for k, v in options if f"learner.{k}" in typed}
-        recipe = Recipe.of(given)
+        config = TrainingConfig.of(given)
         self.warm_up()
-        problem = Problem(load(self.config["data"], recipe.task), recipe)
+        problem = Problem(load(self.config["data"], config.task), config)
         digests = fingerprints.of_data(problem.data) | self._code_fingerprints
         digests |= fingerprints.of_learner(problem.learner)
         if LEARNER_FILE in self.record.fingerprints:
@@ -98,12 +98,12 @@ class Job:
         self.require_unchanged(digests)
         self.tell(problem.data.notes)
         if self.writes:
-            self.journal, recipe.wrap = Journal(self.folder / CHECKPOINT), self._wrapped
+            self.journal, config.wrap = Journal(self.folder / CHECKPOINT), self._wrapped
         return problem
 
     @cached_property
     def _code_fingerprints(self) -> dict[str, str]:
-        from dataworth.training.fingerprints import of_config
+        from dataworth.problem.fingerprints import of_config
 
         return of_config({key: value for key, value in self.config.items() if key not in FREE})
 

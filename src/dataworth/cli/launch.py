@@ -18,9 +18,9 @@ from dataworth.cli.guard import Task, guarded, one_line
 from dataworth.cli.help import help_text
 from dataworth.cli.mistakes import explained
 from dataworth.cli.overrides import decoded, for_hydra, key_of, quoted, unquoted
-from dataworth.cli.record import FREE, Record
+from dataworth.jobs.record import FREE, Record
 from dataworth.errors import DataworthError, InputError, unknown
-from dataworth.report.saved import SWEEP
+from dataworth.results.saved import SWEEP
 
 SWEEP_FLAGS = ("-m", "--multirun")
 

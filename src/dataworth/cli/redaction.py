@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dataworth.report.result import Columns
+    from dataworth.report.base import Columns
 
 PRIVATE_WORDS = {"id", "label", "copy", "suggested", "group"}  # in the names of private columns
 ADDRESS_KEYS = ("address", "url")

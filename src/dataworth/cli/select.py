@@ -12,7 +12,7 @@ from dataworth.settings import check
 
 if TYPE_CHECKING:
     from dataworth.games import Game
-    from dataworth.training.problem import Problem
+    from dataworth.problem import Problem
 
 
 def main() -> None:

@@ -11,11 +11,11 @@ from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from dataworth.cli.overrides import for_hydra
-from dataworth.cli.record import FILE, Record
+from dataworth.jobs.record import FILE, Record
 from dataworth.errors import InputError
 from dataworth.files import write_text
-from dataworth.manifest import ResultFolder
-from dataworth.report.saved import SWEEP, saved_summary
+from dataworth.results.manifest import ResultFolder
+from dataworth.results.saved import SWEEP, saved_summary
 
 OUTCOME = "job.json"  # each job's overrides, and its metrics or its error
 

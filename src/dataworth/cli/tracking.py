@@ -19,7 +19,7 @@ from dataworth.errors import InputError, first_line
 
 if TYPE_CHECKING:
     from dataworth.arrays import Array
-    from dataworth.report.result import Result
+    from dataworth.report.base import Result
 
 T = TypeVar("T")
 
@@ -149,7 +149,7 @@ class Wandb(Tracker):
 
     def _log_table(self, result: "Result", folder: Path) -> None:
         """Logged, and kept whole as an artifact: with the report, if cells may be shared."""
-        from dataworth.report.files import write_table
+        from dataworth.results.tables import write_table
 
         data = self.config["data"]
         columns = result.shown_rows() if self.cells else _shareable(result.columns(), data)

@@ -22,7 +22,7 @@ def task(composed: DictConfig) -> None:
 
         from dataworth.jobs.train import prepared, rows_of, train
         from dataworth.report.progress import progress_bar
-        from dataworth.training.fingerprints import of_rows
+        from dataworth.problem.fingerprints import of_rows
 
         rows = rows_of(job.config["subset"], problem.data)
         job.require_unchanged({"subset": of_rows(problem.data.pool[rows])})

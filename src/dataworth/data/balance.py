@@ -18,6 +18,8 @@ def is_uneven(data: Dataset) -> bool:
     return bool(clear and counts.max() >= UNEVEN_RATIO * counts.min())
 
 
-def rarer_class(data: Dataset) -> int | None:
-    """Of two classes, the one with fewer rows in the pool, or the second if they are level."""
-    return int(2 * data.pool.y.sum() <= len(data.pool)) if data.n_classes == 2 else None
+def positive_class(data: Dataset) -> int | None:
+    """The one that the user named. Else, of two, the rarer, or the second if they are level."""
+    if (named := getattr(data, "positive", None)) is not None or data.n_classes != 2:
+        return named
+    return int(2 * data.pool.y.sum() <= len(data.pool))

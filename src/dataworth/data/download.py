@@ -13,7 +13,7 @@ from http.client import HTTPException
 from pathlib import Path, PurePosixPath
 
 from dataworth.errors import InputError, first_line
-from dataworth.files import whole
+from dataworth.files import atomic_write
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _download(remote: Remote, url: str, folder: Path) -> bytes:
             content = _verified(response.read(), Path(remote.served).suffix, remote)
         if content is not None:
             folder.mkdir(parents=True, exist_ok=True)
-            with whole(folder / remote.name) as unfinished:
+            with atomic_write(folder / remote.name) as unfinished:
                 unfinished.write_bytes(content)
             return content
     except (OSError, ValueError, HTTPException) as error:

@@ -28,6 +28,12 @@ def filled(X: Matrix) -> int:
     return int(X.nnz if is_sparse(X) else np.count_nonzero(X))
 
 
+def varies(X: Matrix) -> bool:
+    """Whether any two rows differ. The first few usually show it."""
+    parts = (flat(rows) for rows in (X[:8], X))
+    return any((as_array(rows.max(0)) != as_array(rows.min(0))).any() for rows in parts)
+
+
 def width(X: Matrix) -> int:
     return math.prod(X.shape[1:])
 

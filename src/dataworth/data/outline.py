@@ -12,7 +12,7 @@ AXES = 160
 ROWS = 1000  # of the pool, and of the validation rows, on which those are found
 
 
-def outline(data: Dataset) -> Dataset:
+def reduced_features(data: Dataset) -> Dataset:
     """Narrow data is put on one scale. Wide data keeps about its principal axes."""
     roles = {"pool": data.pool} | ({} if data.valid is None else {"valid": data.valid})
     some = stacked([flat(rows.X[:: 1 + len(rows) // (ROWS + 1)]) for rows in roles.values()])

@@ -5,7 +5,6 @@ Each estimator yields one pool at a time, every size in turn, so that a run cut 
 
 import math
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -20,8 +19,8 @@ from dataworth.diagnostics.triples import draw_triples, paper_triples, violation
 from dataworth.errors import InputError
 from dataworth.games import Cached, Game, Restricted
 from dataworth.games.instances import Several
+from dataworth.problem import Problem
 from dataworth.settings import Count, Natural
-from dataworth.training.problem import Problem
 
 Subject = Problem | Game
 Scaling = Literal["none", "unit_variance", "standard"]
@@ -149,11 +148,11 @@ def _pool_game(subject: Subject, size: int, rng: np.random.Generator) -> Game:
     """A uniform pool. It has a trainer of its own, with its own initialisation."""
     if isinstance(subject, Game):
         return Restricted(subject, rng.choice(subject.n, size, replace=False))
-    data, recipe = subject.data, copy(subject.recipe)
-    rows, recipe.seed = rng.choice(len(data.pool), size, replace=False), int(rng.integers(2**31))
+    data, rows = subject.data, rng.choice(len(subject.data.pool), size, replace=False)
+    config = replace(subject.config, seed=int(rng.integers(2**31)))
     if data.valid is None:
         return Restricted(subject.game, rows)
-    return replace(subject, data=data.take(np.sort(rows)), recipe=recipe).game
+    return replace(subject, data=data.take(np.sort(rows)), config=config, same_pool=None).game
 
 
 def _posed(problem: Problem, scored: str, scaling: Scaling) -> Problem:

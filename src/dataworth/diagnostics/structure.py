@@ -6,7 +6,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
-from dataworth.budget import Ledger, Metered
+from dataworth.budget import Ledger, Metered, in_batches
 from dataworth.diagnostics.triples import ROUNDING, draw_triples, gains
 from dataworth.games import Game, Subsets
 
@@ -51,7 +51,7 @@ def listable(game: Game, ledger: Ledger) -> bool:
 def utilities(game: Game, ledger: Ledger) -> Floats:
     """(2^n,) by bit pattern."""
     masks = (np.arange(2**game.n)[:, None] >> np.arange(game.n)) & 1 == 1
-    return Metered(game, Ledger(ledger.budget)).in_batches(Subsets.from_masks(masks))
+    return in_batches(game, Subsets.from_masks(masks), ledger)
 
 
 def enumerated(table: Floats) -> Structure:

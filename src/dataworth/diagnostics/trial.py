@@ -9,11 +9,11 @@ import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.data.duplicates import leaders
+from dataworth.problem import Problem
 from dataworth.selection.base import Picks, Search, final
 from dataworth.selection.check import random_subsets
 from dataworth.selection.scores import scores
 from dataworth.selection.selectors.auto import Auto
-from dataworth.training.problem import Problem
 from dataworth.valuation.base import Scorer
 
 SCORING, ADAPTING = 0.33, 0.12  # shares of the budget for each of the two rehearsals

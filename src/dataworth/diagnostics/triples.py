@@ -3,7 +3,7 @@
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
-from dataworth.budget import Ledger, Metered
+from dataworth.budget import Ledger, in_batches
 from dataworth.games import Game, Subsets
 
 ROUNDING = 1e-9  # of the figures compared; less than this is no violation
@@ -26,7 +26,7 @@ def paper_triples(n: int, count: int, b_min: int, rng: np.random.Generator) -> S
 
 def gains(game: Game, triples: Subsets, ledger: Ledger) -> tuple[Floats, Floats]:
     """Δ(i | A) and Δ(i | B)."""
-    A, Ai, B, Bi = Metered(game, Ledger(ledger.budget)).in_batches(triples).reshape(-1, 4).T
+    A, Ai, B, Bi = in_batches(game, triples, ledger).reshape(-1, 4).T
     return Ai - A, Bi - B
 
 

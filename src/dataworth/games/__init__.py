@@ -1,6 +1,7 @@
 """The game contract and the games that wrap a game."""
 
-from dataworth.games.contract import FunctionGame, Game, Players
+from dataworth.games.contract import Game, Players
+from dataworth.games.function import FunctionGame
 from dataworth.games.subsets import Subsets
 from dataworth.games.wrappers import Cached, Counted, Grouped, Mean, Restricted
 

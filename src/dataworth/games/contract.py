@@ -102,16 +102,3 @@ class Game(ABC):
         """v(nobody) and v(everybody)."""
         nobody, everybody = self([np.arange(0), np.arange(self.n)])
         return float(nobody), float(everybody)
-
-
-class FunctionGame(Game):
-    """A user's function of one subset, which it gets as a sorted array of row positions."""
-
-    def __init__(self, function: Callable[[Ints], float], n: int) -> None:
-        self.function, self.n = function, n
-
-    def evaluate(self, subsets: Subsets) -> Array:
-        return np.array([self.function(np.sort(rows)) for rows in subsets])
-
-    def cost(self, sizes: Array) -> Floats:
-        return np.full(np.shape(sizes), 2e-4)

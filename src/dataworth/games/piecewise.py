@@ -1,7 +1,7 @@
 """Games that work through a batch in pieces, which can be saved or sent elsewhere."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -37,3 +37,6 @@ class PiecewiseWrapper(Piecewise, Wrapper):
 
     def pieces(self, subsets: Subsets) -> list[Ints]:
         return self.inner.pieces(subsets)
+
+    def with_leaves(self, wrap: Callable[[Game], Game]) -> Game:
+        return wrap(self)  # it decides where the work is done

@@ -15,7 +15,7 @@ from dataworth.evaluation.curves import PLANS, affordable_plan, curves
 from dataworth.evaluation.detection import detection
 from dataworth.games import Grouped, Restricted
 from dataworth.report.valuation import Valuation
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 from dataworth.budget import RANKING_PRECISION, Budget
 
 Curves = bool | Literal["auto"]
@@ -47,7 +47,7 @@ def on_test_rows(problem: Problem, values: Floats, wanted: Curves, work: float) 
     plan = PLANS[0] if wanted is True else affordable_plan(game, max(SHARE * work, LEAST_WORK))
     if plan is None and affordable_plan(game, max(10 * SHARE * work, MOST_WORK)):
         plan = PLANS[-1]
-    return SLOW if plan is None else curves(game, values[valued], *plan, problem.recipe.seed)
+    return SLOW if plan is None else curves(game, values[valued], *plan, problem.config.seed)
 
 
 def rehearsed(

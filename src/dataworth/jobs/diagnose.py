@@ -17,11 +17,11 @@ from dataworth.errors import InputError
 from dataworth.games import Game
 from dataworth.jobs.select import size_for
 from dataworth.report.diagnosis import Diagnosis
-from dataworth.report.result import Columns
+from dataworth.report.base import Columns
 from dataworth.report.small_tables import as_columns
 from dataworth.selection.meter import Cost, Meter, cost_of
 from dataworth.selection.base import Search
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 from dataworth.budget import Budget
 from dataworth.valuation.driver import Watcher
 

@@ -22,7 +22,7 @@ from dataworth.selection.meter import Cost, Meter
 from dataworth.selection.plan import check_cost, selection_cost
 from dataworth.selection.base import Search
 from dataworth.selection.size import count_of
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 from dataworth.budget import Budget
 from dataworth.valuation.driver import Watcher
 

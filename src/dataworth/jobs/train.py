@@ -20,7 +20,7 @@ from dataworth.training.contract import SubsetTrainer
 from dataworth.training.networks.lightning import LightningTrainer
 from dataworth.training.networks.runner import lightning_of
 from dataworth.training.networks.trained import score_trained
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 from dataworth.valuation.driver import Progress, Watcher
 
 CHECKPOINT, FORMAT = "model.ckpt", 1
@@ -63,8 +63,8 @@ def prepared(problem: Problem) -> tuple[Problem, SubsetTrainer]:
     """A torch learner gets a Lightning trainer, which takes dense features."""
     if not isinstance(problem.learner, Network):
         return problem, problem.trainer
-    data, recipe = dense(problem.data), problem.recipe
-    own = LightningTrainer(problem.learner, data.pool, data.n_classes, recipe.device, recipe.seed)
+    data, config = dense(problem.data), problem.config
+    own = LightningTrainer(problem.learner, data.pool, data.n_classes, config.device, config.seed)
     return replace(problem, data=data), own
 
 
@@ -138,7 +138,7 @@ def _with_lightning(
     package, history, start = lightning_of(module), [], time.perf_counter()
     held_out = {r: part for r, part in (("valid", data.valid), ("test", data.test)) if part}
     metrics = {
-        role: {name: p.metric.target for name, p in _reported(problem, part, ranks=True).items()}
+        role: {name: p.metric for name, p in _reported(problem, part, ranks=True).items()}
         for role, part in held_out.items()
     }
 

@@ -13,7 +13,7 @@ from dataworth.games.wrappers import Wrapper, innermost, parts_of
 from dataworth.jobs.checks import NO_TEST, Curves, detect, on_test_rows, rehearsed
 from dataworth.jobs.rows import interpolate, list_groups, list_rows
 from dataworth.report.valuation import Valuation
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 from dataworth.valuation import auto
 from dataworth.budget import Budget, Metered, expected
 from dataworth.valuation.estimate import Estimates
@@ -118,7 +118,7 @@ def _add_curves(
 
 def plan_for(problem: Problem, method: Choice, budget: Budget, curves: Curves) -> Plan:
     """Every refusal comes from here, before any training."""
-    data, seed, notes = problem.data, problem.recipe.seed, list[str]()
+    data, seed, notes = problem.data, problem.config.seed, list[str]()
     players = len(data.pool if data.groups is None else np.unique(data.groups))
 
     def game() -> Game:

@@ -26,9 +26,9 @@ LEAST_WEIGHT = np.finfo(np.float64).eps
 class AdaBoost(Estimator):
     n_estimators: Count
     learning_rate: Positive
-    takes_sparse = True
+    sparse_input = True
 
-    def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
+    def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         classes, scored, state = classes_in(y), as_floats(scored), np.random.RandomState(seed)
         with without_checks():
             members = list(self._samme(X, y, state) if classes else self._r2(X, y, state))

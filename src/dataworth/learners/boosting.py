@@ -18,9 +18,9 @@ class Boosting(Estimator):
     n_estimators: Count
     learning_rate: Positive
     max_depth: Count
-    takes_sparse = True
+    sparse_input = True
 
-    def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
+    def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         classes, scored, state = classes_in(y), as_floats(scored), np.random.RandomState(seed)
         # (n, K) targets. Two classes need only one column, which is the second class's.
         Y = np.eye(classes)[y] if classes > 2 else y[:, None].astype(np.float64)

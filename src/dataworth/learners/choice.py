@@ -1,18 +1,64 @@
 """From a `learner=` setting to a learner."""
 
-from collections.abc import Mapping
-from typing import Any
+import inspect
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, Protocol
 
 from dataworth import catalog
+from dataworth.errors import InputError, first_line
+from dataworth.learners.base import Learner
+from dataworth.learners.estimators import Scikit
+from dataworth.settings import required_arguments
+from dataworth.training.networks.shape import seeded
 
 
-def learner_of(spec: Any) -> tuple[Any, str]:
+class SupportsFit(Protocol):
+    def fit(self, X: Any, y: Any, /) -> object: ...
+
+
+# A callable is a torch module, or a class or function that makes a model.
+LearnerLike = catalog.Spec | Learner | SupportsFit | Callable[..., object]
+
+
+def learner_of(spec: LearnerLike) -> tuple[Learner, str]:
     """The learner that a name, a config or an object stands for, and what to call it."""
-    choice = catalog.choose("learner", spec) if isinstance(spec, str | Mapping) else None
-    if choice and not choice.foreign:
-        return choice(), choice.name
-    from dataworth.learners.own import adapted
+    if not isinstance(spec, str | Mapping):
+        return _adapted(spec, {}), getattr(spec, "__name__", type(spec).__name__)
+    choice = catalog.choose("learner", spec)
+    return _adapted(choice.target, choice.options) if choice.foreign else choice(), choice.name
 
-    if choice:
-        return adapted(choice.target, choice.options), choice.name
-    return adapted(spec, {}), getattr(spec, "__name__", type(spec).__name__)
+
+def _adapted(given: object, options: dict[str, Any]) -> Learner:
+    """The learner that an estimator, a module or a maker of either stands for."""
+    from torch import nn
+
+    if isinstance(given, Learner):
+        return given
+    if not isinstance(given, nn.Module | type) and hasattr(given, "fit"):
+        return Scikit(given)
+    if not callable(given):
+        raise InputError(
+            f"learner={given!r} is not a model: give a name, a scikit-learn estimator, a torch "
+            "module or a function that makes one."
+        )
+    if isinstance(given, nn.Module):
+        return catalog.choose("learner", "module", model=given)()
+    # Options such as `epochs` are for training, unless the user's own target takes them.
+    taken = inspect.signature(given).parameters
+    usual = catalog.defaults("learner", "module")
+    training = {key: value for key, value in options.items() if key in usual}
+    positional = options.pop("_args_", ())
+    make = partial(
+        given, *positional, **{k: v for k, v in options.items() if k in taken or k not in training}
+    )
+    if not required_arguments(make):
+        try:
+            with seeded(0):
+                made = make()
+        except Exception as error:
+            message = f"The learner could not be built ({first_line(error)}): check its options."
+            raise InputError(message) from error
+        if not isinstance(made, nn.Module):
+            return _adapted(made, {})
+    return catalog.choose("learner", "module", **training | {"model": make})()

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from dataworth.errors import InputError
-from dataworth.learners.network import Network, Shape
+from dataworth.learners.network import Network
+from dataworth.training.networks.shape import Shape
 
 if TYPE_CHECKING:
     from torch import nn

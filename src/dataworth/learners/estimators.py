@@ -2,33 +2,44 @@
 
 import math
 import warnings
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
 from dataworth.data.dataset import Rows, Task
+from dataworth.learners.base import Learner, TrainerSetup
+
+if TYPE_CHECKING:
+    from dataworth.training.contract import SubsetTrainer
 
 TRIAL_ROWS = 100
 
 
-class Estimator(ABC):
-    @property
-    def task(self) -> Task | None:
-        return None
+class Estimator(Learner):
+    uses_device = False
+    sparse_input: ClassVar[bool] = False  # whether `fit_predict` may get CSR matrices
+
+    def trainer(self, setup: TrainerSetup) -> "SubsetTrainer":
+        from dataworth.training.estimators import EstimatorTrainer
+
+        return EstimatorTrainer(self, setup.pool, setup.classes, setup.seed)
 
     @property
-    def takes_sparse(self) -> bool:
-        """Whether `answers` may get CSR matrices in place of arrays."""
-        return False
+    def smooth_metric(self) -> str | None:
+        """Trees' votes are often 0 or 1, where the log-loss has no useful slope."""
+        return "brier" if self.offers("predict_proba") else None
+
+    def takes_sparse(self, rows: Rows) -> bool:
+        return self.sparse_input
 
     def offers(self, method: str) -> bool:
         return method in ("predict", "predict_proba")
 
     @abstractmethod
-    def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
+    def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         """What a model of (X, y) says of `scored`. Integer targets are the classes 0 to K - 1.
 
         In place of `predict`, it may give the (m, K) probabilities.
@@ -59,9 +70,7 @@ class Scikit(Estimator):
             return "classification"
         return "regression" if is_regressor(self.source) else None
 
-    takes_sparse = True  # if it `runs_on` some sparse rows
-
-    def runs_on(self, rows: Rows) -> bool:
+    def takes_sparse(self, rows: Rows) -> bool:
         """A trial on a few of the rows. Tags do not tell: they ignore options and later steps."""
         some = np.arange(0, len(rows), 1 + len(rows) // TRIAL_ROWS)
         if rows.y.dtype.kind != "f":
@@ -70,7 +79,7 @@ class Scikit(Estimator):
         y = y if y.dtype.kind == "f" else np.unique(y, return_inverse=True)[1]
         try:
             with warnings.catch_warnings(action="ignore"):
-                self.answers(X, y, X[:2], "predict", 0)
+                self.fit_predict(X, y, X[:2], "predict", 0)
         except Exception:
             return False
         return True
@@ -84,7 +93,7 @@ class Scikit(Estimator):
         steps = self.source.get_params().values() if hasattr(self.source, "get_params") else ()
         return any(type(s).__name__.endswith(("ColumnTransformer", "Vectorizer")) for s in steps)
 
-    def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
+    def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         """Each `random_state` that the user left open is `seed`."""
         from sklearn.base import clone
 

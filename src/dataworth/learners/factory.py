@@ -1,6 +1,5 @@
 """Which of a model factory's arguments are the numbers of inputs and outputs."""
 
-import inspect
 import math
 import re
 from collections.abc import Callable
@@ -9,7 +8,8 @@ from typing import Any
 import torch
 
 from dataworth.errors import InputError
-from dataworth.learners.network import Shape, seeded
+from dataworth.settings import required_arguments
+from dataworth.training.networks.shape import Shape, seeded
 
 # These match names in lower case without underscores, so `n_inputs` and `nInputs` are alike.
 _COUNT = "n|nb|num|number|of|d|dim|dims|dimension|dimensions|size|count|len|units|shape|channels"
@@ -23,12 +23,6 @@ HYPERPARAMETER_NAME = re.compile(
 )
 # Names that say nothing either way, such as `d`, `k` or `_`, go by their position.
 PLAIN_NAME = re.compile(f"[a-z]?|n[a-z]|({_COUNT})+[12]?")
-
-
-def required_arguments(function: Callable[..., Any]) -> list[str]:
-    parameters = inspect.signature(function).parameters.values()
-    loose = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
-    return [p.name for p in parameters if p.default is p.empty and p.kind not in loose]
 
 
 def size_arguments(factory: Callable[..., Any], shape: Shape) -> dict[str, int]:

@@ -16,9 +16,9 @@ class Forest(Estimator):
     n_estimators: Count
     max_depth: Count | None
     min_samples_leaf: Count
-    takes_sparse = True
+    sparse_input = True
 
-    def answers(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
+    def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         classes, scored = classes_in(y), as_floats(scored)
         fitter = TreeFitter(
             X,

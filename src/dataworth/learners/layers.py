@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from dataworth.learners.network import Shape
+from dataworth.training.networks.shape import Shape
 
 
 class Affine(nn.Module):

@@ -4,16 +4,23 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, ClassVar, Literal
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Literal
 
-from dataworth.data.dataset import Task
-from dataworth.learners.network import Network, Shape
+from dataworth.data.dataset import Rows, Task
+from dataworth.learners.base import TrainerSetup
+from dataworth.learners.network import Network
 from dataworth.settings import Positive
+from dataworth.training.networks.shape import Shape
 
 if TYPE_CHECKING:
     import torch
     from torch import Tensor, nn
+
+    from dataworth.training.contract import SubsetTrainer
+    from dataworth.training.networks.lightning import LightningTrainer
+
+LBFGS_ROUNDS = 30  # under Lightning, each of up to 200 iterations
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +33,23 @@ class LinearModel(Network):
     def weight(self) -> float:
         raise NotImplementedError
 
-    @property
-    def takes_sparse(self) -> bool:
+    def takes_sparse(self, rows: Rows) -> bool:
         return self.optimizer == "exact"
+
+    def trainer(self, setup: TrainerSetup) -> SubsetTrainer:
+        if self.optimizer != "exact" or setup.kind == "lightning":
+            return super().trainer(setup)
+        from dataworth.training.convex.choice import convex_trainer
+
+        return convex_trainer(self.weight, setup.pool, setup.classes, setup.device)
+
+    def lightning_trainer(self, setup: TrainerSetup) -> LightningTrainer:
+        if self.optimizer != "exact":
+            return super().lightning_trainer(setup)
+        from dataworth.training.networks.lightning import ExactLightningTrainer
+
+        whole = replace(self, batch_size=2**62, epochs=LBFGS_ROUNDS)
+        return ExactLightningTrainer(whole, setup.pool, setup.classes, setup.device, setup.seed)
 
     def model(self, shape: Shape) -> nn.Module:
         from torch import nn
@@ -71,7 +92,7 @@ class Logistic(LinearModel):
     """
 
     C: Positive
-    task: ClassVar[Task | None] = "classification"
+    task = "classification"
 
     @property
     def weight(self) -> float:
@@ -83,7 +104,7 @@ class Ridge(LinearModel):
     """Least squares with the penalty alpha |w|^2 and a free intercept."""
 
     alpha: Positive
-    task: ClassVar[Task | None] = "regression"
+    task = "regression"
 
     @property
     def weight(self) -> float:
@@ -97,6 +118,6 @@ class Linear(LinearModel):
     C: Positive
     alpha: Positive
 
-    def for_task(self, task: Task) -> LinearModel:
-        kind = Logistic if task == "classification" else Ridge
-        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)})
+    def for_task(self, task: Task) -> tuple[LinearModel, str]:
+        kind, name = (Logistic, "logreg") if task == "classification" else (Ridge, "ridge")
+        return kind(**{field.name: getattr(self, field.name) for field in fields(kind)}), name

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from dataworth.learners.network import Network, Shape
+from dataworth.learners.network import Network
 from dataworth.settings import Count, Fraction
+from dataworth.training.networks.shape import Shape
 
 if TYPE_CHECKING:
     from torch import nn

@@ -5,63 +5,52 @@ A learner's options are checked before torch is needed, so only its methods impo
 
 from __future__ import annotations
 
-import threading
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Literal
 
-from dataworth.data.dataset import Rows, Task
+from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.settings import Count, Fraction, NonNegative, Positive
+from dataworth.training.networks.shape import Shape, seeded
 
 if TYPE_CHECKING:
     import torch
     from torch import Tensor, nn
 
-_GLOBAL_GENERATOR_LOCK = threading.RLock()
-
-
-@dataclass(frozen=True)
-class Shape:
-    """What a model is built for. The moments are the pool's, so all subsets share them."""
-
-    features: tuple[int, ...]
-    classes: int  # 0 for regression
-    feature_moments: tuple[float, float]  # mean and standard deviation
-    target_moments: tuple[float, float]
-
-    @classmethod
-    def of(cls, pool: Rows, classes: int) -> Shape:
-        X = pool.X[:: 1 + len(pool) // 10_000]
-        targets = (0.0, 1.0) if classes else (float(pool.y.mean()), float(pool.y.std()) or 1.0)
-        return cls(pool.X.shape[1:], classes, (float(X.mean()), float(X.std()) or 1.0), targets)
-
-    @property
-    def outputs(self) -> int:
-        return self.classes if self.classes > 2 else 1
+    from dataworth.training.contract import SubsetTrainer
+    from dataworth.training.networks.lightning import LightningTrainer
 
 
 @dataclass(frozen=True, kw_only=True)
-class Network(ABC):
+class Network(Learner):
     optimizer: Literal["adamw", "sgd"]
     lr: Positive
     weight_decay: NonNegative
     momentum: Fraction
     epochs: Count
     batch_size: Count
-    task: ClassVar[Task | None] = None
+    trainers = ("auto", "vmap", "lightning")
 
-    @property
-    def takes_sparse(self) -> bool:
-        return False
+    def trainer(self, setup: TrainerSetup) -> SubsetTrainer:
+        if setup.kind == "lightning":
+            return self.lightning_trainer(setup)
+        from dataworth.training.networks.stacked import StackedTrainer
+
+        return StackedTrainer(self, setup.pool, setup.classes, setup.device, setup.seed)
+
+    def lightning_trainer(self, setup: TrainerSetup) -> LightningTrainer:
+        """One subset at a time, each with a Lightning `Trainer`."""
+        from dataworth.training.networks.lightning import LightningTrainer
+
+        return LightningTrainer(self, setup.pool, setup.classes, setup.device, setup.seed)
 
     @abstractmethod
     def model(self, shape: Shape) -> nn.Module:
         """Maps (rows, *features) to (rows, outputs)."""
 
     def initial(self, shape: Shape, seed: int) -> nn.Module:
-        from dataworth.learners.dropout import with_seeded_dropout
+        from dataworth.training.networks.dropout import with_seeded_dropout
 
         with seeded(seed):
             return with_seeded_dropout(self.model(shape), seed, self.batch_size)
@@ -114,23 +103,3 @@ class Network(ABC):
         loss = (self.losses(outputs, y, shape) * share).sum(-1)
         penalty = self.penalty(parameters, held, shape)
         return loss if penalty is None else loss + penalty / size
-
-
-def as_outputs(outputs: Tensor) -> Tensor:
-    """Any model's result as (rows, K), where two classes have one logit."""
-    outputs = outputs.reshape(len(outputs), -1)
-    return outputs[:, 1:] - outputs[:, :1] if outputs.shape[1] == 2 else outputs
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's global generators for a while, and leave the caller's state as it was.
-
-    Threads, such as a Dask worker's, share those generators, so they take turns here.
-    """
-    import torch
-
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    with _GLOBAL_GENERATOR_LOCK, torch.random.fork_rng(gpus):
-        torch.manual_seed(seed)
-        yield

@@ -17,7 +17,7 @@ from dataworth.games import Game, Restricted
 from dataworth.jobs.value import value_game
 from dataworth.report.experiment import Experiment
 from dataworth.settings import Count
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 
 STEPS = 10
 RANDOMS = 5
@@ -25,7 +25,7 @@ RANDOMS = 5
 
 def market(problem: Problem, rows: Count, trials: Count, rounds: Count, fits: Count) -> Experiment:
     """`rounds` is the seller's budget for one sale, and `fits` the buyer's."""
-    game, test, seed = problem.game, problem.test_game, problem.recipe.seed
+    game, test, seed = problem.game, problem.test_game, problem.config.seed
     if test is None or game.n < 3 * rows:
         raise InputError(f"The pricing study needs test rows, and a pool of {3 * rows} or more.")
     result, gains = Experiment(notes=list(problem.data.notes)), []

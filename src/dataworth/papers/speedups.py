@@ -18,8 +18,8 @@ from dataworth.jobs.value import plan_for, value_plan
 from dataworth.report.experiment import Experiment
 from dataworth.report.valuation import Valuation
 from dataworth.settings import Count, check_all
-from dataworth.training.problem import Problem
-from dataworth.training.recipe import Recipe
+from dataworth.problem import Problem
+from dataworth.problem.config import TrainingConfig
 from dataworth.valuation.on_games.distributional import Portion
 
 TRICKS = ("size weights", "interpolation")
@@ -87,9 +87,9 @@ class Runs:
 
     def __init__(self, problem: Problem, setting: Setting) -> None:
         self.data = problem.data.take(np.arange(min(setting.rows, len(problem.data.pool))))
-        self.setting, self.seed, self.count = setting, problem.recipe.seed, 0
+        self.setting, self.seed, self.count = setting, problem.config.seed, 0
         given = {"learner": setting.learner, "metric": problem.metric.name, "seed": self.seed}
-        self.problem = Problem(self.data, Recipe.of(given))
+        self.problem = Problem(self.data, TrainingConfig.of(given))
 
     def full(self, budget: Budget = UNCAPPED, **changes: Any) -> Valuation:
         options = {"horizon": self.setting.horizon, "rounds": self.setting.rounds}

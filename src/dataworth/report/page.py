@@ -15,7 +15,7 @@ from dataworth.report.thumbnails import data_address
 if TYPE_CHECKING:
     import jinja2
 
-    from dataworth.report.result import Result
+    from dataworth.report.base import Result
 
 TEMPLATES = Path(__file__).with_name("templates")
 TITLES = {

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from dataworth.arrays import Array, Ints
-from dataworth.report.files import write_table
-from dataworth.report.result import Columns, Drawing, Result, Writer
+from dataworth.results.tables import write_table
+from dataworth.report.base import Columns, Drawing, Result, Writer
 from dataworth.report.small_tables import as_columns, as_text
 
 if TYPE_CHECKING:

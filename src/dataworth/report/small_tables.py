@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.report.result import Columns
+from dataworth.report.base import Columns
 
 
 def as_columns(lines: Iterable[Sequence[Any]], names: Sequence[str]) -> Columns:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from dataworth.report.result import Columns, Drawing, Result
+from dataworth.report.base import Columns, Drawing, Result
 from dataworth.report.small_tables import as_text
 
 if TYPE_CHECKING:

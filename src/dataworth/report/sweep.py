@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dataworth.manifest import ResultFolder
-from dataworth.report.files import write_table
+from dataworth.results.manifest import ResultFolder
+from dataworth.results.tables import write_table
 from dataworth.report.plots import panel
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ import numpy as np
 from dataworth.arrays import Array, Floats
 from dataworth.evaluation.curves import gaps
 from dataworth.evaluation.detection import chance_below_zero
-from dataworth.report.result import Columns, Drawing, Result, Writer
+from dataworth.report.base import Columns, Drawing, Result, Writer
 from dataworth.report.small_tables import as_text
 from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
 from dataworth.valuation.pricing.valuer import FILE, Valuer

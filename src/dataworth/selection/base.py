@@ -19,10 +19,10 @@ from dataworth.data.duplicates import Copies
 from dataworth.data.matrices import flat
 from dataworth.errors import InputError
 from dataworth.games import Game
+from dataworth.problem import Problem
 from dataworth.selection.candidates import Candidates
 from dataworth.selection.size import count_of
 from dataworth.settings import Named
-from dataworth.training.problem import Problem
 from dataworth.valuation.base import Scorer
 
 

@@ -25,7 +25,7 @@ def initial_cover(search: Search, picks: Picks, tiers: list[Ints], stage: str, s
     rows = search.rows
     assert rows is not None
     if search.problem and width(rows.X) > AXES:
-        rows = Rows(search.problem.outline.pool.X, rows.y)
+        rows = Rows(search.problem.reduced_features.pool.X, rows.y)
     offered = np.zeros(0, np.int64)
     for tier in tiers:  # a class with no trusted row is still owed one
         offered = np.append(offered, tier[~np.isin(rows.y[tier], rows.y[offered])])

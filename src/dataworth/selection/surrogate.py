@@ -5,9 +5,7 @@ import numpy as np
 from dataworth.arrays import Ints
 from dataworth.data.dataset import Rows
 from dataworth.data.neighbours import sample
-from dataworth.learners.estimators import Estimator
-from dataworth.learners.knn import Knn
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 
 ROWS_PER_PICK, MIN_SCORED_ROWS, MAX_SCORED_ROWS = 15, 2000, 20_000  # more picks fit more noise
 
@@ -19,20 +17,15 @@ def surrogate_objective(
 
     Thousands of trials on a few hundred rows would fit those rows' noise. More rows prevent it.
     """
-    data, metric = problem.data, problem.metric.target
+    data, metric = problem.data, problem.metric
     if data.valid is not None:
         lacking = min(max(ROWS_PER_PICK * k, MIN_SCORED_ROWS), MAX_SCORED_ROWS) - len(data.valid)
         scored = data.valid.joined(data.pool[sample(trusted, max(lacking, 0), rng)])
         if metric.class_balanced and metric.needs == "labels":
             scored = _evened(scored, rng)
         problem = problem.with_valid(scored)
-    learner = problem.learner
-    if not metric.stepped or (
-        isinstance(learner, Estimator) and not learner.offers("predict_proba")
-    ):
-        return problem
-    # Votes of trees or neighbours are often 0 or 1, where the log-loss has no useful slope.
-    return problem.with_metric("brier" if isinstance(learner, Estimator | Knn) else "log_loss")
+    smooth = problem.learner.smooth_metric
+    return problem.with_metric(smooth) if metric.stepped and smooth else problem
 
 
 def _evened(rows: Rows, rng: np.random.Generator) -> Rows:

@@ -7,8 +7,8 @@ from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.neighbours import sample
 from dataworth.data.splits import FOLDS
+from dataworth.problem import Problem
 from dataworth.selection.base import Search
-from dataworth.training.problem import Problem
 
 MAX_JUDGE_ROWS = 4000  # rows of each kind that a judge learns from
 MIN_JUDGED_ROWS = 30
@@ -21,7 +21,7 @@ def trusted(search: Search, rows: Ints) -> Ints:
     problem, ledger = search.problem, search.ledger
     assert problem is not None
     if problem.data.valid is not None:
-        order, count = _beside_validation(problem.outline, rows, search.rng)
+        order, count = _beside_validation(problem.reduced_features, rows, search.rng)
     elif len(rows) < MIN_JUDGED_ROWS or (ledger.budget.fits or np.inf) < 2 * FOLDS:
         return rows
     else:

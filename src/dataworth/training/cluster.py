@@ -6,15 +6,17 @@ import uuid
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.errors import DataworthError, FitError, first_line
-from dataworth.games import Subsets
+from dataworth.games import Game, Subsets
+from dataworth.games.contract import Fold
 from dataworth.games.piecewise import Piecewise, PiecewiseWrapper
+from dataworth.games.wrappers import Wrapper
 
 PATIENCE = 20.0  # seconds without a scheduler after which a run gives up
 KEPT_GAMES = 16  # that a worker holds ready
@@ -23,7 +25,22 @@ _ready: dict[str, Piecewise] = {}
 _ready_lock = threading.Lock()
 
 
-class Clustered(PiecewiseWrapper):
+class Clustered(Wrapper):
+    """A game, with its fits made by the workers of a Dask `client`."""
+
+    def __init__(self, inner: Game, client: Any) -> None:
+        super().__init__(inner.with_leaves(partial(remote, client=client)))
+
+    def folds(self) -> list[Fold]:
+        return self.inner.folds()
+
+
+def remote(game: Game, client: Any) -> Game:
+    """A game that does not work in pieces, as a closed form does not, stays here."""
+    return _Remote(game, client) if isinstance(game, Piecewise) else game
+
+
+class _Remote(PiecewiseWrapper):
     """Every piece of a batch is in flight at once, and results are read in the pieces' order."""
 
     def __init__(self, inner: Piecewise, client: Any) -> None:

@@ -10,7 +10,6 @@ from torch import Tensor
 from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
 from dataworth.data.devices import full_precision
-from dataworth.data.matrices import is_sparse, width
 from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.training.devices import free_memory_share, is_out_of_memory
@@ -23,7 +22,6 @@ Predictor = Callable[[Subsets], Iterator[Tensor]]
 Scoring = Callable[[Ints, Iterable[Tensor]], Floats]
 
 
-HINTS_WORK = 2e9  # multiplications that a linear model may take, for the sake of its hints
 MIN_CHUNK_SHARE = 2**-14
 CHUNK_REGROWTH = 1.25  # of `share` with each batch, as a shortage of memory may pass
 LONE_SUBSET_RETRIES = 7  # each scores in tiles a quarter of the size
@@ -57,8 +55,8 @@ class SubsetTrainer(ABC):
         return self.chunks(subsets.sizes[places])
 
     @property
-    def quiet(self) -> Bools | None:
-        """See `Game.quiet`."""
+    def low_influence_mask(self) -> Bools | None:
+        """See `Players`."""
         return None
 
     @property
@@ -70,15 +68,6 @@ class SubsetTrainer(ABC):
     def parallel(self) -> bool:
         """Whether chunks may run in threads, side by side."""
         return True
-
-    def hints(self, scored: Rows) -> Floats | None:
-        """See `Game.hints`. Rows that help a linear model tend to help any other."""
-        from dataworth.training.trainers import convex
-
-        X = self.pool.X
-        if X.size * (100 if is_sparse(X) else min(len(X), width(X))) * self.width > HINTS_WORK:
-            return None
-        return convex(1.0, self.pool, self.classes, self.device).hints(scored)
 
     def reseeded(self, seed: int) -> "SubsetTrainer":
         """The trainer with other randomness, or itself if it has none."""

@@ -1,21 +1,31 @@
 """What a worker process does for an `Estimator`. It must not import torch."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 
-from dataworth.arrays import Floats, Matrix
+from dataworth.arrays import Array, Floats, Matrix
 from dataworth.data.dataset import Rows
 from dataworth.errors import FitError, first_line
 from dataworth.games import Subsets
-from dataworth.learners.estimators import Estimator
 
 LEAST_PROBABILITY = 1e-6  # keeps the log-loss of a vote of zero finite
 
 
+class ArrayLearner(Protocol):
+    """See `learners.estimators.Estimator`."""
+
+    def offers(self, method: str) -> bool: ...
+
+    def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array: ...
+
+    def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats: ...
+
+
 @dataclass(frozen=True)
 class EstimatorFits:
-    estimator: Estimator
+    estimator: ArrayLearner
     seed: int
     pool: Rows
     classes: int
@@ -29,7 +39,7 @@ class EstimatorFits:
     def _outputs(self, rows: Rows) -> Floats:
         # Some libraries insist on labels 0..K-1, which a subset that lacks a class would break.
         present, y = np.unique(rows.y, return_inverse=True) if self.classes else (None, rows.y)
-        answer = self.estimator.answers(rows.X, y, self.scored, self.method, self.seed % 2**32)
+        answer = self.estimator.fit_predict(rows.X, y, self.scored, self.method, self.seed % 2**32)
         table = self._as_table(answer, 1 if present is None else len(present))
         if present is None:
             return table.T

@@ -14,9 +14,8 @@ from dataworth.data.dataset import Rows
 from dataworth.data.matrices import flat, is_sparse
 from dataworth.errors import InputError
 from dataworth.games import Subsets
-from dataworth.learners.estimators import Estimator
 from dataworth.training.contract import Predictor, Scoring, SubsetTrainer
-from dataworth.training.estimator_fits import EstimatorFits
+from dataworth.training.estimator_fits import ArrayLearner, EstimatorFits
 
 CHUNK = 0.15  # modelled seconds in one task: enough to repay sending it
 WORTH_PROCESSES = 2.0  # modelled seconds of fits that repay starting the workers
@@ -32,7 +31,7 @@ class _Predictor:
 
 
 class EstimatorTrainer(SubsetTrainer):
-    def __init__(self, estimator: Estimator, pool: Rows, classes: int, seed: int) -> None:
+    def __init__(self, estimator: ArrayLearner, pool: Rows, classes: int, seed: int) -> None:
         super().__init__(pool, classes, torch.device("cpu"))
         self.estimator, self.seed = estimator, seed
         self.flat = Rows(flat(pool.X), pool.y)

@@ -5,15 +5,18 @@ output is the second class's logit, and otherwise the number of classes.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from dataworth.data.dataset import Task
+from dataworth.data.balance import positive_class
+from dataworth.data.dataset import Dataset, Task
+from dataworth.errors import InputError
 
 _INTEGERS = {torch.float32: torch.int32, torch.float64: torch.int64}  # of the same width
 
@@ -39,17 +42,42 @@ class Targets:
         return self.indicator.sum(1).double()
 
 
+Score = Callable[[Tensor, Targets], Tensor]  # (B, K, m) outputs to (B,) utilities
+
+
 @dataclass(frozen=True)
 class Metric:
-    score: Callable[[Tensor, Targets], Tensor]
+    name: str
+    score: Score
     task: Task
-    needs: str  # labels, scores or probabilities
+    needs: str = "labels"  # of a model: labels, scores or probabilities
+    stepped: bool = False  # one more row often changes nothing
+    class_balanced: bool = False  # a small class counts as much as a large one
+    needs_variety: bool = False  # undefined on rows that all have one target
+    negated: bool = False  # it is minus a loss
+    of_one_class: bool = False  # it can be about one class, which is then `positive`
+    positive: int | None = None
+    seconds: float = 0.0  # modelled for each model, beyond what a trainer's cost allows for
+
+    def for_data(self, data: Dataset) -> "Metric":
+        if self.task != data.task:
+            fitting = [m.name for m in BUILT_IN.values() if m.task == data.task]
+            raise InputError(
+                f"metric={self.name} does not suit {data.task}: use {', '.join(fitting)}."
+            )
+        return replace(self, positive=positive_class(data)) if self.of_one_class else self
 
 
-def _metric(
-    task: Task, needs: str = "labels"
-) -> Callable[[Callable[[Tensor, Targets], Tensor]], Metric]:
-    return lambda score: Metric(score, task, needs)
+BUILT_IN: dict[str, Metric] = {}
+_OF_RANKS: dict[str, Any] = {"stepped": True, "class_balanced": True, "needs_variety": True}
+
+
+def _metric(task: Task, needs: str = "labels", **traits: Any) -> Callable[[Score], Score]:
+    def register(score: Score) -> Score:
+        BUILT_IN[score.__name__] = Metric(score.__name__, score, task, needs, **traits)
+        return score
+
+    return register
 
 
 def _tallies(outputs: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
@@ -71,18 +99,18 @@ def _tallies(outputs: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
     return (right @ targets.indicator.T).double(), called.double()
 
 
-@_metric("classification")
+@_metric("classification", stepped=True)
 def accuracy(outputs: Tensor, targets: Targets) -> Tensor:
     return _tallies(outputs, targets)[0].sum(1) / len(targets.y)
 
 
-@_metric("classification")
+@_metric("classification", stepped=True, class_balanced=True)
 def balanced_accuracy(outputs: Tensor, targets: Targets) -> Tensor:
     """Mean recall over the classes that the scored rows hold."""
     return (_tallies(outputs, targets)[0] / targets.support)[:, targets.support > 0].mean(1)
 
 
-@_metric("classification")
+@_metric("classification", stepped=True, class_balanced=True, of_one_class=True)
 def f1(outputs: Tensor, targets: Targets) -> Tensor:
     """Of the positive class, or else the mean over the classes that are present or predicted."""
     hits, called = _tallies(outputs, targets)
@@ -92,7 +120,7 @@ def f1(outputs: Tensor, targets: Targets) -> Tensor:
     return scores[:, targets.positive].nan_to_num()
 
 
-@_metric("classification", "scores")
+@_metric("classification", "scores", **_OF_RANKS)
 def auroc(outputs: Tensor, targets: Targets) -> Tensor:
     """One class against the rest, averaged over classes. A tie counts half."""
     scores, members = _one_against_rest(outputs, targets, 1 if targets.classes == 2 else None)
@@ -106,7 +134,7 @@ def auroc(outputs: Tensor, targets: Targets) -> Tensor:
     return ((rank_sums - size * (size - 1) / 2) / (size * (m - size))).mean(1)
 
 
-@_metric("classification", "scores")
+@_metric("classification", "scores", **_OF_RANKS, of_one_class=True)
 def average_precision(outputs: Tensor, targets: Targets) -> Tensor:
     """Of the positive class, or else the mean over classes. Rows of equal score enter together."""
     scores, members = _one_against_rest(outputs, targets, targets.positive)
@@ -141,7 +169,7 @@ def _sorted(keys: Tensor) -> Tensor:
     return torch.from_numpy(np.sort(keys.numpy())) if keys.is_cpu else keys.sort().values
 
 
-@_metric("classification", "probabilities")
+@_metric("classification", "probabilities", negated=True)
 def log_loss(outputs: Tensor, targets: Targets) -> Tensor:
     if outputs.shape[1] > 1:
         truth = targets.y.expand(len(outputs), 1, -1)
@@ -152,7 +180,7 @@ def log_loss(outputs: Tensor, targets: Targets) -> Tensor:
     return -(against.clamp_(min=0).mean(1) + tail.mean(1))
 
 
-@_metric("classification", "probabilities")
+@_metric("classification", "probabilities", negated=True)
 def brier(outputs: Tensor, targets: Targets) -> Tensor:
     """Of the second class if there are two, else summed over the classes."""
     if outputs.shape[1] == 1:
@@ -160,11 +188,11 @@ def brier(outputs: Tensor, targets: Targets) -> Tensor:
     return -outputs.softmax(1).sub_(targets.indicator).square_().sum(1).mean(1)
 
 
-@_metric("regression")
+@_metric("regression", negated=True)
 def mse(outputs: Tensor, targets: Targets) -> Tensor:
     return -(outputs[:, 0] - targets.y).square_().mean(1)
 
 
-@_metric("regression")
+@_metric("regression", needs_variety=True)
 def r2(outputs: Tensor, targets: Targets) -> Tensor:
-    return 1 + mse.score(outputs, targets) / targets.y.var(correction=0)
+    return 1 + mse(outputs, targets) / targets.y.var(correction=0)

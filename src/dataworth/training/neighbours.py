@@ -12,7 +12,6 @@ from dataworth.arrays import Array, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
 from dataworth.data.matrices import is_sparse
 from dataworth.games import Subsets
-from dataworth.learners.knn import Knn
 from dataworth.training.contract import Predictor, SubsetTrainer, chunk_by_size, logits_of
 from dataworth.training.points import Points, origin_of
 
@@ -24,10 +23,10 @@ ROW_BITS = 15  # a table entry is a rank and then a row, in one int32
 class NeighbourTrainer(SubsetTrainer):
     """Large subsets are found along each scored row's nearest pool rows. Small ones are sifted."""
 
-    def __init__(self, learner: Knn, pool: Rows, classes: int, device: torch.device) -> None:
+    def __init__(self, neighbors: int, pool: Rows, classes: int, device: torch.device) -> None:
         device = torch.device("cpu") if is_sparse(pool.X) else device
         super().__init__(pool, classes, device)
-        self.k, self.n, self.origin = learner.neighbors, len(pool), origin_of(pool.X)
+        self.k, self.n, self.origin = neighbors, len(pool), origin_of(pool.X)
         self.points = Points.of(pool.X, self.origin, device)
         y = torch.tensor(pool.y, device=device)
         self.votes = one_hot(y, classes)[:, -self.width :].float() if classes else y[:, None]

@@ -11,13 +11,17 @@ from torch import Tensor
 
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.data.dataset import Rows
+from dataworth.data.matrices import is_sparse, width
 from dataworth.errors import DataworthError, FitError, first_line
 from dataworth.games import Players, Subsets
 from dataworth.games.piecewise import Piecewise
 from dataworth.training.contract import Predictor, SubsetTrainer
+from dataworth.training.convex.choice import convex_trainer
+from dataworth.training.convex.trainer import ConvexTrainer
 from dataworth.training.metrics import Metric, Targets
 from dataworth.training.threads import limited, repeatable
 
+MAX_CONTROLS_WORK = 2e9  # multiplications that a linear model may take for its control features
 TILE = 2**20  # outputs scored at a time
 
 
@@ -35,9 +39,13 @@ class Retraining(Piecewise):
         scored: Rows,
         metric: Metric,
         others: Sequence[SubsetTrainer] = (),
-        positive: int | None = None,
+        origin: object = None,
     ) -> None:
-        """Utility is the mean over `trainer` and `others`, which differ only in their seeds."""
+        """Utility is the mean over `trainer` and `others`, which differ only in their seeds.
+
+        `origin` is what the trainers were made from, by which a checkpoint knows this game.
+        """
+        self.origin = origin
         self.trainers = [trainer, *others]
         self.trainer, self.scored, self.metric = trainer, scored, metric
         self.n, self.classes = len(trainer.pool), trainer.classes
@@ -45,7 +53,7 @@ class Retraining(Piecewise):
         mask, controls = partial(_low_influence_mask, trainer), partial(_controls, trainer, scored)
         self.players = Players(self.labels, None, mask, controls)
         y = torch.tensor(scored.y, device=trainer.device)
-        self.targets = Targets(y, self.classes, positive)
+        self.targets = Targets(y, self.classes, metric.positive)
 
     @cached_property
     def predictors(self) -> list[Predictor]:
@@ -58,7 +66,8 @@ class Retraining(Piecewise):
         return {key: value for key, value in vars(self).items() if key != "predictors"}
 
     def cost(self, sizes: Array) -> Floats:
-        return len(self.trainers) * self.trainer.cost(np.asarray(sizes), len(self.scored))
+        fit = self.trainer.cost(np.asarray(sizes), len(self.scored))
+        return len(self.trainers) * (fit + self.metric.seconds)
 
     @property
     def overhead(self) -> float:
@@ -148,12 +157,19 @@ class Retraining(Piecewise):
 
 
 def _low_influence_mask(trainer: SubsetTrainer) -> Bools | None:
-    return trainer.quiet
+    return trainer.low_influence_mask
 
 
 def _controls(trainer: SubsetTrainer, scored: Rows) -> Floats | None:
+    """Rows that help a linear model tend to help any other."""
+    X = trainer.pool.X
+    if not isinstance(trainer, ConvexTrainer):
+        work = X.size * (100 if is_sparse(X) else min(len(X), width(X))) * trainer.width
+        if work > MAX_CONTROLS_WORK:
+            return None
+        trainer = convex_trainer(1.0, trainer.pool, trainer.classes, trainer.device)
     with repeatable(scored, len(trainer.pool)):
-        return trainer.hints(scored)
+        return trainer.control_features(scored)
 
 
 def out_of_fold_predictions(trainer: SubsetTrainer, fold: Ints) -> Floats:

@@ -7,10 +7,10 @@ import numpy as np
 
 from dataworth.budget import MAX_SAMPLING_WORK, Budget, about
 from dataworth.data.dataset import Rows
-from dataworth.data.matrices import flat
+from dataworth.data.matrices import flat, varies
 from dataworth.learners.linear import LinearModel
-from dataworth.training.problem import Problem
-from dataworth.training.recipe import Recipe
+from dataworth.problem import Problem
+from dataworth.problem.config import TrainingConfig
 from dataworth.valuation.base import Scorer, Subject, scorer_of
 from dataworth.valuation.on_data.influence import Influence
 from dataworth.valuation.on_data.oob import MIN_BAGS, OutOfBag
@@ -62,19 +62,21 @@ def scalable_scorer(problem: Problem, budget: Budget) -> tuple[Scorer, str]:
         if work <= (budget.seconds or MAX_SAMPLING_WORK) and (budget.fits or MIN_BAGS) >= MIN_BAGS:
             return scorer_of("oob"), f"rates how well each row is predicted, {POOR_NEIGHBOURS}"
     # Unbalanced votes call most of a rare class harmful, as accuracy does.
-    neighbours = scorer_of("knn_shapley", balanced=problem.metric.target.class_balanced)
+    neighbours = scorer_of("knn_shapley", balanced=problem.metric.class_balanced)
     return neighbours, "values rows for a nearest-neighbour model, and not for your learner"
 
 
 def _neighbours_predict(problem: Problem) -> bool:
-    data, device = problem.data, problem.recipe.device_name
+    data, device = problem.data, problem.config.device
     rows = data.pool[np.random.default_rng(0).permutation(len(data.pool))[:TRIAL_ROWS]]
     rows = Rows(flat(rows.X), rows.y)
     valid, pool = rows[: len(rows) // 3], rows[len(rows) // 3 :]
-    if len(valid) < 50 or not (np.ptp(valid.y) and np.ptp(pool.y)):
+    if len(valid) < 50 or not (np.ptp(valid.y) and np.ptp(pool.y) and varies(pool.X)):
         return True
     trial, metric = replace(data, pool=pool, valid=valid), "auroc" if data.n_classes else "r2"
-    learners = ({"name": "knn", "neighbors": 25}, "auto")
-    recipes = (Recipe.of({"learner": own, "metric": metric, "device": device}) for own in learners)
-    near, linear = (np.diff(Problem(trial, recipe).game.ends())[0] for recipe in recipes)
+    configs = (
+        TrainingConfig.of({"learner": own, "metric": metric, "device": device})
+        for own in ({"name": "knn", "neighbors": 25}, "auto")
+    )
+    near, linear = (np.diff(Problem.of(trial, config).game.ends())[0] for config in configs)
     return bool(near >= MIN_GAIN_SHARE * linear or linear - near < MIN_GAP)

@@ -15,8 +15,8 @@ from dataworth.arrays import Array
 from dataworth.budget import Budget, Cost, Ledger, Metered
 from dataworth.errors import InputError
 from dataworth.games import Game
+from dataworth.problem import Problem
 from dataworth.settings import Named
-from dataworth.training.problem import Problem
 from dataworth.valuation.estimate import Estimate, Estimates
 
 # A contribution is below zero where a row does harm. A rating only orders rows, and label odds
@@ -90,7 +90,7 @@ class Scorer(Named, ABC):
         return self, []
 
     def meaning(self, problem: Problem) -> Meaning:
-        return Meaning(problem.learner_name, problem.metric.name)
+        return Meaning(problem.learner_name, problem.metric_label)
 
     def notes(self, subject: Subject) -> list[str]:
         """What a reader of the values should know."""

@@ -14,6 +14,7 @@ from dataworth.arrays import Ints
 from dataworth.budget import Budget, Cost, Ledger, Metered
 from dataworth.data.neighbours import sample
 from dataworth.learners.linear import LinearModel
+from dataworth.problem import Problem
 from dataworth.selection.base import Picks, Search, Selector, final
 from dataworth.selection.steps import (
     MIN_RIVALS,
@@ -24,7 +25,6 @@ from dataworth.selection.steps import (
 from dataworth.selection.surrogate import surrogate_objective
 from dataworth.selection.trust import trusted
 from dataworth.settings import Natural
-from dataworth.training.problem import Problem
 
 RANDOM_RIVALS = 4  # random subsets that a large cover is held against
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
-from dataworth.budget import Cost, Metered
+from dataworth.budget import Cost, Metered, in_batches
 from dataworth.data.dataset import Rows
 from dataworth.data.duplicates import find_copies
 from dataworth.data.neighbours import sample, squared_distances
@@ -120,7 +120,7 @@ class Pipeline(Selector):
             members = Subsets.from_sizes(
                 among[np.argsort(group, kind="stable")], np.bincount(group), game.n
             )
-            worth = game.in_batches(members.joined(core)) - game([core])[0]
+            worth = in_batches(game, members.joined(core), ledger) - game([core])[0]
         return _taken(search, picks, among, group, worth, places)
 
 

@@ -21,7 +21,7 @@ def explicit_axes(size: int) -> int:
     return 8 if size < 64 else 32
 
 
-class Way(IntEnum):
+class SolverKind(IntEnum):
     MASKED = 0  # conjugate gradients on the whole pool, one matrix product for all models
     GATHERED = 1  # the same on each subset's own rows
     KERNEL = 2  # the same on each subset's Gram matrix
@@ -36,7 +36,7 @@ class Costs:
     quadratic: bool
     stiff: bool
 
-    def ways(self, sizes: Array) -> Ints:
+    def solvers(self, sizes: Array) -> Ints:
         return self._table(sizes).argmin(0)
 
     def seconds(self, sizes: Array, scored: int) -> Floats:
@@ -54,23 +54,23 @@ class Costs:
         prepare = 5e6 + K * (0.3 * q**3 + 60 * q * q) + 0.2 * shared * q * self.r
         return 1e-9 * (prepare + count * ((3 if self.quadratic else 8) * step + 0.1 * q * self.r))
 
-    def cells(self, way: Way, sizes: Array) -> Array:
+    def cells(self, solver: SolverKind, sizes: Array) -> Array:
         """Numbers that an iteration touches for one model, in float32's worth of bytes."""
         r, K = self.r, self.outputs
-        by_way = {
-            Way.MASKED: 2 * K * (self.n + r) + 0 * sizes,
-            Way.GATHERED: sizes * r + 6 * K * (sizes + r),
-            Way.KERNEL: sizes * (sizes + 10 * K + (r if self.n > GRAM_ROWS else 0)),
-            Way.NEWTON: sizes * r * (K + 1) + (K * np.minimum(sizes, r)) ** 2,
+        by_solver = {
+            SolverKind.MASKED: 2 * K * (self.n + r) + 0 * sizes,
+            SolverKind.GATHERED: sizes * r + 6 * K * (sizes + r),
+            SolverKind.KERNEL: sizes * (sizes + 10 * K + (r if self.n > GRAM_ROWS else 0)),
+            SolverKind.NEWTON: sizes * r * (K + 1) + (K * np.minimum(sizes, r)) ** 2,
         }
-        return by_way[way] * (1 + self.stiff)
+        return by_solver[solver] * (1 + self.stiff)
 
     def scoring_cells(self, scored: int) -> int:
         """The same for scoring it."""
         return self.outputs * scored
 
     def _table(self, sizes: Array) -> Floats:
-        """(ways, sizes) nanoseconds for each fit."""
+        """(solvers, sizes) nanoseconds for each fit."""
         n, r, K, s = self.n, self.r, self.outputs, np.maximum(sizes, 1).astype(np.float64)
         row, stream = 5.5 * K, 0.14 + 0.09 * K  # a row's loss; a matrix entry that is not shared
         steps = (5 + 3 * r / (r + s) + 9 * r / (r + 300)) * (1 - 0.4 * np.minimum(s / n, 1))
@@ -105,11 +105,11 @@ class SparseCosts(Costs):
     def extension(self, shared: int, count: int) -> float:
         return np.inf
 
-    def cells(self, way: Way, sizes: Array) -> Array:
+    def cells(self, solver: SolverKind, sizes: Array) -> Array:
         r, K, q = self.r, self.outputs, self._columns(sizes)
-        if way == Way.NEWTON:
+        if solver == SolverKind.NEWTON:
             return sizes * q * (K + 1) + (K * np.minimum(sizes, q)) ** 2 + K * r
-        if way == Way.MASKED:
+        if solver == SolverKind.MASKED:
             return (2 * K * (self.n + r) + 0 * sizes) * (1 + self.stiff)
         return (2 * sizes * self.entries + 4 * K * (sizes + q) + K * r / 64) * (1 + self.stiff)
 

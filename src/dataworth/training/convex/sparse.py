@@ -16,7 +16,7 @@ from dataworth.arrays import Matrix
 from dataworth.data.matrices import filled, flat, width
 from dataworth.games import Subsets
 from dataworth.training.convex.basis import SAMPLE, weighted_axes
-from dataworth.training.convex.costs import Costs, SparseCosts, Way
+from dataworth.training.convex.costs import Costs, SolverKind, SparseCosts
 from dataworth.training.convex.forms import Primal
 from dataworth.training.convex.models import Fitted, Local, Models
 from dataworth.training.convex.newton import newton
@@ -115,9 +115,9 @@ class SparseTrainer(ConvexTrainer):
         n, r = X.shape[0], width(X) + 1
         return SparseCosts(n, r, self.width, not self.classes, own.stiff, entries, own.reach)
 
-    def _attempt(self, subsets: Subsets, way: Way) -> tuple[Fitted, Tensor]:
+    def _attempt(self, subsets: Subsets, solver: SolverKind) -> tuple[Fitted, Tensor]:
         pool = self.prepared
-        form = pool.masked(subsets) if way == Way.MASKED else pool.gathered(subsets)
+        form = pool.masked(subsets) if solver == SolverKind.MASKED else pool.gathered(subsets)
         theta, converged = self._solve(form, pool.tolerance(subsets))
         models = Local(theta, form.columns) if isinstance(form, OwnColumns) else Models(theta)
         return models, converged

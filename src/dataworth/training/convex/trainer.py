@@ -15,11 +15,11 @@ from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.training.contract import Predictor, SubsetTrainer, chunk_by_size
 from dataworth.training.convex.conjugate import conjugate_gradients
-from dataworth.training.convex.costs import GRAM_ROWS, Costs, Way
+from dataworth.training.convex.controls import control_features
+from dataworth.training.convex.costs import GRAM_ROWS, Costs, SolverKind
 from dataworth.training.convex.dense import DensePool
 from dataworth.training.convex.extension import Base, Extension
 from dataworth.training.convex.forms import Form
-from dataworth.training.convex.hints import hints
 from dataworth.training.convex.models import Fitted, Models
 from dataworth.training.convex.newton import newton
 from dataworth.training.convex.pool import STIFF, Objective, Pool
@@ -30,7 +30,7 @@ OVERHEAD = 2**19  # cells that take as long as the Python around one iteration
 GPU_SCALE = 256  # how much larger both are on a GPU
 CROSS = 2**24  # products of a pool row and a scored row that may be kept
 CROSS_WORK = 2**31  # multiplications that they may take, where the pool is large
-QUIET = 0.001  # the share of all squared residuals that the quiet rows hold
+LOW_INFLUENCE_SHARE = 0.001  # the share of all squared residuals that the low-influence rows hold
 NEWTON_LIMIT = 6000  # coefficients, past which a Hessian is not formed
 
 
@@ -78,22 +78,22 @@ class ConvexTrainer(SubsetTrainer):
         return other
 
     @cached_property
-    def quiet(self) -> Bools:
+    def low_influence_mask(self) -> Bools:
         """Rows that the average model already fits have next to no pull on it."""
         pull = self.prepared.residuals.square().sum(0).cpu().numpy()
         ordered = np.sort(pull)
-        return pull < ordered[ordered.cumsum().searchsorted(QUIET * ordered.sum())]
+        return pull < ordered[ordered.cumsum().searchsorted(LOW_INFLUENCE_SHARE * ordered.sum())]
 
     def cost(self, sizes: Array, scored: int) -> Floats:
         return self.costs.seconds(sizes, scored)
 
     def chunks(self, sizes: Ints) -> list[Ints]:
-        ways = self.costs.ways(sizes)
+        solvers = self.costs.solvers(sizes)
         return [
             places[chunk]
-            for way in Way
-            if len(places := np.flatnonzero(ways == way))
-            for chunk in self._chunks(way, sizes[places])
+            for solver in SolverKind
+            if len(places := np.flatnonzero(solvers == solver))
+            for chunk in self._chunks(solver, sizes[places])
         ]
 
     def chunks_of(self, subsets: Subsets, places: Ints) -> list[Ints]:
@@ -110,12 +110,16 @@ class ConvexTrainer(SubsetTrainer):
         each = self.costs.seconds(sizes[:1], 0)[0]
         return self.costs.extension(shared, len(sizes)) < each * len(sizes)
 
-    def _chunks(self, way: Way, sizes: Ints) -> list[Ints]:
-        cells = partial(self.costs.cells, way)
+    def _chunks(self, solver: SolverKind, sizes: Ints) -> list[Ints]:
+        cells = partial(self.costs.cells, solver)
         capacity = CACHE * self.room * self.share
-        if way == Way.KERNEL:  # many small operations: the Python around them outweighs the cache
+        if (
+            solver == SolverKind.KERNEL
+        ):  # many small operations: the Python around them outweighs the cache
             capacity *= 8
-        if way == Way.MASKED:  # a matrix product needs this many models to reach its speed
+        if (
+            solver == SolverKind.MASKED
+        ):  # a matrix product needs this many models to reach its speed
             capacity = max(2 * capacity, min(64 / self.width * cells(sizes)[0], 16 * capacity))
         if self.width > 1:  # and so does turning each class to its own basis
             capacity = max(capacity, min(16 * cells(sizes).max(), 4 * capacity))
@@ -131,8 +135,8 @@ class ConvexTrainer(SubsetTrainer):
         return theta * pool.unit
 
     @full_precision()
-    def hints(self, scored: Rows) -> Floats:
-        return hints(self.prepared, scored)
+    def control_features(self, scored: Rows) -> Floats:
+        return control_features(self.prepared, scored)
 
     @full_precision()
     def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
@@ -152,35 +156,35 @@ class ConvexTrainer(SubsetTrainer):
 
     def _fit(self, subsets: Subsets) -> Fitted:
         """The models of one chunk."""
-        way = Way(self.costs.ways(subsets.sizes[:1])[0])
-        models, converged = self._attempt(subsets, way)
+        solver = SolverKind(self.costs.solvers(subsets.sizes[:1])[0])
+        models, converged = self._attempt(subsets, solver)
         if converged.all():
             return models
         theta = models.coefficients(self.prepared.X).clone()
         hard = (~converged).nonzero()[:, 0].cpu().numpy()
-        for chunk in self._chunks(Way.NEWTON, subsets.sizes[hard]):
+        for chunk in self._chunks(SolverKind.NEWTON, subsets.sizes[hard]):
             theta[hard[chunk]] = self._newton(subsets.take(hard[chunk]))
         return Models(theta)
 
-    def _attempt(self, subsets: Subsets, way: Way) -> tuple[Fitted, Tensor]:
+    def _attempt(self, subsets: Subsets, solver: SolverKind) -> tuple[Fitted, Tensor]:
         """The models, and which of them converged."""
         pool = self.prepared
         assert isinstance(pool, DensePool)
-        tolerance = pool.tolerance(subsets, way == Way.KERNEL)
+        tolerance = pool.tolerance(subsets, solver == SolverKind.KERNEL)
         if self._extends(subsets.shared, subsets.sizes):
             # What counts here is the small difference that one row makes.
             extension = Extension(self._base(pool, subsets.rows[: subsets.shared]), subsets)
             theta, converged = self._solve(extension.form, tolerance / 3)
             alpha, on_axes, axes = extension.weights(theta)
             return Models(on_axes, axes, alpha, extension.rows[:, None]), converged
-        if way == Way.NEWTON:
+        if solver == SolverKind.NEWTON:
             return Models(self._newton(subsets)), torch.tensor([True], device=self.device)
-        if way == Way.KERNEL:
+        if solver == SolverKind.KERNEL:
             kernel, own, axes = pool.kernel(subsets)
             theta, converged = self._solve(kernel, tolerance)
             alpha, on_axes = kernel.weights(theta)
             return Models(on_axes, axes, alpha, own), converged
-        form = pool.masked(subsets) if way == Way.MASKED else pool.gathered(subsets)
+        form = pool.masked(subsets) if solver == SolverKind.MASKED else pool.gathered(subsets)
         theta, converged = self._solve(form, tolerance)
         return Models(theta), converged
 

@@ -16,9 +16,9 @@ from dataworth.data.dataset import Rows
 from dataworth.data.devices import full_precision
 from dataworth.errors import FitError
 from dataworth.games import Subsets
-from dataworth.learners.network import Network, Shape, as_outputs, seeded
 from dataworth.training.contract import Predictor, SubsetTrainer
 from dataworth.training.networks.probe import probe
+from dataworth.training.networks.shape import Shape, TorchLearner, as_outputs, seeded
 
 State = dict[str, Tensor]  # parameters and buffers by name, with one slice for each model
 CPU_ACTIVATIONS = 2**22  # numbers made in one scoring pass, so that each layer's stay in cache
@@ -29,7 +29,7 @@ class NetworkTrainer(SubsetTrainer):
     dtype = torch.float32
 
     def __init__(
-        self, learner: Network, pool: Rows, classes: int, device: torch.device, seed: int
+        self, learner: TorchLearner, pool: Rows, classes: int, device: torch.device, seed: int
     ) -> None:
         super().__init__(pool, classes, device)
         self.learner, self.seed, self.shape = learner, seed, Shape.of(pool, classes)

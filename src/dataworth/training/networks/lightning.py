@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,19 +10,15 @@ import torch
 from torch import Tensor
 
 from dataworth.arrays import Array, Floats, Ints
-from dataworth.data.dataset import Rows
 from dataworth.data.devices import full_precision
 from dataworth.errors import FitError
 from dataworth.games import Subsets
-from dataworth.learners.dropout import dropouts
-from dataworth.learners.linear import LinearModel
-from dataworth.learners.network import Network, seeded
-from dataworth.learners.own import trains_itself
 from dataworth.training.networks.base import NetworkTrainer, State, diverged
+from dataworth.training.networks.dropout import dropouts
 from dataworth.training.networks.runner import lightning_of, run_fit
+from dataworth.training.networks.shape import seeded, trains_itself
 
-ROUNDS = 30  # of L-BFGS for a linear model, each of up to 200 iterations
-FOUND, NEAR = 1e-6, 1e-4  # gradients at which it stops, and above which it has failed
+STOP_GRADIENT, MAX_GRADIENT = 1e-6, 1e-4  # at which L-BFGS stops, and above which it has failed
 
 
 @dataclass
@@ -47,14 +43,7 @@ class Minibatches:
 
 
 class LightningTrainer(NetworkTrainer):
-    def __init__(
-        self, learner: Network, pool: Rows, classes: int, device: torch.device, seed: int
-    ) -> None:
-        self.exact = isinstance(learner, LinearModel) and learner.optimizer == "exact"
-        if self.exact:
-            self.dtype = torch.float64
-            learner = replace(learner, batch_size=2**62, epochs=ROUNDS)
-        super().__init__(learner, pool, classes, device, seed)
+    exact = False  # the learner is a linear model, whose minimum L-BFGS finds
 
     @property
     def parallel(self) -> bool:
@@ -69,7 +58,7 @@ class LightningTrainer(NetworkTrainer):
 
     def module(self, subset: Subsets, measured: bool) -> Any:
         """The user's own Lightning module, untouched, or ours around the learner's model."""
-        from dataworth.learners.lightning import Fit
+        from dataworth.training.networks.module import Fit
 
         model = deepcopy(self.initial).train()
         if trains_itself(model):
@@ -97,7 +86,7 @@ class LightningTrainer(NetworkTrainer):
                     raise diverged()
 
             def on_train_epoch_end(self, trainer: Any, _: Any) -> None:
-                if own.exact and own._gradient(module, subset) < FOUND:
+                if own.exact and own._gradient(module, subset) < STOP_GRADIENT:
                     trainer.should_stop = True
 
         extras["callbacks"] = [Guard(), *extras.get("callbacks", [])]
@@ -106,7 +95,7 @@ class LightningTrainer(NetworkTrainer):
         with seeded(self.seed):
             run_fit(module, batches, options, fit or {})
         module.to(self.device)  # Lightning leaves it on the CPU
-        if self.exact and self._gradient(module, subset) > NEAR:  # L-BFGS stops silently
+        if self.exact and self._gradient(module, subset) > MAX_GRADIENT:  # L-BFGS stops silently
             raise FitError("L-BFGS did not converge: standardise the features.")
 
     @property
@@ -138,3 +127,7 @@ class LightningTrainer(NetworkTrainer):
         scale = X.flatten(1).square().mean(0).sqrt().clamp(min=1)
         largest = max((slopes[0] / scale).abs().max(), slopes[1].abs().max())
         return self.shape.target_moments[1] * float(largest)
+
+
+class ExactLightningTrainer(LightningTrainer):
+    exact, dtype = True, torch.float64

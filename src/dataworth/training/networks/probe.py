@@ -11,8 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from dataworth.data.devices import full_precision
 from dataworth.errors import InputError, first_line
-from dataworth.learners.dropout import begin_step, dropouts
-from dataworth.learners.network import Shape, seeded
+from dataworth.training.networks.dropout import begin_step, dropouts
+from dataworth.training.networks.shape import Shape, seeded
 
 ROWS = 6
 

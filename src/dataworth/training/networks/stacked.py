@@ -14,10 +14,10 @@ from torch.optim import Optimizer
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.devices import warn_once
 from dataworth.games import Subsets
-from dataworth.learners.dropout import begin_step, dropouts
-from dataworth.learners.network import seeded
 from dataworth.training.contract import chunk_by_size
 from dataworth.training.networks.base import GPU_SPEED, NetworkTrainer, State, diverged, forward
+from dataworth.training.networks.dropout import begin_step, dropouts
+from dataworth.training.networks.shape import seeded
 
 CPU_CELLS = 2**22  # numbers in one chunk: more would hide little more of the Python, and miss cache
 CHUNK_SECONDS = 3.0

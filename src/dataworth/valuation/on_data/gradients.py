@@ -14,9 +14,9 @@ from dataworth.data.dataset import Rows
 from dataworth.data.matrices import is_sparse
 from dataworth.errors import FitError, InputError
 from dataworth.games import Subsets
-from dataworth.learners.network import as_outputs
 from dataworth.training.contract import SubsetTrainer
 from dataworth.training.convex.trainer import ConvexTrainer
+from dataworth.training.networks.shape import as_outputs
 
 BLOCK = 2**14  # rows squared at a time
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from dataworth.budget import Ledger
 from dataworth.learners.network import Network
+from dataworth.problem import Problem
 from dataworth.settings import Positive
-from dataworth.training.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
 

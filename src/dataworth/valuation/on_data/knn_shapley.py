@@ -11,8 +11,8 @@ import numpy as np
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import SAMPLING_BATCH_WORK, Ledger
 from dataworth.data.splits import folds
+from dataworth.problem import Problem
 from dataworth.settings import Count
-from dataworth.training.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
 

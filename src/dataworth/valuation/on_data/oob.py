@@ -9,7 +9,7 @@ import numpy as np
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import Ledger
 from dataworth.games import Subsets
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
 

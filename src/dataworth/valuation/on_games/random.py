@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dataworth.budget import Metered
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 from dataworth.valuation.base import GameScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
 

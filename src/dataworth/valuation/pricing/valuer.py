@@ -22,7 +22,7 @@ from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Dataset, Rows, Task
 from dataworth.data.matrices import flat, width
 from dataworth.errors import InputError, first_line, unknown
-from dataworth.files import whole
+from dataworth.files import atomic_write
 from dataworth.valuation.pricing.regressors import REGRESSORS, Arrays
 
 FORMAT = 1  # the version of the saved file's layout
@@ -106,7 +106,7 @@ class Valuer:
             for kind, model in own.items()
             for name, array in model.items()
         }
-        with whole(Path(path)) as unfinished, unfinished.open("wb") as file:
+        with atomic_write(Path(path)) as unfinished, unfinished.open("wb") as file:
             text = json.dumps({"format": FORMAT, **about})
             np.savez_compressed(file, allow_pickle=False, about=text, guide=self.guide, **arrays)
 

@@ -10,7 +10,7 @@ from dataworth.budget import Ledger
 from dataworth.data.matrices import as_array, flat, is_sparse, is_thin
 from dataworth.data.splits import distinct_rows
 from dataworth.errors import InputError
-from dataworth.training.problem import Problem
+from dataworth.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
 

@@ -11,7 +11,7 @@ MOST_SCORED = 2500
 SHARES = (0.03, 0.5)  # of the pool: a small subset's Hessian, and a large one's
 
 
-def hints(pool: Pool, rows: Rows) -> Floats:
+def control_features(pool: Pool, rows: Rows) -> Floats:
     """(n, F) for the scored `rows`: influence functions, and the size of each pool row's miss.
 
     The Hessian is taken as diagonal, which it is in the pool's basis unless there are many classes.

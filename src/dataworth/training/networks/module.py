@@ -4,8 +4,8 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
-from dataworth.learners.dropout import begin_step, dropouts
-from dataworth.learners.network import Network, Shape, as_outputs
+from dataworth.training.networks.dropout import begin_step, dropouts
+from dataworth.training.networks.shape import Shape, TorchLearner, as_outputs
 
 
 class Fit(LightningModule):
@@ -15,7 +15,7 @@ class Fit(LightningModule):
 
     def __init__(
         self,
-        learner: Network,
+        learner: TorchLearner,
         model: nn.Module,
         shape: Shape,
         held: Tensor,

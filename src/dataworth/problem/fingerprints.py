@@ -13,7 +13,7 @@ from dataworth import catalog
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.matrices import is_sparse
-from dataworth.training.object_digest import of_object
+from dataworth.problem.object_digest import of_object
 
 
 def of_rows(*parts: Rows | None) -> str:

@@ -1,25 +1,25 @@
-"""The user's own model as a learner: an estimator, a torch module or a Lightning module."""
+"""The user's own torch or Lightning module as a learner."""
 
-import inspect
 from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from torch import Tensor, nn
 
 from dataworth import catalog
 from dataworth.errors import InputError, first_line
-from dataworth.learners.dropout import with_seeded_dropout
-from dataworth.learners.estimators import Estimator, Scikit
-from dataworth.learners.factory import required_arguments, size_arguments
-from dataworth.learners.network import Network, Shape, seeded
+from dataworth.learners.base import TrainerSetup
+from dataworth.learners.factory import size_arguments
+from dataworth.learners.network import Network
 from dataworth.settings import check_all
+from dataworth.training.contract import SubsetTrainer
+from dataworth.training.networks.dropout import with_seeded_dropout
+from dataworth.training.networks.shape import Shape, seeded, trains_itself
 
 
 @dataclass(frozen=True, kw_only=True)
-class Own(Network):
+class UserModule(Network):
     """`source` is a module, or what makes one: with no arguments, or from (inputs, outputs)."""
 
     source: Any
@@ -45,6 +45,16 @@ class Own(Network):
             model = self.model(shape)
         return model if trains_itself(model) else with_seeded_dropout(model, seed, self.batch_size)
 
+    def trainer(self, setup: TrainerSetup) -> SubsetTrainer:
+        if not trains_itself(self.initial(Shape.of(setup.pool, setup.classes), 0)):
+            return super().trainer(setup)
+        if setup.kind == "vmap":
+            raise InputError(
+                "trainer=vmap would replace the module's own training step and optimiser: use "
+                "trainer=lightning, or give its plain nn.Module as the learner."
+            )
+        return self.lightning_trainer(setup)
+
     def losses(self, outputs: Tensor, y: Tensor, shape: Shape) -> Tensor:
         if self.loss is None:
             return super().losses(outputs, y, shape)
@@ -56,49 +66,11 @@ class Own(Network):
         return losses.view(y.shape)
 
 
-def module(model: Any, loss: Any, **training: Any) -> Own:
+def module(model: Any, loss: Any, **training: Any) -> UserModule:
     """`learner=module`, where the model and the loss may be dotted paths."""
     if model is None:
         raise InputError("learner=module needs a model: add learner.model=package.module.factory.")
     source = catalog.resolve("learner.model", model) if isinstance(model, str) else model
     loss = catalog.resolve("learner.loss", loss) if isinstance(loss, str) else loss
     check_all("learner.", training, Network)
-    return Own(source=source, loss=loss, **training)
-
-
-def trains_itself(model: object) -> bool:
-    """Whether it is a Lightning module, from either of Lightning's two packages."""
-    return any(kind.__name__ == "LightningModule" for kind in type(model).__mro__)
-
-
-def adapted(given: Any, options: dict[str, Any]) -> Any:
-    """The learner that an estimator, a module or a maker of either stands for."""
-    if isinstance(given, Network | Estimator):
-        return given
-    if not isinstance(given, nn.Module | type) and hasattr(given, "fit"):
-        return Scikit(given)
-    if not callable(given):
-        raise InputError(
-            f"learner={given!r} is not a model: give a name, a scikit-learn estimator, a torch "
-            "module or a function that makes one."
-        )
-    if isinstance(given, nn.Module):
-        return catalog.choose("learner", "module", model=given)()
-    # Options such as `epochs` are for training, unless the user's own target takes them.
-    own = inspect.signature(given).parameters
-    usual = catalog.defaults("learner", "module")
-    training = {key: value for key, value in options.items() if key in usual}
-    positional = options.pop("_args_", ())
-    make = partial(
-        given, *positional, **{k: v for k, v in options.items() if k in own or k not in training}
-    )
-    if not required_arguments(make):
-        try:
-            with seeded(0):
-                made = make()
-        except Exception as error:
-            message = f"The learner could not be built ({first_line(error)}): check its options."
-            raise InputError(message) from error
-        if not isinstance(made, nn.Module):
-            return adapted(made, {})
-    return catalog.choose("learner", "module", **training | {"model": make})()
+    return UserModule(source=source, loss=loss, **training)

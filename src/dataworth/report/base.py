@@ -13,15 +13,15 @@ import numpy as np
 from dataworth.data.dataset import Dataset
 from dataworth.errors import InputError, unknown
 from dataworth.files import write_text
-from dataworth.manifest import ResultFolder
-from dataworth.manifest import Writer as Writer
+from dataworth.results.manifest import ResultFolder
+from dataworth.results.manifest import Writer as Writer
 from dataworth.report import page as pages
-from dataworth.report.files import summary_text, types_of, write_table
+from dataworth.results.tables import summary_text, types_of, write_table
 from dataworth.report.plots import Drawing as Drawing
 from dataworth.report.plots import panel, pngs
 from dataworth.report.rows import Columns as Columns
 from dataworth.report.rows import sheet
-from dataworth.report.saved import PAGE, SUMMARY, SWEEP, csv_rows, saved_summary, unlisted_files
+from dataworth.results.saved import PAGE, SUMMARY, SWEEP, csv_rows, saved_summary, unlisted_files
 
 if TYPE_CHECKING:
     import pandas as pd

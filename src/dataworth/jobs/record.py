@@ -9,7 +9,7 @@ from typing import Any
 from dataworth.cli.overrides import as_typed, key_of, typed
 from dataworth.errors import InputError, first_line
 from dataworth.files import write_text
-from dataworth.report.saved import saved_summary
+from dataworth.results.saved import saved_summary
 
 FILE, FORMAT = "run.json", 2
 # These change how long or where a run works, and not what it has found so far.

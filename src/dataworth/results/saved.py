@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from dataworth.manifest import read_manifest
+from dataworth.results.manifest import read_manifest
 
 SUMMARY, PAGE = "summary.json", "report.html"
 SWEEP = "multirun.yaml"  # Hydra writes it to a sweep's folder

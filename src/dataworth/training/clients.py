@@ -11,12 +11,12 @@ from dataworth.settings import Count, Positive
 
 
 @contextmanager
-def none() -> Iterator[None]:
+def none(device: str) -> Iterator[None]:
     yield None
 
 
 @contextmanager
-def local(workers: Count | None, device: str = "cpu") -> Iterator[Any]:
+def local(workers: Count | None, device: str) -> Iterator[Any]:
     """Worker processes on this machine, for a learner that trains on `device`.
 
     Dask runs whatever it is sent, so everything listens on loopback alone.
@@ -57,6 +57,7 @@ def dask(
     tls_ca_file: str | None,
     tls_client_cert: str | None,
     tls_client_key: str | None,
+    device: str,
 ) -> Iterator[Any]:
     """A scheduler that the user started. TLS settings left null come from Dask's own config."""
     if address is None:

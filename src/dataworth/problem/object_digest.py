@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from dataworth.training.user_code import module_files, source_file, with_imports
+from dataworth.problem.user_code import module_files, source_file, with_imports
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, type(...))
 # Python fills these in for a class. They hold line numbers and caches.

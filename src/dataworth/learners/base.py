@@ -1,0 +1,55 @@
+"""What every learner states. A learner is a frozen dataclass whose fields are its options."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+from dataworth.data.dataset import Rows, Task
+
+if TYPE_CHECKING:
+    import torch
+
+    from dataworth.training.contract import SubsetTrainer
+
+
+@dataclass(frozen=True)
+class TrainerSetup:
+    pool: Rows
+    classes: int  # 0 for regression
+    device: torch.device
+    seed: int
+    kind: str = "auto"  # the `trainer=` setting
+
+
+class Learner(ABC):
+    trainers: ClassVar[tuple[str, ...]] = ("auto",)  # the `trainer=` settings that it takes
+    uses_device: ClassVar[bool] = True  # otherwise it runs on the CPU
+
+    @abstractmethod
+    def trainer(self, setup: TrainerSetup) -> SubsetTrainer:
+        """What fits it to subsets of the pool. Only this imports the trainer, which is slow."""
+
+    @property
+    def task(self) -> Task | None:
+        """The only task that it can do, if it cannot do both."""
+        return None
+
+    @property
+    def smooth_metric(self) -> str | None:
+        """The metric that a search climbs in place of one that moves in steps."""
+        return "log_loss"
+
+    @property
+    def reads_columns(self) -> bool:
+        """Whether it expects the user's own table, and not its encoded features."""
+        return False
+
+    def takes_sparse(self, rows: Rows) -> bool:
+        """Whether it can be fitted to these sparse rows as they are."""
+        return False
+
+    def for_task(self, task: Task) -> tuple[Learner, str | None]:
+        """The learner for `task`, and its name if that is another."""
+        return self, None

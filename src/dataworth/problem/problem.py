@@ -1,0 +1,214 @@
+"""A data set, a learner and a metric, and the games that they make."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from dataworth.arrays import Floats, Ints
+from dataworth.data.balance import is_uneven
+from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.devices import pick_device
+from dataworth.data.duplicates import Copies, find_copies
+from dataworth.data.matrices import is_sparse, varies
+from dataworth.data.outline import reduced_features
+from dataworth.data.sparse import dense, too_wide
+from dataworth.data.splits import folds
+from dataworth.errors import InputError
+from dataworth.games import Game, Grouped, Mean
+from dataworth.learners.base import Learner, TrainerSetup
+from dataworth.learners.choice import learner_of
+from dataworth.problem.backend import Backend, learner_key
+from dataworth.problem.config import TrainingConfig, metric_of
+from dataworth.problem.fingerprints import of_rows
+from dataworth.training.devices import describe_device
+
+if TYPE_CHECKING:
+    import torch
+
+    from dataworth.training.contract import SubsetTrainer
+    from dataworth.training.metrics import Metric
+
+
+class ValidationFold(NamedTuple):
+    trainer: "SubsetTrainer"
+    scored: Rows
+    members: Ints  # the pool rows that the trainer has
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Make one with `of`, which settles the defaults. Copies with fewer rows keep them."""
+
+    data: Dataset
+    config: TrainingConfig
+    metric: "Metric"
+    backend: Backend = field(default_factory=Backend)
+    same_pool: "Problem | None" = None  # whose trainer and copies this one shares
+
+    @classmethod
+    def of(cls, data: Dataset, config: TrainingConfig, backend: Backend | None = None) -> "Problem":
+        learner, name = config.learner.for_task(data.task)
+        config = replace(config, learner=learner, learner_name=name or config.learner_name)
+        _require_suitable(data, config)
+        if is_sparse(data.pool.X) and (
+            too_wide(data) or config.trainer == "lightning" or not learner.takes_sparse(data.pool)
+        ):
+            data = dense(data)
+        metric = config.metric or metric_of(default_metric(data))
+        assert metric is not None
+        return cls(data, config, metric.for_data(data), backend or Backend())
+
+    @property
+    def learner(self) -> Learner:
+        return self.config.learner
+
+    @property
+    def learner_name(self) -> str:
+        return self.config.learner_name
+
+    @property
+    def metric_label(self) -> str:
+        """The metric's name, with the class that it is about."""
+        if self.metric.positive is None or self.data.classes is None:
+            return self.metric.name
+        return f"{self.metric.name} of {self.data.classes.tolist()[self.metric.positive]!r}"
+
+    @cached_property
+    def device(self) -> "torch.device":
+        on_cpu = not self.learner.uses_device or is_sparse(self.data.pool.X)
+        return pick_device("cpu" if on_cpu else self.config.device)
+
+    @property
+    def about(self) -> dict[str, object]:
+        """What a result says of the problem that it answers."""
+        data, about = self.data, {"learner": self.learner_name, "metric": self.metric.name}
+        if self.metric.positive is not None and data.classes is not None:
+            about["positive"] = data.classes.tolist()[self.metric.positive]
+        place = {"seed": self.config.seed, "device": describe_device(self.device)}
+        return {"data": data.name, "task": data.task, **about, **place}
+
+    def trainer_setup(self, pool: Rows) -> TrainerSetup:
+        config = self.config
+        return TrainerSetup(pool, self.data.n_classes, self.device, config.seed, config.trainer)
+
+    @cached_property
+    def trainer(self) -> "SubsetTrainer":
+        other = self.same_pool
+        if other and other.data.pool is self.data.pool and other.learner is self.learner:
+            return other.trainer
+        return self.learner.trainer(self.trainer_setup(self.data.pool))
+
+    @cached_property
+    def copies(self) -> Copies:
+        other = self.same_pool
+        if other and other.data.pool is self.data.pool:
+            return other.copies
+        return find_copies(self.data.pool, not self.data.n_classes)
+
+    @cached_property
+    def reduced_features(self) -> Dataset:
+        return reduced_features(self.data)
+
+    @cached_property
+    def validation_folds(self) -> list[ValidationFold]:
+        """One, on the validation rows. Without any, each fold of the pool takes that role."""
+        pool = self.data.pool
+        if self.data.valid is not None:
+            return [ValidationFold(self.trainer, self.data.valid, np.arange(len(pool)))]
+        fold, parts = folds(self.data), []
+        for inside in (fold == k for k in range(fold.max() + 1)):
+            trainer = self.learner.trainer(self.trainer_setup(pool[~inside]))
+            parts.append(ValidationFold(trainer, pool[inside], np.flatnonzero(~inside)))
+        return parts
+
+    @cached_property
+    def game(self) -> Game:
+        """Each subset's utility: the metric of its model on the validation rows."""
+        parts = [(self._scored_on(f.trainer, f.scored), f.members) for f in self.validation_folds]
+        return parts[0][0] if len(parts) == 1 else Mean(parts, len(self.data.pool))
+
+    @cached_property
+    def game_of_players(self) -> Game:
+        """`game`, played by the sources if there are any."""
+        return self.game if self.data.groups is None else Grouped(self.game, self.data.groups)
+
+    @cached_property
+    def test_game(self) -> Game | None:
+        """The same rows scored on the test rows: to check an answer, never to find it."""
+        return None if self.data.test is None else self._scored_on(self.trainer, self.data.test)
+
+    @cached_property
+    def out_of_fold_predictions(self) -> Floats:
+        """(n, classes) probabilities, or (n, 1) numbers, by models of the other folds."""
+        from dataworth.training.retraining import out_of_fold_predictions
+
+        return out_of_fold_predictions(self.trainer, folds(self.data))
+
+    def with_data(self, data: Dataset) -> "Problem":
+        """The same learner and metric, on other rows of the same data set."""
+        return self if data is self.data else replace(self, data=data, same_pool=self)
+
+    def with_valid(self, rows: Rows) -> "Problem":
+        return self.with_data(replace(self.data, valid=rows, test=None))
+
+    def with_metric(self, spec: "str | Metric") -> "Problem":
+        """A metric's name must tell it from the job's other metrics, for its checkpoint."""
+        metric = metric_of(spec)
+        assert metric is not None
+        return replace(self, metric=metric.for_data(self.data), same_pool=self)
+
+    def with_learner(self, name: str) -> "Problem":
+        learner, own_name = learner_of(name)[0].for_task(self.data.task)
+        config = replace(
+            self.config, learner=learner, learner_name=own_name or name, trainer="auto"
+        )
+        return replace(self, config=config, same_pool=self)
+
+    def _scored_on(self, trainer: "SubsetTrainer", rows: Rows) -> Game:
+        from dataworth.training.retraining import Retraining
+
+        config, metric = self.config, self.metric
+        if metric.needs_variety and not np.ptp(rows.y):
+            raise InputError(
+                f"metric={metric.name} is undefined on held-out rows that all have one "
+                "target: give more varied rows, or use another metric."
+            )
+        seeds = np.random.SeedSequence(config.seed).generate_state(config.repeats - 1)
+        others = [other for other in map(trainer.reseeded, seeds.tolist()) if other is not trainer]
+        game = Retraining(trainer, rows, metric, others, (config.learner, config.seed, len(others)))
+
+        def identity() -> str:
+            key = of_rows(trainer.pool, rows), metric.name, learner_key(self.learner), config.seed
+            return repr((*key, len(game.trainers)))
+
+        return self.backend.wrap(game, identity)
+
+
+def default_metric(data: Dataset) -> str:
+    """AUROC for uneven classes, unless some rows to be scored have only one class to rank."""
+    if not data.n_classes:
+        return "r2"
+    if not is_uneven(data):
+        return "accuracy"
+    scored = [rows.y for rows in (data.valid, data.test) if rows]
+    if data.valid is None:
+        fold = folds(data)
+        scored += [data.pool.y[fold == k] for k in range(fold.max() + 1)]
+    return "auroc" if all(map(np.ptp, scored)) else "accuracy"
+
+
+def _require_suitable(data: Dataset, config: TrainingConfig) -> None:
+    if config.learner.task not in (None, data.task):
+        raise InputError(
+            f"learner={config.learner_name} cannot do {data.task}, which {data.name} is: "
+            "leave the learner out to get one that can."
+        )
+    if data.cells is not None and config.learner.reads_columns:
+        raise InputError(
+            "The learner picks columns or reads text, but a table reaches it encoded and "
+            "scaled: leave those steps out, or give arrays, which reach it as they are."
+        )
+    if not varies(data.pool.X):
+        raise InputError("Every row has the same features: give columns that vary.")

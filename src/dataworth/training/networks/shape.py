@@ -1,0 +1,87 @@
+"""What a torch learner and its trainers agree on. Only the functions import torch."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Protocol
+
+from dataworth.data.dataset import Rows
+
+if TYPE_CHECKING:
+    import torch
+    from torch import Tensor, nn
+
+_GLOBAL_GENERATOR_LOCK = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What a model is built for. The moments are the pool's, so all subsets share them."""
+
+    features: tuple[int, ...]
+    classes: int  # 0 for regression
+    feature_moments: tuple[float, float]  # mean and standard deviation
+    target_moments: tuple[float, float]
+
+    @classmethod
+    def of(cls, pool: Rows, classes: int) -> Shape:
+        X = pool.X[:: 1 + len(pool) // 10_000]
+        targets = (0.0, 1.0) if classes else (float(pool.y.mean()), float(pool.y.std()) or 1.0)
+        return cls(pool.X.shape[1:], classes, (float(X.mean()), float(X.std()) or 1.0), targets)
+
+    @property
+    def outputs(self) -> int:
+        return self.classes if self.classes > 2 else 1
+
+
+class TorchLearner(Protocol):
+    """See `learners.network.Network`."""
+
+    @property
+    def epochs(self) -> int: ...
+
+    @property
+    def batch_size(self) -> int: ...
+
+    def initial(self, shape: Shape, seed: int) -> nn.Module: ...
+
+    def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer: ...
+
+    def objective(
+        self,
+        outputs: Tensor,
+        y: Tensor,
+        share: Tensor,
+        held: Tensor,
+        size: Tensor,
+        parameters: Mapping[str, Tensor],
+        shape: Shape,
+    ) -> Tensor: ...
+
+
+def trains_itself(model: object) -> bool:
+    """Whether it is a Lightning module, from either of Lightning's two packages."""
+    return any(kind.__name__ == "LightningModule" for kind in type(model).__mro__)
+
+
+def as_outputs(outputs: Tensor) -> Tensor:
+    """Any model's result as (rows, K), where two classes have one logit."""
+    outputs = outputs.reshape(len(outputs), -1)
+    return outputs[:, 1:] - outputs[:, :1] if outputs.shape[1] == 2 else outputs
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed torch's global generators for a while, and leave the caller's state as it was.
+
+    Threads, such as a Dask worker's, share those generators, so they take turns here.
+    """
+    import torch
+
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with _GLOBAL_GENERATOR_LOCK, torch.random.fork_rng(gpus):
+        torch.manual_seed(seed)
+        yield
