@@ -16,7 +16,7 @@ from conftest import ROOT, wandb_runs
 import dataworth
 from dataworth.cli import aside, tracking
 from dataworth.report import progress
-from dataworth.valuation.driver import Progress
+from dataworth.budget import Progress
 
 SMALL = ("data.n=30", "data.n_valid=100", "method=shapley", "budget.fits=600")
 

@@ -87,16 +87,20 @@ class Budget:
 class Ledger:
     """The fits and work of a job, or of a part of one. What a part spends, the whole spends too."""
 
-    def __init__(
-        self, budget: Budget, cap: Cost | None = None, watch: Watcher | None = None, stage: str = ""
-    ) -> None:
+    def __init__(self, budget: Budget, cap: Cost | None = None) -> None:
         """With no `cap`, the user's own caps hold, as a search plans for them."""
         planned = Cost(budget.fits or math.inf, PLANNED_SHARE * (budget.seconds or math.inf))
-        self.budget, self.cap, self.watch, self.stage = budget, cap or planned, watch, stage
+        self.budget, self.cap, self.stage = budget, cap or planned, ""
+        self.watch: Watcher | None = None
         self.fits, self.work, self.start = 0, 0.0, time.perf_counter()
         self.expected_work = math.inf  # at the end, for the progress bar
         self.parent: Ledger | None = None
         self.share, self.folds = 1.0, 1  # of the whole job; among which the cap was split
+
+    def started(self, watch: Watcher | None, stage: str = "") -> "Ledger":
+        """Start its clock, and show its progress from now on."""
+        self.start, self.watch, self.stage = time.perf_counter(), watch, stage
+        return self
 
     def part(self, share: float) -> "Ledger":
         """An account for one step, with this share of the user's caps."""

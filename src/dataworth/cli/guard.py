@@ -14,10 +14,11 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from dataworth.cli.folder import in_sweep, job_folder, job_overrides, shown
-from dataworth.jobs.record import FILE
+from dataworth.cli.hydra_job import in_sweep, job_folder, job_overrides
 from dataworth.cli.sweep import note_outcome
 from dataworth.errors import DataworthError, first_line
+from dataworth.files import shown
+from dataworth.jobs.record import FILE
 
 Task = Callable[[DictConfig], None]
 
@@ -49,11 +50,6 @@ def guarded(task: Task) -> Task:
             _free_memory()
 
     return job
-
-
-def interrupted() -> bool:
-    """Whether the running job has had Ctrl-C or SIGTERM, even if it went on to save its work."""
-    return bool(_received)
 
 
 def one_line(error: Exception) -> str:

@@ -17,9 +17,9 @@ from dataworth import catalog
 from dataworth.cli.guard import Task, guarded, one_line
 from dataworth.cli.help import help_text
 from dataworth.cli.mistakes import explained
-from dataworth.cli.overrides import decoded, for_hydra, key_of, quoted, unquoted
-from dataworth.jobs.record import FREE, Record
+from dataworth.cli.overrides import decoded, for_hydra, quoted, read_record, unquoted
 from dataworth.errors import DataworthError, InputError, unknown
+from dataworth.jobs.record import FREE, key_of
 from dataworth.results.saved import SWEEP
 
 SWEEP_FLAGS = ("-m", "--multirun")
@@ -78,9 +78,9 @@ def _resumed(command: str, given: str, flags: list[str], words: list[str]) -> li
         raise InputError(
             f"resume={given} is a sweep: repeat its command with hydra.sweep.dir={given}."
         )
-    record = Record.read(folder)
-    if record.command != command:
-        raise InputError(f"resume={given} is a run of {record.command}.py: use that command.")
+    record = read_record(folder)
+    if record.command != command or record.overrides is None:
+        raise InputError(f"resume={given} is a run of {record.door}: use that command.")
     if Path(record.directory).is_dir():
         os.chdir(record.directory)
     new = [word for word in words if not word.startswith(("resume=", "hydra.run.dir="))]

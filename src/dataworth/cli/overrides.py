@@ -7,11 +7,14 @@ carry even in quotes (`${`, `???` and most keys of a mapping) passes through it 
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override, Quote, QuotedString
 from hydra.errors import HydraException
+
+from dataworth.jobs.record import Record, flattened, key_of
 
 # By how a setting's name ends. A column or a sheet may also be given by its position.
 PATHS = ("path", "dir", "resume", "subset", "_file", ".valuer", "selector.values")
@@ -26,8 +29,18 @@ _WORD = re.compile(r"(?!(?:null|true|false|inf|nan)$)[^\W\d]\w*", re.I)
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
-def key_of(word: str) -> str:
-    return word.partition("=")[0].lstrip("+~")
+def read_record(folder: Path) -> Record:
+    """A run's record, with its overrides as they would be typed."""
+    record = Record.read(folder)
+    if record.overrides_in_hydra_grammar:
+        values, record.overrides_in_hydra_grammar = dict(flattened(record.config)), False
+        record.overrides = [
+            typed(word.partition("=")[0], values[key_of(word)])
+            if "${" in word and key_of(word) in values
+            else as_typed(word)
+            for word in record.overrides or ()
+        ]
+    return record
 
 
 def for_hydra(word: str, sweep: bool = False) -> str:

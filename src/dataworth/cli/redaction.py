@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from dataworth.report.base import Columns
+    from dataworth.results.tables import Columns
 
 PRIVATE_WORDS = {"id", "label", "copy", "suggested", "group"}  # in the names of private columns
 ADDRESS_KEYS = ("address", "url")
@@ -51,7 +51,8 @@ def shareable_columns(columns: "Columns", data: Mapping[str, Any]) -> "Columns":
     """The table without the user's own cells. Their ids give way to positions in the table."""
     import numpy as np
 
-    if data.get("path") is None:  # a public set
+    ours = str(data.get("_target_")).startswith("dataworth.")
+    if ours and data.get("path") is None:  # a public set
         return columns
     kept = {
         name: column
@@ -61,6 +62,11 @@ def shareable_columns(columns: "Columns", data: Mapping[str, Any]) -> "Columns":
     }
     if "id" not in columns:
         return kept
-    if data["name"] == "images" or data.get("id") is not None or data.get("group") is not None:
+    if (
+        not ours
+        or data["name"] == "images"
+        or data.get("id") is not None
+        or data.get("group") is not None
+    ):
         return {"row": np.arange(len(columns["id"]))} | kept
     return {"id": columns["id"]} | kept

@@ -10,10 +10,10 @@ import yaml
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
-from dataworth.cli.overrides import for_hydra
-from dataworth.jobs.record import FILE, Record
+from dataworth.cli.overrides import for_hydra, read_record
 from dataworth.errors import InputError
 from dataworth.files import write_text
+from dataworth.jobs.record import FILE
 from dataworth.results.manifest import ResultFolder
 from dataworth.results.saved import SWEEP, saved_summary
 
@@ -97,7 +97,7 @@ def _outcome(folder: Path) -> dict[str, Any]:
     if outcome := read_outcome(folder):
         return outcome
     try:
-        overrides = Record.read(folder).overrides
+        overrides = read_record(folder).overrides
     except InputError:
         return {"overrides": [], "error": f"{folder} holds files that are not this sweep's."}
     return {"overrides": overrides, "error": f"It did not finish: go on with resume={folder}."}

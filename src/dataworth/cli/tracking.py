@@ -13,13 +13,12 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 
-from dataworth.cli.redaction import redacted_config, redacted_text
-from dataworth.cli.redaction import shareable_columns as _shareable
+from dataworth.cli.redaction import redacted_config, redacted_text, shareable_columns
 from dataworth.errors import InputError, first_line
 
 if TYPE_CHECKING:
     from dataworth.arrays import Array
-    from dataworth.report.base import Result
+    from dataworth.report.base import Report
 
 T = TypeVar("T")
 
@@ -46,9 +45,6 @@ class Tracker:
     def __exit__(self, *failure: object) -> None:
         pass
 
-    def warm_up(self) -> None:
-        pass
-
     def start(self, config: Mapping[str, Any], folder: Path) -> "Tracker":
         return self
 
@@ -58,7 +54,7 @@ class Tracker:
     def histogram(self, name: str, values: "Array") -> None:
         pass
 
-    def result(self, result: "Result", folder: Path) -> None:
+    def result(self, result: "Report", folder: Path) -> None:
         pass
 
     def lightning(self, package: Any) -> Any:
@@ -105,9 +101,9 @@ class Wandb(Tracker):
     def histogram(self, name: str, values: "Array") -> None:
         self._attempt(lambda: self.run.log({name: self.wandb.Histogram(values[values == values])}))
 
-    def result(self, result: "Result", folder: Path) -> None:
+    def result(self, result: "Report", folder: Path) -> None:
         self._attempt(lambda: self.run.summary.update(result.metrics()))
-        self._attempt(lambda: self._log_pictures(result.pictures()))
+        self._attempt(lambda: self._log_pictures(result.pictures))
         self._attempt(lambda: self._log_table(result, folder))
 
     def lightning(self, package: Any) -> Any:
@@ -147,12 +143,12 @@ class Wandb(Tracker):
                 images[f"plots/{name}"] = self.wandb.Image(str(path))
             self.run.log(images)
 
-    def _log_table(self, result: "Result", folder: Path) -> None:
+    def _log_table(self, result: "Report", folder: Path) -> None:
         """Logged, and kept whole as an artifact: with the report, if cells may be shared."""
         from dataworth.results.tables import write_table
 
         data = self.config["data"]
-        columns = result.shown_rows() if self.cells else _shareable(result.columns(), data)
+        columns = result.shown_rows() if self.cells else shareable_columns(result.columns(), data)
         rows = zip(*(column[:TABLE_ROWS].tolist() for column in columns.values()), strict=True)
         table = self.wandb.Table(list(columns), list(map(list, rows)), allow_mixed_types=True)
         self.run.log({f"{Path(result.table).stem}/table": table})

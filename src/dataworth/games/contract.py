@@ -51,7 +51,10 @@ class Game(ABC):
     @property
     def names(self) -> Array:
         """The players' own names, or else their positions."""
-        return np.arange(self.n) if self.players.names is None else self.players.names
+        return self.names_of(np.arange(self.n))
+
+    def names_of(self, members: Ints) -> Array:
+        return members if self.players.names is None else self.players.names[members]
 
     def folds(self) -> list[Fold]:
         """Values are linear in the game, so a scorer may value each fold alone and average."""

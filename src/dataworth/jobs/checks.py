@@ -1,12 +1,12 @@
 """Values judged by what the scorer never saw: the corruption, and test rows."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from dataworth.arrays import Floats
+from dataworth.budget import RANKING_PRECISION, Budget
 from dataworth.data.dataset import Dataset
 from dataworth.data.holdout import hold_out
 from dataworth.data.neighbours import sample
@@ -14,19 +14,19 @@ from dataworth.errors import InputError
 from dataworth.evaluation.curves import PLANS, affordable_plan, curves
 from dataworth.evaluation.detection import detection
 from dataworth.games import Grouped, Restricted
-from dataworth.report.valuation import Valuation
 from dataworth.problem import Problem
-from dataworth.budget import RANKING_PRECISION, Budget
+from dataworth.results.valuation import Valuation
 
 Curves = bool | Literal["auto"]
 Found = dict[str, Any] | str  # the curves, or a sentence on why there are none
 # Modelled core-seconds for the curves: a share of the run's, and what the coarsest may take.
-SHARE, LEAST_WORK, MOST_WORK = 0.01, 0.5, 10.0
+CURVES_SHARE, MIN_CURVES_WORK, MAX_CURVES_WORK = 0.01, 0.5, 10.0
 # A rehearsal gets this share of the run's fits and at most this many rows. Unless it is asked
 # for, it is left out if it would take more modelled core-seconds than these.
 REHEARSAL_SHARE, REHEARSAL_ROWS, REHEARSAL_WORK = 1 / 6, 5000, 20.0
 SLOW = "The removal curves would be slow here: give curves=true to get them."
-NO_TEST = "Give test rows to have the values checked by removal curves."
+NO_TEST = "To have the values checked by removing rows, give test rows or curves=true."
+NO_CHECK = "Give test rows to have the values checked by removal curves."
 
 
 def detect(result: Valuation, data: Dataset) -> None:
@@ -40,12 +40,16 @@ def on_test_rows(problem: Problem, values: Floats, wanted: Curves, work: float) 
     """`work` is what the values cost."""
     valued, groups = np.flatnonzero(np.isfinite(values)), problem.data.groups
     if len(valued) < 2 or (game := problem.test_game) is None:
-        return NO_TEST
+        return NO_CHECK
     game = game if groups is None else Grouped(game, groups)
     if len(valued) < game.n:
         game = Restricted(game, valued, np.flatnonzero(~np.isfinite(values)))
-    plan = PLANS[0] if wanted is True else affordable_plan(game, max(SHARE * work, LEAST_WORK))
-    if plan is None and affordable_plan(game, max(10 * SHARE * work, MOST_WORK)):
+    plan = (
+        PLANS[0]
+        if wanted is True
+        else affordable_plan(game, max(CURVES_SHARE * work, MIN_CURVES_WORK))
+    )
+    if plan is None and affordable_plan(game, max(10 * CURVES_SHARE * work, MAX_CURVES_WORK)):
         plan = PLANS[-1]
     return SLOW if plan is None else curves(game, values[valued], *plan, problem.config.seed)
 
@@ -63,21 +67,21 @@ def rehearsed(
     """
     data, everyone = problem.data, np.arange(len(problem.data.pool))
     if data.groups is not None and data.valid is None:  # a bad source's rows would judge it
-        return NO_TEST
+        return NO_CHECK
     if wanted is not True and spent.fits and REHEARSAL_SHARE * work > REHEARSAL_WORK:
         return SLOW
     if data.groups is None and len(everyone) > REHEARSAL_ROWS:
         data = data.take(sample(everyone, REHEARSAL_ROWS, np.random.default_rng(0)))
     data = hold_out(data, 2, test=True).data
     if data.test is None:
-        return NO_TEST
+        return NO_CHECK
     least = min(spent.fits or 0, len(data.pool) + 1)  # as leave-one-out needs
     fits = spent.fits and max(int(REHEARSAL_SHARE * spent.fits), least)
     budget = Budget(fits, spent.seconds and spent.seconds / 12, RANKING_PRECISION)
-    shorter = replace(problem, data=data, same_pool=problem)
+    shorter = problem.with_data(data)
     try:
         found = on_test_rows(shorter, score(shorter, budget), wanted, work)
     except InputError:  # the method's options do not suit fewer rows or fits
-        return NO_TEST
+        return NO_CHECK
     rows = {"rows": len(data.pool), "test": len(data.test)}
     return found if isinstance(found, str) else found | {"rehearsal": rows}

@@ -1,12 +1,13 @@
 """A diagnosis from start to end."""
 
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 
 from dataworth import catalog
-from dataworth.catalog import Choice
+from dataworth.budget import Budget, Cost, Ledger
 from dataworth.data.holdout import hold_out
 from dataworth.diagnostics.defect import Reading, Survey, game_of
 from dataworth.diagnostics.guarantees import guarantees
@@ -15,94 +16,96 @@ from dataworth.diagnostics.trial import rehearse
 from dataworth.diagnostics.verdict import verdict
 from dataworth.errors import InputError
 from dataworth.games import Game
-from dataworth.jobs.select import size_for
-from dataworth.report.diagnosis import Diagnosis
-from dataworth.report.base import Columns
-from dataworth.report.small_tables import as_columns
-from dataworth.selection.meter import Cost, Meter, cost_of
-from dataworth.selection.base import Search
+from dataworth.jobs.base import Plan, Request, Runtime, Settings
 from dataworth.problem import Problem
-from dataworth.budget import Budget
-from dataworth.valuation.driver import Watcher
+from dataworth.results.diagnosis import Diagnosis
+from dataworth.results.tables import Columns, as_columns
+from dataworth.selection.base import Search, search_of
+from dataworth.selection.size import Size, count_of
+from dataworth.settings import Natural, check
+from dataworth.valuation.base import Scorer, scorer_of
 
-TRIAL, STRUCTURE, DEFECT = 0.6, 0.15, 0.25  # shares of the budget
-LENGTH = 2.5  # of a default diagnosis, in default searches
-LEAST_FITS = 1000  # that a verdict can be reached with
+TRIAL_SHARE, STRUCTURE_SHARE, DEFECT_SHARE = 0.6, 0.15, 0.25  # of the budget
+DEFAULT_SEARCHES = 2.5  # that a default diagnosis costs
+MIN_VERDICT_FITS = 1000
+CURVE = ("n", "mean", "ci95", "mean_violation", "mean_violation_ci95", "pools", "triples", "kind")
 
 
-def diagnose(
-    subject: Problem | Game,
-    defect: Choice,
-    k: float,
-    budget: Budget,
-    seed: int,
-    judged: bool,
-    method: Any,
-    watch: Watcher | None = None,
-) -> Diagnosis:
-    catalog.choose("method", method)
-    if judged and (budget.fits or LEAST_FITS) < LEAST_FITS:
-        raise InputError(
-            f"budget.fits={budget.fits} is too small for a verdict: give {LEAST_FITS} or more."
+@dataclass(frozen=True)
+class DiagnoseRequest(Request):
+    defect: catalog.Choice
+    scorer: Scorer
+    k: float
+    budget: Budget
+    seed: int
+    verdict: bool
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        for key, hint in {"k": Size, "verdict": bool, "seed": Natural}.items():
+            check(key, settings[key], hint)
+        budget, judged = Budget(**settings["budget"]), settings["verdict"]
+        if judged and (budget.fits or MIN_VERDICT_FITS) < MIN_VERDICT_FITS:
+            raise InputError(
+                f"budget.fits={budget.fits} is too small for a verdict: give {MIN_VERDICT_FITS} or more."
+            )
+        defect, scorer = catalog.choose("defect", settings["defect"]), scorer_of(settings["method"])
+        return cls(defect, scorer, settings["k"], budget, settings["seed"], judged)
+
+    def plan(self, subject: Problem | Game) -> Plan:
+        ledger, k, searched, notes = Ledger(self.budget), self.k, subject, list[str]()
+        ledger.share = DEFAULT_SEARCHES
+        if isinstance(subject, Problem):
+            split = hold_out(subject.data, k := count_of(k, len(subject.data.pool)), test=False)
+            searched, notes = subject.with_data(split.data), list(subject.data.notes)
+            notes += [
+                f"{len(rows):,} rows were held out for validation." for rows in split.held.values()
+            ]
+        survey_rng, search_rng = np.random.default_rng(self.seed).spawn(2)
+        search = search_of(searched, k, search_rng, ledger)
+        # A core of the user's own names rows of the whole pool, where folds stand in for validation.
+        surveyed = searched if self.defect.options.get("rows") is None else subject
+        survey: Survey = self.defect(
+            surveyed, ledger.part(DEFECT_SHARE if self.verdict else 1), survey_rng
         )
-    size, meter = size_for(subject, k), Meter(budget, watch)
-    result, whole = Diagnosis(defect.name, size, about={"seed": seed}), subject
-    if isinstance(subject, Problem):
-        result.about |= subject.about
-        result.notes += subject.data.notes
-        split = hold_out(subject.data, size, test=False)
-        if split.held:
-            subject = replace(subject, data=split.data)
-            result.notes.append(f"{len(split.held['valid']):,} rows were held out for validation.")
-    rngs = np.random.default_rng(seed).spawn(2)
-    # A core of the user's own names rows of the whole pool, where folds stand in for validation.
-    surveyed = subject if defect.options.get("rows") is None else whole
-    survey, cost = _planned(surveyed, defect, meter, judged, rngs[0])
-    meter.expected = max(cost.seconds, 1e-9)
-    readings: list[Reading] = []
-    try:
-        if judged:
-            _judge(result, Search(subject, size, rngs[1], meter), method)
-        for reading in survey.readings:
-            readings.append(reading)
-            if meter.late:
-                result.status = "budget"
-                break
-    except KeyboardInterrupt:
-        if not readings and not result.verdict:
-            raise
-        result.status = "partial"
-    result.curve, result.fits, result.seconds = _curve(readings), meter.fits, meter.seconds
-    return result
+        cost = survey.cost
+        if self.verdict:
+            game = game_of(surveyed)
+            each = game.cost_of(game.n**0.6)
+            fits = ledger.part(TRIAL_SHARE + STRUCTURE_SHARE).affordable(each)
+            cost = Cost(cost.fits + fits, cost.work + fits * each)
+        ledger.expected_work = cost.work
+        result = Diagnosis(
+            defect=self.defect.name, k=search.k, about={"seed": self.seed}, notes=notes
+        )
+        if isinstance(subject, Problem):
+            result.about, result.dataset = subject.about, subject.data
+        return Plan("diagnose", partial(self._run, result, search, survey), lambda: cost)
 
+    def _run(
+        self, result: Diagnosis, search: Search, survey: Survey, runtime: Runtime
+    ) -> Diagnosis:
+        ledger, readings = search.ledger.started(runtime.watch), list[Reading]()
+        try:
+            if self.verdict:
+                self._judge(result, search)
+            for reading in survey.readings:
+                readings.append(reading)
+                if ledger.late:
+                    result.status = "budget"
+                    break
+        except KeyboardInterrupt as interrupt:
+            result.status, result.stopped_by = "partial", interrupt
+        result.curve, result.fits, result.seconds = _curve(readings), ledger.fits, ledger.seconds
+        return result
 
-def expected(subject: Problem | Game, defect: Choice, budget: Budget, judged: bool) -> Cost:
-    """The fits and modelled core-seconds of `diagnose`. Nothing is fitted."""
-    return _planned(subject, defect, Meter(budget), judged, np.random.default_rng(0))[1]
-
-
-def _planned(
-    subject: Problem | Game, defect: Choice, meter: Meter, judged: bool, rng: np.random.Generator
-) -> tuple[Survey, Cost]:
-    meter.share = LENGTH
-    survey: Survey = defect(subject, meter.part(DEFECT if judged else 1), rng)
-    if not judged:
-        return survey, survey.cost
-    game = game_of(subject)
-    each = cost_of(game, game.n**0.6)
-    fits = meter.part(TRIAL + STRUCTURE).affordable(each)
-    return survey, Cost(survey.cost.fits + fits, survey.cost.seconds + fits * each)
-
-
-def _judge(result: Diagnosis, search: Search, method: Any) -> None:
-    subject, meter = search.subject, search.meter
-    trial = rehearse(subject, search.k, method, meter.part(TRIAL), search.rng)
-    result.verdict = asdict(verdict(search, trial))
-    found = structure(game_of(subject), meter.part(STRUCTURE), search.rng)
-    holding, note = guarantees(found, search.k)
-    result.structure = asdict(found)
-    result.guarantees = [asdict(guarantee) for guarantee in holding]
-    result.notes.append(note)
+    def _judge(self, result: Diagnosis, search: Search) -> None:
+        trial = rehearse(replace(search, ledger=search.ledger.part(TRIAL_SHARE)), self.scorer)
+        result.verdict = dict(verdict(search, trial))
+        found = structure(game_of(search.subject), search.ledger.part(STRUCTURE_SHARE), search.rng)
+        holding, note = guarantees(found, search.k)
+        result.structure, result.guarantees = asdict(found), list(map(asdict, holding))
+        result.notes.append(note)
 
 
 def _curve(readings: list[Reading]) -> Columns:
@@ -115,14 +118,4 @@ def _curve(readings: list[Reading]) -> Columns:
         (largest, mean), ci95 = table.mean(0), 1.96 * spread / len(own) ** 0.5
         kind = "lower bound" if own[0].triples else "exact"
         lines.append((n, largest, ci95[0], mean, ci95[1], len(own), own[0].triples, kind))
-    names = (
-        "n",
-        "mean",
-        "ci95",
-        "mean_violation",
-        "mean_violation_ci95",
-        "pools",
-        "triples",
-        "kind",
-    )
-    return as_columns(lines, names)
+    return as_columns(lines, CURVE)

@@ -13,7 +13,7 @@ from dataworth.data.dataset import Dataset, assemble
 from dataworth.data.load import load
 from dataworth.data.sparse import dense
 from dataworth.errors import InputError, first_line
-from dataworth.report.valuation import Valuation
+from dataworth.results.valuation import Valuation
 from dataworth.valuation.pricing.valuer import Valuer, fingerprint
 
 READERS = ("table", "images")  # the kinds of data that have to be encoded

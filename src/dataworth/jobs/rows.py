@@ -6,8 +6,8 @@ from dataworth.arrays import Ints
 from dataworth.data.dataset import Dataset
 from dataworth.data.sparse import dense
 from dataworth.games.wrappers import factorize
-from dataworth.report.valuation import Valuation
-from dataworth.valuation.scope import Scope
+from dataworth.results.valuation import Valuation
+from dataworth.valuation.base import DataScorer, Scorer
 from dataworth.valuation.pricing.valuer import Valuer, fingerprint
 
 
@@ -17,17 +17,17 @@ def list_rows(result: Valuation, data: Dataset) -> None:
         result.extra["flipped"] = data.flipped
     if data.copy_of is not None:
         result.extra["copy_of"] = np.where(data.copy_of < 0, np.array(None), data.ids[data.copy_of])
-    result.dataset, result.ids, result.labels = data, data.listed_ids, data.listed(data.labels, "")
+    result.ids, result.labels = data.listed_ids, data.listed(data.labels, "")
     result.values, result.stderr = data.listed(result.values), data.listed(result.stderr)
     result.extra = {name: data.listed(column) for name, column in result.extra.items()}
 
 
-def list_groups(result: Valuation, data: Dataset, scope: Scope) -> None:
+def list_groups(result: Valuation, data: Dataset, scorer: Scorer) -> None:
     """A line for each source. A scorer that knows only rows has its values pooled."""
     names, source = factorize(np.asarray(data.groups))
     sizes = np.bincount(source)
-    if scope.reads == "rows":
-        over = 1 if scope.additive else sizes
+    if isinstance(scorer, DataScorer):
+        over = 1 if scorer.additive else sizes
         result.values = np.bincount(source, result.values) / over
         # Rows of one run share their samples, so their errors are added as if they moved together.
         result.stderr = np.bincount(source, result.stderr) / over
@@ -35,7 +35,7 @@ def list_groups(result: Valuation, data: Dataset, scope: Scope) -> None:
         result.extra = {} if wrong is None else {"share_wrong": np.bincount(source, wrong) / sizes}
         result.facts.pop("review", None)
         result.notes.append(
-            f"A source has the {'sum' if scope.additive else 'mean'} of its rows' values."
+            f"A source has the {'sum' if scorer.additive else 'mean'} of its rows' values."
         )
     result.ids, result.labels = names, np.full(len(names), "")
     result.extra["rows"] = sizes

@@ -1,205 +1,142 @@
 """A selection from start to end."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 import numpy as np
 
-from dataworth import catalog
-from dataworth.arrays import Floats
-from dataworth.catalog import Choice
-from dataworth.data.dataset import Dataset
-from dataworth.data.duplicates import Copies
+from dataworth.budget import Budget, Cost, Ledger
 from dataworth.data.holdout import Split, crowds_out, hold_out
-from dataworth.errors import InputError
 from dataworth.games import Game
-from dataworth.games.closed_form import ClosedFormGame
-from dataworth.report.selection import Selection
-from dataworth.report.valuation import Valuation
-from dataworth.selection.check import check
-from dataworth.selection.meter import Cost, Meter
-from dataworth.selection.plan import check_cost, selection_cost
-from dataworth.selection.base import Search
-from dataworth.selection.size import count_of
+from dataworth.jobs.base import Plan, Request, Runtime, Settings, checking
+from dataworth.jobs.chosen_rows import describe_rows
+from dataworth.jobs.earlier_values import with_values
 from dataworth.problem import Problem
-from dataworth.budget import Budget
-from dataworth.valuation.driver import Watcher
+from dataworth.results.selection import Selection
+from dataworth.selection.base import Picks, Search, Selector, final, search_of, selector_of
+from dataworth.selection.check import check, check_cost
+from dataworth.selection.size import Size, count_of
+from dataworth.settings import Natural
+from dataworth.settings import check as check_setting
+from dataworth.valuation.base import Scorer, scorer_of
 
-CLUSTERS_SHOWN = 10
-ROLES = {"valid": "validation", "test": "test"}
+
+@dataclass(frozen=True)
+class _Choice:
+    """A selector and what it searches. `split` says which of the user's rows those are."""
+
+    selector: Selector
+    search: Search
+    split: Split | None = None
 
 
-def select(
-    subject: Problem | Game,
-    selector: Choice,
-    k: float,
-    budget: Budget,
-    seed: int,
-    checked: bool,
-    baseline: Any,
-    watch: Watcher | None = None,
-) -> Selection:
-    search, split = _prepared(subject, k, Meter(budget, watch), seed, checked)
-    selector = _with_values(selector, subject, split)
-    for method in (baseline, selector.options.get("method")):
-        if method is not None:
-            catalog.choose("method", method)  # a misspelt name is refused before any fit
-    meter, lines, status = search.meter, [], "complete"
-    meter.expected = max(selection_cost(search, selector).seconds, 1e-9)
-    checking = Meter(replace(budget, seconds=budget.seconds and budget.seconds / 2), watch, "check")
+@dataclass(frozen=True)
+class SelectRequest(Request):
+    selector: Selector
+    k: float
+    budget: Budget
+    seed: int
+    check: bool
+    baseline: Scorer | None
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        for key, hint in {"k": Size, "check": bool, "seed": Natural}.items():
+            check_setting(key, settings[key], hint)
+        selector, budget = selector_of(settings["selector"]), Budget(**settings["budget"])
+        baseline = None if settings["baseline"] is None else scorer_of(settings["baseline"])
+        baseline = None if selector.is_top_k else baseline
+        return cls(selector, settings["k"], budget, settings["seed"], settings["check"], baseline)
+
+    def plan(self, subject: Problem | Game) -> Plan:
+        choices = self._choices(subject)
+        costs = [choice.selector.cost(choice.search) for choice in choices]
+        for choice, cost in zip(choices, costs, strict=True):
+            choice.search.ledger.expected_work = cost.work
+
+        def total() -> Cost:
+            checks = [check_cost(choices[-1].search, self.baseline)] if self.check else []
+            return Cost(*np.sum([*costs, *checks], axis=0).tolist())
+
+        return Plan(self.selector.name, partial(self._run, subject, choices), total)
+
+    def _choices(self, subject: Problem | Game) -> list[_Choice]:
+        """The selection, and then a rehearsal of it if it leaves no rows to check it on."""
+        if not isinstance(subject, Problem):
+            return [self._choice(subject, None, self.k)]
+        data, n = subject.data, len(subject.data.pool)
+        if not crowds_out(data, k := count_of(self.k, n), self.check):
+            return [self._choice(subject, hold_out(data, k, self.check), k)]
+        choices = [self._choice(subject, Split(data, np.arange(n)), k)]
+        if self.check and data.test is None and (split := hold_out(data, 2, True)).data.test:
+            choices.append(self._choice(subject, split, k / n))
+        return choices
+
+    def _choice(self, subject: Problem | Game, split: Split | None, k: float) -> _Choice:
+        searched = (
+            subject.with_data(split.data) if isinstance(subject, Problem) and split else subject
+        )
+        search = search_of(searched, k, np.random.default_rng(self.seed), Ledger(self.budget))
+        return _Choice(with_values(self.selector, subject, split), search, split)
+
+    def _run(self, subject: Problem | Game, choices: list[_Choice], runtime: Runtime) -> Selection:
+        search, split = choices[0].search, choices[0].split
+        ledger = search.ledger.started(runtime.watch)
+        picks = _picked(choices[0])
+        result = Selection(
+            ids=picks.rows if isinstance(subject, Problem) else subject.names_of(picks.rows),
+            indices=picks.rows,
+            stages=np.array(list(picks.stages.values()), str),
+            selector=self.selector.name,
+            k=search.k,
+            pool=search.n,
+            status="partial" if picks.partial else "budget" if ledger.late else "complete",
+            fits=ledger.fits,
+            seconds=ledger.seconds,
+            about={"seed": self.seed},
+            notes=list(picks.notes),
+            stopped_by=KeyboardInterrupt() if picks.partial else None,
+        )
+        describe_rows(result, picks, subject, split)
+        if self.check and not picks.partial:
+            runtime.keep(result)
+            with checking(result):
+                self._check(result, choices, picks, runtime)
+        return result
+
+    def _check(
+        self, result: Selection, choices: list[_Choice], picks: Picks, runtime: Runtime
+    ) -> None:
+        selector, search, seconds = choices[-1].selector, choices[-1].search, self.budget.seconds
+        if rehearsed := len(choices) > 1:
+            search.ledger.started(runtime.watch, "rehearsal")
+            picks = final(selector.picks(search), Picks(search.k))
+        ledger = Ledger(replace(self.budget, seconds=seconds and seconds / 2))
+        ledger.started(runtime.watch, "check").expected_work = check_cost(
+            search, self.baseline
+        ).work
+        result.check, notes = check(search, picks, selector.name, self.baseline, ledger)
+        result.check_fits, result.rehearsed = (
+            ledger.fits + rehearsed * search.ledger.fits,
+            rehearsed,
+        )
+        result.notes += notes
+        if rehearsed:
+            result.notes.append(
+                f"Every row could be chosen, so none was left to test on. The check is of the same "
+                f"selector choosing {search.k:,} of {search.n:,} rows, with the others held out."
+            )
+
+
+def _picked(choice: _Choice) -> Picks:
+    """After Ctrl-C, the picks so far if there are any."""
+    picks = Picks(choice.search.k)
     try:
-        selector(search)
-        seconds = meter.seconds
-        status = "partial" if search.partial else "budget" if meter.late else status
-        if checked and not search.partial:
-            checking.start += seconds
-            checking.expected = check_cost(search, selector, baseline).seconds
-            lines = check(search, selector.name, baseline, checking)
+        for latest in choice.selector.picks(choice.search):
+            picks = latest
     except KeyboardInterrupt:
-        if not search.stages:
+        if not picks.stages:
             raise
-        seconds, status = meter.seconds, "partial"
-    chosen = search.chosen
-    result = Selection(
-        ids=subject.names[chosen] if hasattr(subject, "names") else chosen,
-        indices=chosen,
-        stages=np.array(list(search.stages.values()), str),
-        selector=selector.name,
-        k=search.k,
-        pool=search.n,
-        status=status,
-        fits=meter.fits,
-        check_fits=checking.fits,
-        seconds=seconds,
-        check=[asdict(line) for line in lines],
-        about={"seed": seed},
-        notes=search.notes,
-    )
-    if search.copies:
-        result.extra = {
-            "copies": search.copies.count[chosen],
-            "conflict": search.copies.conflict[chosen],
-        }
-    if isinstance(subject, Problem) and split:
-        _describe(result, subject, split, search)
-    return result
-
-
-def expected(
-    subject: Problem | Game,
-    selector: Choice,
-    k: float,
-    budget: Budget,
-    checked: bool,
-    baseline: Any,
-) -> Cost:
-    """The fits and modelled core-seconds of `select`, its check included. Nothing is fitted."""
-    search, _ = _prepared(subject, k, Meter(budget), 0, checked)
-    own = selection_cost(search, selector)
-    more = check_cost(search, selector, baseline) if checked else Cost(0, 0)
-    return Cost(own.fits + more.fits, own.seconds + more.seconds)
-
-
-def paper_game(spec: Mapping[str, Any], k: float) -> Game:
-    """`game=`. An instance that is built for one k takes the run's k, if that is a count."""
-    whole = "k" in spec and isinstance(k, int)
-    return catalog.choose("game", spec, **({"k": k} if whole else {}))()
-
-
-def size_for(subject: Problem | Game, k: float) -> int:
-    if isinstance(subject, ClosedFormGame) and subject.k and isinstance(k, float) and 0 < k <= 1:
-        return subject.k
-    return count_of(k, len(subject.data.pool) if isinstance(subject, Problem) else subject.n)
-
-
-def _prepared(
-    subject: Problem | Game, k: float, meter: Meter, seed: int, checked: bool
-) -> tuple[Search, Split | None]:
-    k, split = size_for(subject, k), None
-    if isinstance(subject, Problem):
-        # Kept with the problem, so that stating a run's cost and running it prepare it once.
-        done = vars(subject).setdefault("_held_out", {})
-        if (k, checked) not in done:
-            split = hold_out(subject.data, k, checked)
-            if crowds_out(subject.data, k, checked):
-                split = Split(subject.data, np.arange(len(subject.data.pool)))
-            whole = split.data is subject.data
-            done[k, checked] = subject if whole else replace(subject, data=split.data), split
-        subject, split = done[k, checked]
-    return Search(subject, k, np.random.default_rng(seed), meter), split
-
-
-def _with_values(selector: Choice, subject: Problem | Game, split: Split | None) -> Choice:
-    """An earlier run's values, as one score for each row that can be chosen."""
-    values = selector.options.get("values")
-    if values is None:
-        return selector
-    data = subject.data if isinstance(subject, Problem) else None
-    if isinstance(values, Valuation):
-        values = _by_id(values, data, subject)
-    elif data and np.shape(values) == data.listed_ids.shape:
-        values = np.asarray(values)[data.positions]
-    if split and data:
-        if np.shape(values) != (len(data.pool),):
-            raise InputError(f"values must hold one number for each of {len(data.pool):,} rows.")
-        values = np.asarray(values)[split.kept]
-    return replace(selector, options=selector.options | {"values": values})
-
-
-def _by_id(earlier: Valuation, data: Dataset | None, subject: Any) -> Floats:
-    ids = data.ids if data else getattr(subject, "names", np.arange(subject.n))
-    if data and data.groups is not None and len(earlier.ids) != len(data.listed_ids):
-        ids = data.groups  # that run valued sources, so a row has its source's value
-    known = dict(zip(earlier.ids.astype(str).tolist(), earlier.values.tolist(), strict=True))
-    for missing in (name for name in ids.astype(str).tolist() if name not in known):
-        raise InputError(
-            f"selector.values has no value for the row {missing!r}: use the same data settings as "
-            "the run that made them."
-        )
-    return np.array([known[name] for name in ids.astype(str).tolist()])
-
-
-def _describe(result: Selection, problem: Problem, split: Split, search: Search) -> None:
-    """Turn positions in the searched pool into the user's own rows, and say what was held out."""
-    data, rows = problem.data, split.kept[search.chosen]
-    result.dataset, result.ids, result.indices = data, data.ids[rows], data.positions[rows]
-    result.extra = {"label": data.labels[rows]} | result.extra
-    for name in ("groups", "flipped"):
-        if (column := getattr(data, name)) is not None:
-            result.extra[name.removesuffix("s")] = column[rows]
-    result.about |= problem.about
-    result.pool = len(data.pool)
-    result.notes[:0] = data.notes
-    result.held_out = {role: data.ids[held].tolist() for role, held in split.held.items()}
-    if split.held:
-        counts = " and ".join(f"{len(v):,} {ROLES[role]} rows" for role, v in split.held.items())
-        result.notes.append(f"{counts} were held out of the pool, so they could not be chosen.")
-    if split.from_valid is not None:
-        result.held_out["test, by position among the validation rows"] = split.from_valid.tolist()
-        result.notes.append(
-            f"No test rows were given, so {len(split.from_valid):,} validation rows were set aside."
-        )
-    if search.copies:
-        _describe_copies(result, split.data, search.copies)
-
-
-def _describe_copies(result: Selection, data: Dataset, copies: Copies) -> None:
-    """The clusters of copies to look at first: disputed ones, then large ones."""
-    leader, conflict = copies.leader, copies.conflict
-    size = np.bincount(leader, minlength=len(leader))
-    if size.max() < 2:
-        return
-    disputed = len(np.unique(leader[conflict]))
-    result.notes.append(
-        f"{(size == 0).sum():,} rows are copies of others"
-        + (f", and {disputed:,} clusters of copies disagree on the label." if disputed else ".")
-    )
-    first = np.flatnonzero(size > 1)
-    first = first[np.lexsort((-size[first], ~conflict[first]))][:CLUSTERS_SHOWN]
-    labels = [np.unique(data.labels[leader == row])[:5].astype(str) for row in first]
-    result.duplicates = {
-        "id": data.ids[first].tolist(),
-        "rows": size[first].tolist(),
-        "labels": [", ".join(own) for own in labels],
-    }
+        return replace(picks, partial=True)
+    return picks

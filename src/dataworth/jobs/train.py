@@ -2,7 +2,8 @@
 
 import pickle
 import time
-from dataclasses import replace
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,78 +11,56 @@ import numpy as np
 import torch
 
 from dataworth.arrays import Ints
-from dataworth.data.dataset import Dataset, Rows
+from dataworth.budget import Cost, Progress, Watcher
+from dataworth.data.dataset import Rows
 from dataworth.data.sparse import dense
 from dataworth.errors import InputError, first_line
 from dataworth.games import Subsets
+from dataworth.jobs.base import Plan, Runtime
 from dataworth.learners.network import Network
-from dataworth.report.training import Training
+from dataworth.problem import Problem
+from dataworth.results.training import Training
 from dataworth.training.contract import SubsetTrainer
+from dataworth.training.metrics import BUILT_IN
 from dataworth.training.networks.lightning import LightningTrainer
 from dataworth.training.networks.runner import lightning_of
 from dataworth.training.networks.trained import score_trained
-from dataworth.problem import Problem
-from dataworth.valuation.driver import Progress, Watcher
 
 CHECKPOINT, FORMAT = "model.ckpt", 1
-LOSSES = ("brier", "log_loss", "mse")  # negated as utilities, but reported as they are
 
 
-def rows_of(subset: str | None, data: Dataset) -> Ints:
-    """The pool rows whose ids a selection file lists, or all of them."""
-    if subset is None:
-        return np.arange(len(data.pool))
-    path = Path(subset).expanduser()
-    names = _ids(path / "selection.csv" if path.is_dir() else path)
-    # An id that looks like a formula was written with an apostrophe in front.
-    places = {
-        f"{mark}{name}": row for mark in ("'", "") for row, name in enumerate(data.ids.tolist())
-    }
-    for name in names:
-        if name not in places:
-            raise InputError(
-                f"subset={subset} lists the id {name!r}, which {data.name} lacks: give the same "
-                "data settings as the run that made it."
-            )
-    rows = np.unique([places[name] for name in names]).astype(np.int64)
-    if len(np.unique(data.pool.y[rows])) < (2 if data.n_classes else 1):
-        raise InputError(f"subset={subset} holds no rows or only one class: choose more rows.")
-    return rows
+def plan(
+    problem: Problem, rows: Ints, folder: Path, logger: Callable[[Any], Any], resume: bool
+) -> Plan:
+    """A torch learner gets a Lightning trainer, which takes dense features.
+
+    `logger` makes a logger of the Lightning package that it is given.
+    """
+    if isinstance(problem.learner, Network):
+        data = dense(problem.data)
+        trainer: SubsetTrainer = problem.learner.lightning_trainer(problem.trainer_setup(data.pool))
+        problem = problem.with_data(data)
+    else:
+        trainer = problem.trainer
+    cost = Cost(1, float(trainer.cost(np.array([len(rows)]), 0)[0]))
+    job = partial(_train, problem, trainer, rows, folder, logger, resume)
+    return Plan("train", job, lambda: cost, problem.data.notes)
 
 
-def _ids(path: Path) -> list[str]:
-    from dataworth.data.tables.files import Form, table_in, unpacked
-
-    cells = table_in(unpacked("subset", str(path)), path.name, Form(None, header=True)).cells
-    column = next((name for name in cells if str(name).strip().lower() == "id"), None)
-    if column is None:
-        raise InputError(f"subset={path} has no column called id: give a selection.csv.")
-    return [str(name).strip() for name in cells[column].tolist()]
-
-
-def prepared(problem: Problem) -> tuple[Problem, SubsetTrainer]:
-    """A torch learner gets a Lightning trainer, which takes dense features."""
-    if not isinstance(problem.learner, Network):
-        return problem, problem.trainer
-    data, config = dense(problem.data), problem.config
-    own = LightningTrainer(problem.learner, data.pool, data.n_classes, config.device, config.seed)
-    return replace(problem, data=data), own
-
-
-def train(
+def _train(
     problem: Problem,
-    own: SubsetTrainer,
+    subset_trainer: SubsetTrainer,
     rows: Ints,
     folder: Path,
     logger: Any,
     resume: bool,
-    watch: Watcher,
+    runtime: Runtime,
 ) -> Training:
-    """`problem` and `own` are as `prepared` gives them."""
+    watch = runtime.watch or (lambda _: None)
     data, notes = problem.data, []
-    if isinstance(own, LightningTrainer):
+    if isinstance(subset_trainer, LightningTrainer):
         scores, history = _with_lightning(
-            problem, own, rows, folder / CHECKPOINT, logger, resume, watch
+            problem, subset_trainer, rows, folder / CHECKPOINT, logger, resume, watch
         )
         if data.valid is None:
             scores = _by_games(problem, rows, "valid") | scores
@@ -94,25 +73,34 @@ def train(
         notes.append(
             "No validation rows were given, so the validation figures are cross-validated."
         )
-    return Training(scores, len(rows), len(data.pool), history, problem.about, notes)
+    return Training(
+        scores=scores,
+        history=history,
+        about=problem.about,
+        notes=notes,
+        dataset=data,
+        rows=len(rows),
+        pool=len(data.pool),
+    )
 
 
 def _reported(problem: Problem, scored: Rows | None, ranks: bool = False) -> dict[str, Problem]:
     """The problem under each metric that is reported, its own first. `ranks` adds AUROC."""
     usual = ["accuracy", *["auroc"] * ranks, "f1"] if problem.data.n_classes else ["r2", "mse"]
-    own = problem.metric.name
+    chosen = problem.metric.name
     if scored is not None and (scored.y == scored.y[0]).all():
-        if own in ("auroc", "average_precision", "r2"):
+        if problem.metric.needs_variety:
             raise InputError(
-                f"metric={own} cannot judge held-out rows that all have one target: give more "
+                f"metric={chosen} cannot judge held-out rows that all have one target: give more "
                 "varied rows, or use another metric."
             )
-        usual = [name for name in usual if name not in ("auroc", "r2")]
-    return {own: problem} | {name: problem.with_metric(name) for name in usual if name != own}
+        usual = [name for name in usual if not BUILT_IN[name].needs_variety]
+    return {chosen: problem} | {name: problem.with_metric(name) for name in usual if name != chosen}
 
 
 def _figures(role: str, utilities: dict[str, float]) -> dict[str, float]:
-    return {f"{role}/{name}": -u if name in LOSSES else u for name, u in utilities.items()}
+    losses = [name for name, metric in BUILT_IN.items() if metric.negated]  # shown as they are
+    return {f"{role}/{name}": -u if name in losses else u for name, u in utilities.items()}
 
 
 def _by_games(problem: Problem, rows: Ints, role: str) -> dict[str, float]:
@@ -125,7 +113,7 @@ def _by_games(problem: Problem, rows: Ints, role: str) -> dict[str, float]:
 
 def _with_lightning(
     problem: Problem,
-    own: LightningTrainer,
+    subset_trainer: LightningTrainer,
     rows: Ints,
     checkpoint: Path,
     logger: Any,
@@ -133,8 +121,8 @@ def _with_lightning(
     watch: Watcher,
 ) -> tuple[dict[str, float], list[dict[str, float]]]:
     data = problem.data
-    subset = own.trainable(Subsets.of([rows], len(data.pool)))
-    module = own.module(subset, measured=True)
+    subset = subset_trainer.trainable(Subsets.of([rows], len(data.pool)))
+    module = subset_trainer.module(subset, measured=True)
     package, history, start = lightning_of(module), [], time.perf_counter()
     held_out = {r: part for r, part in (("valid", data.valid), ("test", data.test)) if part}
     metrics = {
@@ -145,8 +133,10 @@ def _with_lightning(
     def figures(role: str) -> dict[str, float]:
         if role not in held_out:
             return {}
-        state = own.state_of(module)
-        return _figures(role, score_trained(own, state, subset, held_out[role], metrics[role]))
+        state = subset_trainer.state_of(module)
+        return _figures(
+            role, score_trained(subset_trainer, state, subset, held_out[role], metrics[role])
+        )
 
     class Keeper(package.Callback):  # type: ignore[misc, name-defined]
         """Saves after each epoch, with plain data only, so that `weights_only=True` loads it."""
@@ -159,7 +149,12 @@ def _with_lightning(
             history.append({"epoch": trainer.current_epoch + 1, **training, **valid})
             trainer.save_checkpoint(checkpoint)
             watch(
-                Progress(0, time.perf_counter() - start, len(history) / own.learner.epochs, np.inf)
+                Progress(
+                    0,
+                    time.perf_counter() - start,
+                    len(history) / subset_trainer.learner.epochs,
+                    np.inf,
+                )
             )
 
         def on_save_checkpoint(self, _: Any, __: Any, saved: dict[str, Any]) -> None:
@@ -176,16 +171,19 @@ def _with_lightning(
         data.valid is not None
         and type(module).validation_step is not package.LightningModule.validation_step
     ):
-        fit["val_dataloaders"], extras["limit_val_batches"] = _batches(data.valid, own), 1.0
+        fit["val_dataloaders"], extras["limit_val_batches"] = (
+            _batches(data.valid, subset_trainer),
+            1.0,
+        )
     if resume and checkpoint.exists():
-        fit["ckpt_path"] = _readable(checkpoint, own.learner.epochs)
-    own.train(module, subset, fit, **extras)
+        fit["ckpt_path"] = _readable(checkpoint, subset_trainer.learner.epochs)
+    subset_trainer.train(module, subset, fit, **extras)
     return figures("valid") | figures("test"), history
 
 
-def _batches(rows: Rows, own: LightningTrainer) -> Any:
-    X = torch.tensor(rows.X, dtype=own.dtype)
-    y = torch.tensor(rows.y, dtype=None if own.classes else own.dtype)
+def _batches(rows: Rows, subset_trainer: LightningTrainer) -> Any:
+    X = torch.tensor(rows.X, dtype=subset_trainer.dtype)
+    y = torch.tensor(rows.y, dtype=None if subset_trainer.classes else subset_trainer.dtype)
     parts = torch.arange(len(y)).tensor_split(1 + len(y) // 256)
     return torch.utils.data.DataLoader(torch.utils.data.TensorDataset(X, y), None, sampler=parts)
 

@@ -8,16 +8,16 @@ import numpy as np
 from scipy.stats import spearmanr
 from tqdm.auto import trange
 
-from dataworth import catalog
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import Budget
 from dataworth.errors import InputError
 from dataworth.evaluation.curves import by_value
 from dataworth.games import Game, Restricted
-from dataworth.jobs.value import value_game
-from dataworth.report.experiment import Experiment
-from dataworth.settings import Count
+from dataworth.jobs.value import ValueRequest
 from dataworth.problem import Problem
+from dataworth.results.experiments import Experiment
+from dataworth.settings import Count
+from dataworth.valuation.base import scorer_of
 
 STEPS = 10
 RANDOMS = 5
@@ -34,13 +34,10 @@ def market(problem: Problem, rows: Count, trials: Count, rounds: Count, fits: Co
         rng = np.random.default_rng([seed, trial])
         held, sold, stock = np.split(rng.permutation(game.n), [rows, 2 * rows])
         options = {"horizon": 2 * rows, "pool": stock, "rows": sold, "rounds": rounds}
-        seller, draw = (
-            catalog.choose("method", "distributional", **options),
-            int(rng.integers(2**31)),
-        )
-        quoted = value_game(game, seller, Budget(precision=0), draw, None)
-        owned, buyer = Restricted(game, np.append(sold, held)), catalog.choose("method", "tmc")
-        felt = value_game(owned, buyer, Budget(fits, precision=0), draw, None)
+        seller, draw = scorer_of("distributional", **options), int(rng.integers(2**31))
+        quoted = ValueRequest(seller, Budget(precision=0), draw).values(game)
+        buyer = ValueRequest(scorer_of("tmc"), Budget(fits, precision=0), draw)
+        felt = buyer.values(Restricted(game, np.append(sold, held)))
         prices, worths = quoted.values[sold], felt.values[:rows]
         orders = [by_value(prices, rng), by_value(worths, rng)]
         orders += [rng.permutation(rows) for _ in range(RANDOMS)]

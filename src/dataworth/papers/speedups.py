@@ -2,24 +2,23 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.stats import spearmanr
 from tqdm.auto import tqdm
 
-from dataworth import catalog
 from dataworth.arrays import Floats
-from dataworth.budget import Allowance, Budget
+from dataworth.budget import Budget, Cost
 from dataworth.evaluation.curves import PLANS, curves
-from dataworth.games import Game
-from dataworth.jobs.value import plan_for, value_plan
-from dataworth.report.experiment import Experiment
-from dataworth.report.valuation import Valuation
-from dataworth.settings import Count, check_all
+from dataworth.jobs.value import ValueRequest
 from dataworth.problem import Problem
 from dataworth.problem.config import TrainingConfig
+from dataworth.results.experiments import Experiment
+from dataworth.results.valuation import Valuation
+from dataworth.settings import Count, check_all
+from dataworth.valuation.base import scorer_of
 from dataworth.valuation.on_games.distributional import Portion
 
 TRICKS = ("size weights", "interpolation")
@@ -42,8 +41,8 @@ class Paid(Budget):
 
     work: float = math.inf
 
-    def allowance(self, game: Game) -> Allowance:
-        return replace(super().allowance(game), fits=math.inf, work=self.work)
+    def sampling_cap(self, fit_cost: float) -> Cost:
+        return Cost(math.inf, self.work)
 
 
 UNCAPPED = Paid(precision=0)
@@ -88,18 +87,14 @@ class Runs:
     def __init__(self, problem: Problem, setting: Setting) -> None:
         self.data = problem.data.take(np.arange(min(setting.rows, len(problem.data.pool))))
         self.setting, self.seed, self.count = setting, problem.config.seed, 0
-        given = {"learner": setting.learner, "metric": problem.metric.name, "seed": self.seed}
-        self.problem = Problem(self.data, TrainingConfig.of(given))
+        given = {"learner": setting.learner, "metric": problem.metric, "seed": self.seed}
+        self.problem = Problem.of(self.data, TrainingConfig.of(given))
 
     def full(self, budget: Budget = UNCAPPED, **changes: Any) -> Valuation:
         options = {"horizon": self.setting.horizon, "rounds": self.setting.rounds}
-        method = catalog.choose(
-            "method", "distributional", **options | {"weights": "uniform"} | changes
-        )
+        scorer = scorer_of("distributional", **options | {"weights": "uniform"} | changes)
         self.count += 1
-        seed = 1000 * self.seed + self.count
-        plan = replace(plan_for(self.problem, method, budget, False), seed=seed)
-        return value_plan(self.problem, plan, budget, None)
+        return ValueRequest(scorer, budget, 1000 * self.seed + self.count).values(self.problem)
 
     def sped_up(self, trick: str, share: float) -> Valuation:
         if trick == "interpolation":

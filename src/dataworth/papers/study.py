@@ -10,8 +10,8 @@ from dataworth.budget import Budget, Ledger
 from dataworth.errors import InputError, unknown
 from dataworth.games.closed_form import ClosedFormGame
 from dataworth.papers.search import WithClosedForms
-from dataworth.report.small_tables import as_columns
-from dataworth.report.study import Study
+from dataworth.results.experiments import Study
+from dataworth.results.tables import as_columns
 from dataworth.selection.base import Picks, final, selector_of
 from dataworth.settings import Count
 
@@ -48,7 +48,8 @@ def study(
             lines.append((value, rule, shares.mean(), 1.96 * shares.std() / draws**0.5, False))
         for rule, path in bounds.items():
             lines.append((value, rule, catalog.resolve("study.bounds", path)(games[0]), 0.0, True))
-    return Study(as_columns(lines, (over, "rule", "ratio", "ci95", "bound")), title, {"seed": seed})
+    table = as_columns(lines, (over, "rule", "ratio", "ci95", "bound"))
+    return Study(lines=table, title=title, about={"seed": seed})
 
 
 def _utility(game: ClosedFormGame, spec: Mapping[str, Any], rng: np.random.Generator) -> float:

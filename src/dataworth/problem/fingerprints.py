@@ -13,6 +13,7 @@ from dataworth import catalog
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.matrices import is_sparse
+from dataworth.games import Game
 from dataworth.problem.object_digest import of_object
 
 
@@ -47,6 +48,15 @@ def of_learner(learner: Any) -> dict[str, str]:
     return {"learner's code or parameters": of_object(_user_parts(learner))}
 
 
+def of_game(game: Game) -> str:
+    """Of a game that wraps no other: the user's function, or a learner on its rows."""
+    from dataworth.training.retraining import Retraining
+
+    if not isinstance(game, Retraining):
+        return of_object(game)
+    return of_rows(game.trainer.pool, game.scored) + of_object([game.origin, game.metric])
+
+
 def of_config(config: Mapping[str, Any]) -> dict[str, str]:
     """For each group that names a `_target_` outside dataworth: that code and its options."""
     digests = {}
@@ -68,7 +78,7 @@ def _foreign_targets(setting: str, value: object) -> Iterator[tuple[str, str]]:
     elif isinstance(value, list):
         for item in value:
             yield from _foreign_targets(setting, item)
-    elif setting.endswith("._target_") and not str(value).startswith("dataworth."):
+    elif setting.endswith("._target_") and value and not str(value).startswith("dataworth."):
         yield setting, str(value)
 
 

@@ -1,58 +1,36 @@
-"""What every command's result offers."""
+"""What a result offers people: words, plots, a page and a frame."""
 
-import json
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
-from copy import copy
-from functools import partial
+from abc import abstractmethod
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dataworth.data.dataset import Dataset
-from dataworth.errors import InputError, unknown
-from dataworth.files import write_text
-from dataworth.results.manifest import ResultFolder
-from dataworth.results.manifest import Writer as Writer
+from dataworth.errors import unknown
 from dataworth.report import page as pages
-from dataworth.results.tables import summary_text, types_of, write_table
-from dataworth.report.plots import Drawing as Drawing
-from dataworth.report.plots import panel, pngs
-from dataworth.report.rows import Columns as Columns
+from dataworth.report.plots import Drawing, panel, pngs
 from dataworth.report.rows import sheet
-from dataworth.results.saved import PAGE, SUMMARY, SWEEP, csv_rows, saved_summary, unlisted_files
+from dataworth.results import store
+from dataworth.results.base import Result, Summary
+from dataworth.results.tables import Columns
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 
-class Result(ABC):
-    """A subclass says what it found. Files, frames and plots follow from that."""
+def of_class(about: Summary) -> str:
+    """The words after a metric's name that say which class it is about."""
+    return f" of {about['positive']!r}" if "positive" in about else ""
 
-    table: ClassVar[str]  # the name of the main CSV file
-    about: dict[str, Any]  # the data, learner, metric, seed and settings
-    dataset: Dataset | None = None  # what the rows come from, so that the page can show them
-    draw: Callable[[Mapping[str, Drawing]], dict[str, bytes]] = staticmethod(pngs)
-    _pictures: dict[str, bytes]
 
-    @abstractmethod
-    def columns(self) -> Columns:
-        """The main table."""
-
-    @abstractmethod
-    def summary(self) -> dict[str, Any]:
-        """All the rest, as plain data, with the name of the `command`."""
-
-    @classmethod
-    @abstractmethod
-    def restore(cls, summary: dict[str, Any], columns: Columns) -> Self:
-        """The inverse of `summary` and `columns`."""
+class Report(Result):
+    """Mixed into each kind of result. It adds no data: all of this follows from the result's."""
 
     @abstractmethod
     def finding(self) -> str:
-        """The answer, in a sentence or two."""
+        """The answer. Its first sentence names the model and metric, and what the check found."""
 
     @abstractmethod
     def drawings(self) -> dict[str, Drawing]:
@@ -60,10 +38,6 @@ class Result(ABC):
 
     def details(self) -> dict[str, Columns]:
         """Small tables to show under the finding, by title."""
-        return {}
-
-    def extra_files(self) -> dict[str, Writer]:
-        """What to save beside the table, the summary and the page, by path within the folder."""
         return {}
 
     def metrics(self) -> dict[str, float | str]:
@@ -82,13 +56,10 @@ class Result(ABC):
             raise unknown("plot", name, drawings)
         return panel(drawings if name is None else {name: drawings[name]})
 
+    @cached_property
     def pictures(self) -> dict[str, bytes]:
         """Each drawing as a PNG. They hold none of the user's cells or images."""
-        if "_pictures" not in vars(self):
-            bare = copy(self)  # with nothing heavy in it, in case it is sent to another process
-            vars(bare).update(dataset=None, valuer=None)
-            self._pictures = self.draw(bare.drawings())
-        return self._pictures
+        return pngs(self.drawings())
 
     def shown_rows(self, most: int = 1000) -> Columns:
         """The rows at both ends beside the user's own cells, which are private."""
@@ -98,44 +69,18 @@ class Result(ABC):
         cells = zip(*shown.rows, strict=True)
         return {name: np.array(column, object) for name, column in zip(names, cells, strict=False)}
 
-    def save(self, folder: str | Path, data: Dataset | None = None, *, page: bool = True) -> None:
+    def save(self, folder: str | Path, *, page: bool = True) -> None:
         """Write the main table, `summary.json` and `report.html`, for `dataworth.load` to read.
 
         They replace the folder's earlier result. If a file of the user's is in the way, nothing is
-        written. `data` is what the rows come from, if the result does not hold it. `page=False`
-        writes only the table and the summary, which is quick.
+        written. `page=False` writes only the table and the summary, which is quick.
         """
-        path, columns = Path(folder).expanduser(), self.columns()
-        if (path / SWEEP).exists():
-            raise InputError(f"{folder} holds a sweep: save to another folder.")
-        self.dataset = data or self.dataset
-        vars(self).pop("_pictures", None)  # the result may have changed since they were drawn
-        rows = len(next(iter(columns.values()), ()))
-        stored = {"result": type(self).__name__, "rows": rows, "columns": types_of(columns)}
-        summary = summary_text(self.summary() | {"stored": stored})
-        files = (self.extra_files() if page else {}) | {
-            self.table: partial(write_table, columns=columns),
-            SUMMARY: partial(write_text, text=summary),
-        }
-        target = ResultFolder(path, unlisted_files, _inputs_in(path, self.dataset))
-        target.require_free([PAGE])
-        # A result that was loaded from here cannot write the user's rows again, so they stay.
-        unchanged = saved_summary(path) == json.loads(summary)
-        target.replace(files, keep=target.digests.keys() - {PAGE} if unchanged else ())
-        if page:  # last, so that a failure in drawing loses nothing
-            html = pages.page(self, self.dataset)
-            target.replace({PAGE: partial(write_text, text=html)}, keep=target.digests)
+        vars(self).pop("pictures", None)  # the result may have changed since they were drawn
+        html = (lambda: pages.page(self)) if page else None
+        store.save(self, Path(folder).expanduser(), self.finding(), html)
+
+    def __repr__(self) -> str:
+        return str(self)
 
     def _repr_html_(self) -> str:
         return pages.notebook(self)
-
-
-def _inputs_in(folder: Path, data: Dataset | None) -> list[Path]:
-    """The files that `data` may have been read from. A table is known by its name and length."""
-    if data is None:
-        return []
-    if data.pictures is not None:
-        return list(map(Path, data.pictures))
-    rows = len(data.pool) + (0 if data.unlabelled is None else len(data.unlabelled.ids))
-    table = folder / data.name
-    return [table] if table.suffix == ".csv" and len(csv_rows(table)) == rows + 1 else []

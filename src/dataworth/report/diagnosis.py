@@ -1,81 +1,52 @@
-"""The result of `dataworth.diagnose`."""
+"""A diagnosis, in words and pictures."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dataworth.report.base import Columns, Drawing, Result
-from dataworth.report.small_tables import as_columns, as_text
+from dataworth.report.base import Report, of_class
+from dataworth.report.plots import Drawing
+from dataworth.report.small_tables import as_text
+from dataworth.results.diagnosis import Diagnosis
+from dataworth.results.tables import Columns, as_columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FACTS = ("defect", "k", "status", "fits", "seconds", "verdict", "structure", "guarantees", "notes")
-SAFETY = {
-    "safe": "Top-k is safe on this data",
-    "doubtful": "Top-k is doubtful on this data",
-    "unsafe": "Top-k is not safe on this data",
-}
+SAFETY = {"safe": "Top-k is safe", "doubtful": "Top-k is doubtful", "unsafe": "Top-k is not safe"}
 ENDINGS = {
     "budget": "Time ran out, so the defect rests on fewer pools than were asked for.",
     "partial": "Interrupted: this diagnosis is partial.",
 }
 
 
-@dataclass(eq=False, repr=False)
-class Diagnosis(Result):
-    """The verdict on top-k, the game's structure, and the defect for each size of pool or core.
-
-    `verdict["topk"]` is `safe`, `doubtful` or `unsafe`, and `verdict["selector"]` is the advice.
-    """
-
-    table: ClassVar[str] = "defect.csv"
-
-    defect: str
-    k: int
-    status: str = "complete"
-    fits: int = 0
-    seconds: float = 0.0
-    verdict: dict[str, Any] = field(default_factory=dict)
-    structure: dict[str, Any] = field(default_factory=dict)
-    guarantees: list[dict[str, Any]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    curve: Columns = field(default_factory=dict)
-    about: dict[str, Any] = field(default_factory=dict)
-
-    def columns(self) -> Columns:
-        return self.curve
-
-    def summary(self) -> dict[str, Any]:
-        return {"command": "diagnose", **self.about, **{key: getattr(self, key) for key in FACTS}}
-
-    @classmethod
-    def restore(cls, summary: dict[str, Any], columns: Columns) -> Self:
-        about = {k: v for k, v in summary.items() if k not in (*FACTS, "format", "command")}
-        return cls(**{name: summary[name] for name in FACTS}, curve=columns, about=about)
-
-    @property
-    def threats(self) -> list[str]:
-        return [threat["name"] for threat in self.verdict.get("threats", []) if threat["present"]]
-
+class DiagnosisReport(Report, Diagnosis):
     @property
     def _sized(self) -> str:
         return "pool" if self.defect == "paper" else "core"
 
     def finding(self) -> str:
-        if self.verdict:
+        about, verdict = self.about, self.verdict
+        model = (
+            f" for {about['learner']} and {about['metric']}{of_class(about)}"
+            if "metric" in about
+            else ""
+        )
+        if verdict:
+            reason = verdict["reason"][0].lower() + verdict["reason"][1:]
             threats = (
                 f"Threats: {', '.join(self.threats)}." if self.threats else "No threat stands out."
             )
             text = (
-                f"{SAFETY[self.verdict['topk']]} at k={self.k:,}. {self.verdict['reason']} "
-                f"{threats} Use selector={self.verdict['selector']}."
+                f"{SAFETY[verdict['topk']]} at k={self.k:,}{model}: {reason} {threats} "
+                f"Use selector={verdict['selector']}."
             )
-        else:
+        elif len(self.curve["n"]):
             ends = zip(self.curve["mean"][[0, -1]], self.curve["n"][[0, -1]], strict=True)
             parts = dict.fromkeys(f"{x:.3g} for a {self._sized} of {n:,} rows" for x, n in ends)
-            text = f"The largest violation of diminishing returns is {', and '.join(parts)}."
+            text = f"The largest violation of diminishing returns{model} is {', and '.join(parts)}."
+        else:
+            text = f"There is no verdict on top-k{model} yet."
         return " ".join([text, ENDINGS.get(self.status, "")]).strip()
 
     def details(self) -> dict[str, Columns]:
@@ -100,7 +71,8 @@ class Diagnosis(Result):
         return tables
 
     def drawings(self) -> dict[str, Drawing]:
-        return {"defect": self._draw_defect} | ({"trial": self._draw_trial} if self.verdict else {})
+        drawings = {"defect": self._draw_defect} if len(self.curve["n"]) else {}
+        return dict(drawings | ({"trial": self._draw_trial} if self.verdict else {}))
 
     def _draw_defect(self, axes: "Axes") -> None:
         curve = self.curve
@@ -144,5 +116,3 @@ class Diagnosis(Result):
         head = [self.finding(), f"{self.fits:,} fits in {self.seconds:.1f} s.", *self.notes]
         tables = self.details() | {f"Defect by size of {self._sized}": self.curve}
         return "\n\n".join(["\n".join(head), *(f"{k}\n{as_text(v)}" for k, v in tables.items())])
-
-    __repr__ = __str__

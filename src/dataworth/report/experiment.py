@@ -1,49 +1,20 @@
-"""The result of an experiment that makes several valuations."""
+"""An experiment of several valuations, in words and pictures."""
 
-from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dataworth.report.base import Columns, Drawing, Result
+from dataworth.report.base import Report
+from dataworth.report.plots import Drawing
+from dataworth.results.experiments import POINT, Experiment
+from dataworth.results.tables import Columns
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-POINT = ("plot", "line", "x", "y", "stderr")
 
-
-@dataclass(eq=False, repr=False)
-class Experiment(Result):
-    """Lines on named plots, and a table of figures."""
-
-    table: ClassVar[str] = "curves.csv"
-
-    answer: str = ""
-    figures: list[dict[str, Any]] = field(default_factory=list)
-    axes: dict[str, dict[str, str]] = field(default_factory=dict)  # each plot's labels and scales
-    points: list[tuple[Any, ...]] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-    about: dict[str, Any] = field(default_factory=dict)
-
-    def add(self, plot: str, line: str, x: Any, y: Any, stderr: Any = np.nan, **axes: str) -> None:
-        self.axes[plot] = axes
-        cells = np.broadcast_arrays(*(np.atleast_1d(own).astype(float) for own in (x, y, stderr)))
-        self.points += [(plot, line, *point) for point in zip(*cells, strict=True)]
-
-    def columns(self) -> Columns:
-        return dict(zip(POINT, map(np.array, zip(*self.points, strict=True)), strict=True))
-
-    def summary(self) -> dict[str, Any]:
-        own = {name: getattr(self, name) for name in ("answer", "figures", "axes", "notes")}
-        return {"command": "value", **self.about, **own}
-
-    @classmethod
-    def restore(cls, summary: dict[str, Any], columns: Columns) -> Self:
-        points = list(zip(*(columns[name] for name in POINT), strict=True))
-        return cls(summary["answer"], summary["figures"], summary["axes"], points, summary["notes"])
-
+class ExperimentReport(Report, Experiment):
     def finding(self) -> str:
         return self.answer
 
@@ -70,5 +41,3 @@ class Experiment(Result):
 
         table = pd.DataFrame(self.figures).to_string(index=False, float_format="{:.3g}".format)
         return "\n".join([self.answer, *self.notes, "", table])
-
-    __repr__ = __str__

@@ -5,17 +5,17 @@ import functools
 import hashlib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from dataworth.data.dataset import Dataset
 from dataworth.report.command import repeat_command
-from dataworth.report.rows import Columns, copies, plain, sheet
+from dataworth.report.rows import copies, plain, sheet
 from dataworth.report.thumbnails import data_address
+from dataworth.results.base import Summary
+from dataworth.results.tables import Columns
 
 if TYPE_CHECKING:
     import jinja2
-
-    from dataworth.report.base import Result
 
 TEMPLATES = Path(__file__).with_name("templates")
 TITLES = {
@@ -27,8 +27,24 @@ TITLES = {
 DETAIL_ROWS = 200
 
 
-def page(result: "Result", data: Dataset | None) -> str:
-    summary = result.summary()
+class Shown(Protocol):
+    """See `report.base.Report`."""
+
+    table: ClassVar[str]
+    about: Summary
+    dataset: Dataset | None
+
+    @property
+    def pictures(self) -> dict[str, bytes]: ...
+    def summary(self) -> Summary: ...
+    def columns(self) -> Columns: ...
+    def finding(self) -> str: ...
+    def details(self) -> dict[str, Columns]: ...
+    def metrics(self) -> dict[str, float | str]: ...
+
+
+def page(result: Shown) -> str:
+    summary, data = result.summary(), result.dataset
     shown, read = sheet(result.columns(), data), data.notes if data else []
     tells_of_copies = any("copies" in title for title in result.details())
     script = (TEMPLATES / "table.js").read_text(encoding="utf-8")
@@ -48,16 +64,16 @@ def page(result: "Result", data: Dataset | None) -> str:
     )
 
 
-def notebook(result: "Result") -> str:
+def notebook(result: Shown) -> str:
     shown = sheet(result.columns(), result.dataset, most=10)
     return _template("notebook.html").render(**_common(result), sheet=shown)
 
 
-def _common(result: "Result") -> dict[str, Any]:
+def _common(result: Shown) -> dict[str, Any]:
     return {
         "finding": result.finding(),
         "details": {title: _small(columns) for title, columns in result.details().items()},
-        "plots": {name: data_address(png, "png") for name, png in result.pictures().items()},
+        "plots": {name: data_address(png, "png") for name, png in result.pictures.items()},
     }
 
 
@@ -75,7 +91,7 @@ def _copies(data: Dataset) -> dict[str, Any] | None:
     return _small(columns) | {"sentence": sentence, "pictures": pictures}
 
 
-def _facts(result: "Result") -> dict[str, Any]:
+def _facts(result: Shown) -> dict[str, Any]:
     summary = result.summary()
     chosen = {key: summary[key] for key in ("method", "selector", "rows") if key in summary}
     facts: dict[str, Any] = result.about | chosen | result.metrics()

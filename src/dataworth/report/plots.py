@@ -4,7 +4,6 @@ import io
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -34,12 +33,6 @@ STYLE: dict[Any, Any] = {
 
 def pngs(drawings: Mapping[str, Drawing]) -> dict[str, bytes]:
     return {name: _png(drawing) for name, drawing in drawings.items()}
-
-
-@cache
-def warm_up() -> None:
-    """Load the library and its fonts."""
-    _png(lambda _: None)
 
 
 def _png(drawing: Drawing) -> bytes:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from tqdm.auto import tqdm
 
-from dataworth.valuation.driver import Progress, Watcher
+from dataworth.budget import Progress, Watcher
 
 
 @contextmanager

@@ -12,8 +12,7 @@ from dataworth.data.dataset import Dataset
 from dataworth.data.matrices import as_array, flat, width
 from dataworth.data.splits import distinct_rows
 from dataworth.report.thumbnails import has_pictures, thumbnails
-
-Columns = dict[str, Array]
+from dataworth.results.tables import Columns
 
 BYTES = 4_000_000  # of cells on a page
 CELLS = 300_000

@@ -1,17 +1,6 @@
-"""Tables of a few lines, as columns and as terminal text."""
+"""Tables of a few lines, as terminal text."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
-
-import numpy as np
-
-from dataworth.report.base import Columns
-
-
-def as_columns(lines: Iterable[Sequence[Any]], names: Sequence[str]) -> Columns:
-    """None is a gap among numbers."""
-    cells = [[np.nan if cell is None else cell for cell in line] for line in lines]
-    return {name: np.array([line[i] for line in cells]) for i, name in enumerate(names)}
+from dataworth.results.tables import Columns
 
 
 def as_text(table: Columns) -> str:

@@ -1,39 +1,20 @@
-"""The result of an experiment that runs several selectors over a family of games."""
+"""A study of selectors, in words and pictures."""
 
-from dataclasses import dataclass, field
 from itertools import cycle
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from dataworth.report.base import Columns, Drawing, Result
+from dataworth.report.base import Report
+from dataworth.report.plots import Drawing
 from dataworth.report.small_tables import as_text
+from dataworth.results.experiments import Study
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-@dataclass(eq=False, repr=False)
-class Study(Result):
-    """For each rule and setting, the mean utility as a share of the mean optimum."""
-
-    table: ClassVar[str] = "study.csv"
-
-    lines: Columns  # the swept setting, then rule, ratio, ci95 and bound
-    title: str
-    about: dict[str, Any] = field(default_factory=dict)
-
-    def columns(self) -> Columns:
-        return self.lines
-
-    def summary(self) -> dict[str, Any]:
-        return {"command": "select", **self.about, "title": self.title}
-
-    @classmethod
-    def restore(cls, summary: dict[str, Any], columns: Columns) -> Self:
-        about = {k: v for k, v in summary.items() if k not in ("format", "command", "title")}
-        return cls(columns, summary["title"], about)
-
+class StudyReport(Report, Study):
     @property
     def over(self) -> str:
         return next(iter(self.lines))
@@ -65,5 +46,3 @@ class Study(Result):
 
     def __str__(self) -> str:
         return f"{self.finding()}\n\n{as_text(self.lines)}"
-
-    __repr__ = __str__

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dataworth.report.plots import panel
 from dataworth.results.manifest import ResultFolder
 from dataworth.results.tables import write_table
-from dataworth.report.plots import panel
 
 if TYPE_CHECKING:
     import pandas as pd

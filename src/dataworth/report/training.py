@@ -1,48 +1,22 @@
-"""The result of `train.py`."""
+"""A trained model's scores, in words and pictures."""
 
-from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from dataworth.report.base import Columns, Drawing, Result
+from dataworth.report.base import Report, of_class
+from dataworth.report.plots import Drawing
+from dataworth.results.training import Training
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FACTS = ("scores", "rows", "pool", "history", "notes")
 ROLES = {"valid": "validation", "test": "test"}
 
 
-@dataclass(eq=False, repr=False)
-class Training(Result):
-    table: ClassVar[str] = "metrics.csv"
-
-    scores: dict[str, float]  # by names such as valid/accuracy
-    rows: int  # trained on
-    pool: int
-    history: list[dict[str, float]]  # what was logged in each epoch
-    about: dict[str, Any]
-    notes: list[str]
-
-    def columns(self) -> Columns:
-        return {
-            "metric": np.array(list(self.scores)),
-            "score": np.array(list(self.scores.values())),
-        }
-
-    def summary(self) -> dict[str, Any]:
-        return {"command": "train", **self.about, **{name: getattr(self, name) for name in FACTS}}
-
-    @classmethod
-    def restore(cls, summary: dict[str, Any], columns: Columns) -> Self:
-        about = {k: v for k, v in summary.items() if k not in (*FACTS, "format", "command")}
-        return cls(about=about, **{name: summary[name] for name in FACTS})
-
+class TrainingReport(Report, Training):
     def finding(self) -> str:
         metric = self.about["metric"]
-        if f"valid/{metric}" not in self.scores:  # version 0.1 stored a fixed set of figures
+        if f"valid/{metric}" not in self.scores:  # format 1 stored a fixed set of figures
             metric = "r2" if self.about["task"] == "regression" else "accuracy"
         found = [(ROLES[role], self.scores.get(f"{role}/{metric}")) for role in ROLES]
         figures = " and ".join(
@@ -50,7 +24,7 @@ class Training(Result):
         )
         return (
             f"Trained on {self.rows:,} of {self.pool:,} rows, {self.about['learner']} reaches "
-            f"{metric} {figures}."
+            f"{metric}{of_class(self.about)} {figures}."
         )
 
     def drawings(self) -> dict[str, Drawing]:
@@ -69,5 +43,3 @@ class Training(Result):
         width = max(16, *(len(name) + 2 for name in self.scores))
         lines = [f"  {name:<{width}}{score:.4f}" for name, score in self.scores.items()]
         return "\n".join([self.finding(), *self.notes, "", *lines])
-
-    __repr__ = __str__

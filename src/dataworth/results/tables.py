@@ -1,11 +1,11 @@
-"""Writing a run's files, and reading them back."""
+"""A result's table and summary as CSV and JSON, and back."""
 
 import csv
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,9 @@ import numpy as np
 from dataworth.arrays import Array
 from dataworth.files import write_text
 
-FORMAT = 1  # the version of a run folder's layout
+Columns = dict[str, Array]
+
+FORMAT = 2  # the version of a run folder's layout
 
 # A spreadsheet has nothing to run in these, whichever sign they start with.
 _NUMBER = re.compile(r"[+-]([\d.,]+([eE][+-]?\d+)?)?")
@@ -24,6 +26,12 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "float": lambda text: float(text or "nan"),
     "int": int,
 }
+
+
+def as_columns(lines: Iterable[Sequence[Any]], names: Sequence[str]) -> Columns:
+    """None is a gap among numbers."""
+    cells = [[np.nan if cell is None else cell for cell in line] for line in lines]
+    return {name: np.array([line[i] for line in cells]) for i, name in enumerate(names)}
 
 
 def write_table(path: Path, columns: Mapping[str, Array]) -> None:

@@ -77,6 +77,7 @@ class Scorer(Named, ABC):
     max_players: ClassVar[float] = math.inf  # past these it refuses
     max_useful_players: ClassVar[float] = math.inf  # past these a default budget gives only noise
     approximate: ClassVar[bool] = False  # its values are not exact, even with no sampling error
+    scale: ClassVar[Scale] = "contribution"
     needs_validation: ClassVar[bool] = True
     suggested: ClassVar[bool] = True  # in place of a scorer that refuses
 
@@ -90,7 +91,7 @@ class Scorer(Named, ABC):
         return self, []
 
     def meaning(self, problem: Problem) -> Meaning:
-        return Meaning(problem.learner_name, problem.metric_label)
+        return Meaning(problem.learner_name, problem.metric_label, self.scale)
 
     def notes(self, subject: Subject) -> list[str]:
         """What a reader of the values should know."""

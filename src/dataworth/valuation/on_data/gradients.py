@@ -11,6 +11,7 @@ from scipy.special import expit, softmax
 
 from dataworth.arrays import Array, Floats, Matrix
 from dataworth.data.dataset import Rows
+from dataworth.data.devices import full_precision
 from dataworth.data.matrices import is_sparse
 from dataworth.errors import FitError, InputError
 from dataworth.games import Subsets
@@ -61,6 +62,7 @@ def _network(trainer: Any, scored: Rows, damping: float) -> tuple[Layer, Layer, 
     return seen, held, np.full(seen.inputs.shape[1], damping)
 
 
+@full_precision()
 @torch.inference_mode()
 def _last_layer(model: torch.nn.Module, rows: Rows, trainer: Any) -> Layer:
     """What enters the last linear layer that runs, and what the model gives."""

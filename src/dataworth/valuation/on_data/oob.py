@@ -27,11 +27,14 @@ class OutOfBag(DataScorer):
     soft: bool
     name = "oob"
     max_players = 1_000_000
+    scale = "rating"
     additive = needs_validation = False
 
     def meaning(self, problem: Problem) -> Meaning:
         metric = "label probability" if self.soft else "accuracy"
-        return Meaning(problem.learner_name, metric if problem.data.n_classes else "mse", "rating")
+        return Meaning(
+            problem.learner_name, metric if problem.data.n_classes else "mse", self.scale
+        )
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         trainer, n = problem.trainer, len(problem.data.pool)

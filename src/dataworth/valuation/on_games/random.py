@@ -15,9 +15,10 @@ class Random(GameScorer):
     name = "random"
     by_fold = needs_validation = suggested = False
     approximate = True
+    scale = "rating"
 
     def meaning(self, problem: Problem) -> Meaning:
-        return Meaning(None, None, "rating")
+        return Meaning(None, None, self.scale)
 
     def fixed_fits(self, n: int) -> float:
         return 0

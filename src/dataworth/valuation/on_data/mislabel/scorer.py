@@ -25,6 +25,7 @@ class Mislabel(DataScorer):
 
     name = "mislabel"
     max_players = 1_000_000
+    scale = "label odds"
     additive = needs_validation = False
     approximate = True
 
@@ -32,7 +33,7 @@ class Mislabel(DataScorer):
         return None if problem.data.n_classes else "classes (knn_shapley finds wrong numbers)"
 
     def meaning(self, problem: Problem) -> Meaning:
-        return Meaning("forests and kernel models", "label likelihood", "label odds")
+        return Meaning("forests and kernel models", "label likelihood", self.scale)
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         from dataworth.valuation.on_data.mislabel import stack

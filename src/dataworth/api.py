@@ -1,0 +1,249 @@
+"""The Python API. Every keyword means what the setting of that name does, with the same default."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from types import EllipsisType
+from typing import Any, cast
+
+from dataworth import catalog
+from dataworth.calls import Call, cluster_of
+from dataworth.data.dataset import Dataset
+from dataworth.data.load import load as load_data
+from dataworth.errors import unknown
+from dataworth.games import Game
+from dataworth.jobs.checks import Curves
+from dataworth.jobs.diagnose import DiagnoseRequest
+from dataworth.jobs.select import SelectRequest
+from dataworth.jobs.session import Session
+from dataworth.jobs.value import ValueRequest
+from dataworth.problem.config import KEYS
+from dataworth.report.base import Report
+from dataworth.report.diagnosis import DiagnosisReport
+from dataworth.report.kinds import reported
+from dataworth.report.selection import SelectionReport
+from dataworth.report.valuation import ValuationReport
+from dataworth.results import store
+from dataworth.results.valuation import Valuation
+from dataworth.selection.base import SelectorLike, selector_of
+from dataworth.valuation.base import ScorerLike, scorer_of
+from dataworth.valuation.pricing.valuer import Valuer
+
+
+def value(
+    X: object,
+    y: object = None,
+    *,
+    method: ScorerLike | None = None,
+    fits: int | None = None,
+    seconds: float | None = None,
+    precision: float | None = None,
+    curves: Curves | None = None,
+    resume: str | Path | None = None,
+    cluster: object = None,
+    progress: bool = False,
+    **keywords: object,
+) -> ValuationReport:
+    """Value each row of (X, y), each source, or each player of a game.
+
+    Args:
+        X, y: the rows and their labels, as for `game`; or a data set or a game alone.
+        method: a name, a scorer object, or a function `(game, rng)` that returns n values.
+        fits, seconds: caps on the run.
+        precision: the relative error at which it stops early.
+        curves: whether to check the values by removing and adding rows.
+        resume: a folder for the checkpoint and the result. A run that it holds goes on.
+        cluster: "local", a config such as `{"name": "local", "workers": 4}`, or a Dask client.
+        progress: whether to show a bar.
+        keywords: those of `game`, and the method's own options.
+
+    Example:
+        >>> import dataworth
+        >>> data = dataworth.dataset("digits", n=20, n_valid=100, n_test=100)
+        >>> dataworth.value(data, method="loo").values.shape
+        (20,)
+    """
+    call, budget = (
+        Call.of(X, y, keywords),
+        {"fits": fits, "seconds": seconds, "precision": precision},
+    )
+    settings = call.settings("value", method=method, curves=curves, budget=budget)
+    settings["method"] = scorer_of(settings["method"], **call.options)
+    request = ValueRequest.of(settings, rehearse=False)
+    return cast(ValuationReport, call.run("value", request, resume, cluster, progress))
+
+
+def select(
+    X: object,
+    y: object = None,
+    *,
+    k: float | None = None,
+    selector: SelectorLike | None = None,
+    check: bool | None = None,
+    baseline: ScorerLike | EllipsisType | None = ...,
+    fits: int | None = None,
+    seconds: float | None = None,
+    resume: str | Path | None = None,
+    cluster: object = None,
+    progress: bool = False,
+    **keywords: object,
+) -> SelectionReport:
+    """Choose k rows of (X, y), or k players of a game.
+
+    Rows for `valid` and `test` are held out if they are not given.
+
+    Args:
+        k: a count, or a share up to 1.0.
+        selector: a name, a selector object, or a function `(game, k, rng)` that returns positions.
+        check: whether to retrain on the choice, on random rows, on the top k and on all rows.
+        baseline: the scorer behind the check's top k. None leaves that line out.
+        fits, seconds: caps on the search.
+        X, y, resume, cluster, progress: as for `value`.
+        keywords: those of `game`, and the selector's own options.
+
+    Example:
+        >>> import dataworth
+        >>> data = dataworth.dataset("digits", n=60, n_valid=100, n_test=100)
+        >>> len(dataworth.select(data, k=10, fits=200).indices)
+        10
+    """
+    call, budget = Call.of(X, y, keywords), {"fits": fits, "seconds": seconds}
+    settings = call.settings("select", k=k, selector=selector, check=check, budget=budget)
+    settings["selector"] = selector_of(settings["selector"], **call.options)
+    request = SelectRequest.of(settings if baseline is ... else settings | {"baseline": baseline})
+    return cast(SelectionReport, call.run("select", request, resume, cluster, progress))
+
+
+def diagnose(
+    X: object,
+    y: object = None,
+    *,
+    k: float | None = None,
+    defect: str | None = None,
+    verdict: bool | None = None,
+    method: ScorerLike | None = None,
+    fits: int | None = None,
+    seconds: float | None = None,
+    resume: str | Path | None = None,
+    cluster: object = None,
+    progress: bool = False,
+    **keywords: object,
+) -> DiagnosisReport:
+    """Say whether the k rows of highest value can be trusted, on (X, y) or on a game.
+
+    Args:
+        k: the size of the selection to judge: a count, or a share up to 1.0.
+        defect: the estimator of the submodularity defect, "core" or "paper".
+        verdict: False measures only the defect.
+        method: the scorer to judge.
+        fits, seconds: caps on the whole run.
+        X, y, resume, cluster, progress: as for `value`.
+        keywords: those of `game`, and the options of `defect`.
+
+    Example:
+        >>> import dataworth
+        >>> dataworth.diagnose(dataworth.game(len, 8), k=2).verdict["topk"]
+        'safe'
+    """
+    call, budget = Call.of(X, y, keywords), {"fits": fits, "seconds": seconds}
+    settings = call.settings(
+        "diagnose", k=k, defect=defect, verdict=verdict, method=method, budget=budget
+    )
+    request = DiagnoseRequest.of(
+        settings | {"defect": {"name": settings["defect"], **call.options}}
+    )
+    return cast(DiagnosisReport, call.run("diagnose", request, resume, cluster, progress))
+
+
+def game(X: object, y: object = None, **keywords: object) -> Game:
+    """The game that retrains a learner on subsets of (X, y), or on subsets of its sources.
+
+    Call it with a boolean (B, n) array or a list of index arrays to get (B,) utilities.
+    `game(function, n)` is the game of your own function, which takes a sorted array of positions
+    below n and returns a number.
+
+    Args:
+        X: an array, a tensor, a sparse matrix, a DataFrame, texts or a torch Dataset. Tables and
+            texts are encoded and scaled.
+        y: the labels, or the name of their column.
+        valid: (X, y) to score on. Without it, each fold of the rows takes that role in turn.
+        test: (X, y) that only checks an answer.
+        groups: each row's source, or the column that names it.
+        task: "classification" or "regression", where the targets leave doubt.
+        positive: the class that `f1` and `average_precision` are about. By default the rarer.
+        id, drop, kinds, embed, decimal, day_first: for tables, as `data.id` and so on.
+        learner: a name, a dict such as `{"name": "logreg", "C": 0.1}`, or your own model.
+        metric: a name, a scikit-learn scorer, or a function `(y_true, y_pred)`. By default R² for
+            numbers, AUROC for uneven classes and accuracy for even ones.
+        trainer: "auto", "vmap" or "lightning".
+        device: "auto", "cpu" or "cuda".
+        repeats: how many initialisations each utility is averaged over.
+        seed: fixes all randomness.
+
+    Example:
+        >>> import dataworth
+        >>> game = dataworth.game([[0.0], [1.0]], ["a", "b"], valid=([[-1.0], [2.0]], ["a", "b"]))
+        >>> game([[0], [0, 1]]).tolist()
+        [0.5, 1.0]
+    """
+    call = Call.of(X, y, keywords)
+    for key in call.options:
+        raise unknown("keyword", key, KEYS)
+    subject = call.subject(Session(cluster_of(None), ExitStack()))
+    return subject if isinstance(subject, Game) else subject.game_of_players
+
+
+def dataset(name: catalog.Spec | Callable[..., object], **options: object) -> Dataset:
+    """What `data=name` loads. Give it to the other functions in place of `X, y`.
+
+    Args:
+        name: a named set, "table", "images" or "arrays", or your own function that loads data.
+        options: as `data.n`, `data.path` and so on, or your function's arguments.
+
+    Example:
+        >>> import dataworth
+        >>> len(dataworth.dataset("mnist35", n=50, flip=0.1).pool)
+        50
+    """
+    return load_data(name, **options)
+
+
+def price(
+    valuer: Valuation | Valuer | str | Path,
+    X: object,
+    y: object = None,
+    *,
+    pool: Any = None,
+    **keywords: object,
+) -> ValuationReport:
+    """Predict the distributional value of new rows, with no retraining.
+
+    Args:
+        valuer: a result of `method="distributional"`, or the folder that it was saved to.
+        X, y: the new rows and their labels, or a file of them.
+        pool, keywords: only for a valuer that was saved in format 1 from a DataFrame or a wide
+            sparse matrix: those rows again as `(X, y)`, and the keywords that described them.
+
+    Example:
+        >>> import dataworth
+        >>> data = dataworth.dataset("mnist35", n=20, n_valid=50, n_test=5)
+        >>> result = dataworth.value(data, method="distributional", rounds=4)
+        >>> dataworth.price(result, data.test.X, data.classes[data.test.y]).values.shape
+        (5,)
+    """
+    from dataworth.jobs.price import price as priced
+
+    return cast(ValuationReport, reported(priced(valuer, X, y, pool, keywords)))
+
+
+def load(folder: str | Path) -> Report:
+    """The result that a command or `result.save` wrote to `folder`. No stored code is run.
+
+    Example:
+        >>> import dataworth, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     dataworth.value(dataworth.game(len, 3)).save(folder, page=False)
+        ...     dataworth.load(folder).to_frame()["value"].tolist()
+        [1.0, 1.0, 1.0]
+    """
+    return reported(store.load(folder))

@@ -1,1 +1,0 @@
-"""The Python API. Every option means what it does on the command line."""

@@ -1,0 +1,30 @@
+"""Each kind of result, with its words and pictures."""
+
+from pathlib import Path
+
+from dataworth.report.base import Report
+from dataworth.report.diagnosis import DiagnosisReport
+from dataworth.report.experiment import ExperimentReport
+from dataworth.report.selection import SelectionReport
+from dataworth.report.study import StudyReport
+from dataworth.report.training import TrainingReport
+from dataworth.report.valuation import ValuationReport
+from dataworth.results.base import Result
+
+_KINDS = (
+    ValuationReport,
+    SelectionReport,
+    DiagnosisReport,
+    TrainingReport,
+    ExperimentReport,
+    StudyReport,
+)
+REPORTS = {report.kind: report for report in _KINDS}
+
+
+def reported(result: Result) -> Report:
+    return result if isinstance(result, Report) else REPORTS[result.kind](**vars(result))
+
+
+def save(result: Result, folder: Path, page: bool) -> None:
+    reported(result).save(folder, page=page)

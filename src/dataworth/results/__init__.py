@@ -1,0 +1,1 @@
+"""Results as typed data, and their files. `report` puts them into words and pictures."""

@@ -1,0 +1,29 @@
+"""From the summaries of earlier formats to today's."""
+
+from dataworth.results.base import Summary
+
+# Format 1 stated the job's learner and metric, whichever the method had used. None is the job's.
+_FORMAT_1_MEANINGS = {
+    "influence": (None, "log_loss", "contribution"),
+    "knn_shapley": ("knn", "vote share", "contribution"),
+    "mislabel": ("forests and kernel models", "label likelihood", "label odds"),
+    "oob": (None, "accuracy", "rating"),
+    "random": ("", "", "rating"),
+}
+
+
+def migrated(summary: Summary) -> Summary:
+    if summary["format"] != 1:
+        return summary
+    learner, metric, scale = _FORMAT_1_MEANINGS.get(
+        summary.get("method", ""), (None, None, "contribution")
+    )
+    if metric and summary.get("task") == "regression":
+        metric = "mse" if scale == "rating" else "r2"
+    meaning = {
+        "learner": summary.get("learner") if learner is None else learner or None,
+        "metric": summary.get("metric") if metric is None else metric or None,
+        "scale": scale,
+    }
+    added = {"Valuation": {"meaning": meaning}, "Selection": {"rehearsed": False}}
+    return summary | added.get(summary["stored"]["result"], {})
