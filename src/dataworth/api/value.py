@@ -5,7 +5,6 @@ from typing import Any
 
 from dataworth import catalog
 from dataworth.api.game import split_keywords, subject_of
-from dataworth.api.price import rereader
 from dataworth.games import Game
 from dataworth.jobs.checks import Curves
 from dataworth.jobs.value import plan_for, value_game, value_plan
@@ -46,10 +45,4 @@ def value(
         if isinstance(subject, Game):
             return value_game(subject, scorer, budget, seed, watch, interruptible=True)
         plan = replace(plan_for(subject, scorer, budget, curves), interruptible=True)
-        result = value_plan(subject, plan, budget, watch)
-    if (valuer := result.valuer) is not None:
-        # A wide sparse matrix loses columns on its way in, and new rows must lose the same.
-        shape: tuple[int, ...] = getattr(X, "shape", ())
-        valuer.source["encoded"] |= len(shape) == 2 and shape[1] != valuer.guide.shape[1] - 1
-        valuer.reread = rereader(X, y, setup) if valuer.source["encoded"] else None
-    return result
+        return value_plan(subject, plan, budget, watch)

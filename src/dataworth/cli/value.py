@@ -53,7 +53,6 @@ def task(composed: DictConfig) -> None:
 def _value(job: Job, method: catalog.Choice, budget: "Budget") -> "Valuation":
     problem = job.problem
 
-    from dataworth.jobs.price import remember_source
     from dataworth.jobs.value import plan_for, value_plan
     from dataworth.report.progress import progress_bar
     from dataworth.valuation.run import Progress
@@ -74,10 +73,7 @@ def _value(job: Job, method: catalog.Choice, budget: "Budget") -> "Valuation":
             if math.isfinite(now.error):
                 tracker.log({"fits": now.fits, "convergence/error": now.error})
 
-        result = value_plan(problem, plan, budget, watch)
-    if result.valuer is not None:
-        remember_source(result.valuer, job.config["data"])
-    return result
+        return value_plan(problem, plan, budget, watch)
 
 
 def _price(valuer: str | None, path: str | None) -> "Valuation":

@@ -8,7 +8,7 @@ from dataworth.data.sparse import dense
 from dataworth.games.wrappers import factorize
 from dataworth.report.valuation import Valuation
 from dataworth.valuation.scope import Scope
-from dataworth.valuation.valuer import Valuer, fingerprint
+from dataworth.valuation.valuer import Valuer
 
 
 def list_rows(result: Valuation, data: Dataset) -> None:
@@ -46,7 +46,6 @@ def interpolate(result: Valuation, data: Dataset, valued: Ints, fill: bool, seed
     """Fit the valuer. With `fill`, it prices the rows that retraining did not."""
     data = dense(data)
     valuer = result.valuer = Valuer.fit(data, valued, result.values[valued], seed)
-    valuer.source = {"pool": fingerprint(data), "encoded": data.cells is not None}
     result.facts["held_out_r2"] = valuer.r2
     rest = np.isnan(result.values)
     if fill and rest.any():
