@@ -209,7 +209,7 @@ def test_new_sparse_rows_are_priced_as_the_pools_own(tmp_path, spacing):
     result = dataworth.value(X, y, valid=(Xv, valid[1]), **options)
     result.save(tmp_path)
     rest = np.flatnonzero(result.extra["interpolated"])
-    for valuer, pool in ((result, None), (tmp_path, (X, y) if spacing > 1 else None)):
+    for valuer, pool in ((result, None), (tmp_path, None), (tmp_path, (X, y))):
         prices = dataworth.price(valuer, X[rest], y[rest], pool=pool).values
         np.testing.assert_allclose(prices, result.values[rest])
 
@@ -240,7 +240,7 @@ def test_a_huge_matrix_is_reduced_only_where_arrays_are_needed(monkeypatch):
     data = read(csr_array((small.ravel(), places), shape=(60, 2**32)), np.arange(60) % 2, None)
     np.testing.assert_array_equal(data.pool.X.toarray(), small)
     data = sparse.dense(data)
-    assert data.pool.X.shape == (60, 8) and "keep 100%" in data.notes[0]
+    assert data.pool.X.shape == (60, 8) and "keep 100%" in data.notes[-1]
     np.testing.assert_allclose(data.pool.X @ data.pool.X.T, small @ small.T, atol=0.1)
 
 

@@ -1,9 +1,15 @@
 import json
+import shutil
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
+from sample_tables import CLEAN
 from scipy.stats import spearmanr
+from sklearn.datasets import dump_svmlight_file
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
@@ -12,6 +18,8 @@ import dataworth
 from dataworth import InputError
 from dataworth.api.price import price
 from dataworth.data.dataset import assemble
+from dataworth.data.given import given
+from dataworth.data.sparse import dense
 from dataworth.valuation import regressors
 from dataworth.valuation.valuer import Valuer
 
@@ -110,8 +118,10 @@ def test_new_rows_of_a_frame_are_encoded_as_the_pool_was(tmp_path):
     again = price(tmp_path, new, pool=(table, "left"), id="key")
     assert again.values == pytest.approx(result.values[rows])
     assert again.ids.tolist() == new.key.tolist()
-    with pytest.raises(InputError, match="pool="):
-        price(tmp_path, new.drop(columns="left"), new.left)
+    apart = price(tmp_path, new.drop(columns="left"), new.left.str.upper())
+    assert apart.values == pytest.approx(result.values[rows])
+    with pytest.raises(InputError, match="Unknown label"):
+        price(tmp_path, new.assign(left="maybe"))
 
 
 def test_a_later_command_prices_a_file(cli, tmp_path, monkeypatch):
@@ -120,12 +130,86 @@ def test_a_later_command_prices_a_file(cli, tmp_path, monkeypatch):
     settings = ["data=table", "data.path=shop.csv", "data.target=left", "data.id=key"]
     run = cli("value", *settings, "method=distributional", "method.fraction=0.5", "method.rounds=4")
     first = pd.read_csv(run / "values.csv").query("interpolated")[:2]
+    (tmp_path / "shop.csv").unlink()
     (tmp_path / "elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     table.iloc[first.index, ::-1].to_csv("new.csv", index=False)
     priced = dataworth.load(cli("value", f"price.valuer={run}", "price.path=new.csv"))
     assert priced.values == pytest.approx(first.value.to_numpy())
     assert priced.ids.tolist() == table.key[first.index].tolist()
-    table[10:].to_csv(tmp_path / "shop.csv", index=False)
-    with pytest.raises(SystemExit, match="have changed"):
-        cli("value", f"price.valuer={run}", "price.path=new.csv")
+
+
+def saved_and_loaded(data, folder):
+    """A valuer of made-up values, after a trip through its file, and its prices for the pool."""
+    data = dense(data)
+    valuer = Valuer.fit(
+        data, np.arange(len(data.pool)), data.pool.X.reshape(len(data.pool), -1).sum(1), 0
+    )
+    valuer.save(folder / "valuer.npz")
+    with np.load(folder / "valuer.npz", allow_pickle=False) as stored:
+        assert "allow_pickle" not in dict(stored)
+    return Valuer.load(folder), valuer.predict(data.pool)[0]
+
+
+@pytest.mark.parametrize("target", ["Résilié", "visits"])
+def test_every_kind_of_column_survives_saving(tmp_path, target):
+    frame = CLEAN.assign(v=[[i % 3, 1.5] for i in range(len(CLEAN))], member=CLEAN.visits > 2000)
+    valuer, truth = saved_and_loaded(given(frame, target, None), tmp_path)
+    assert price(valuer, frame[:5]).values == pytest.approx(truth[:5], rel=1e-4)
+    frame[4:5].to_json(path := tmp_path / "new.json", orient="records", date_format="iso")
+    assert price(valuer, path).values == pytest.approx(truth[4:5], rel=1e-4)
+
+
+def test_texts_are_priced_alone(tmp_path):
+    texts, y = CLEAN.comment.tolist(), CLEAN["Résilié"].tolist()
+    valuer, truth = saved_and_loaded(given(texts, y, None), tmp_path)
+    assert price(valuer, texts[:3], y[:3]).values == pytest.approx(truth[:3], rel=1e-4)
+
+
+def test_images_are_priced_without_the_pools_folder(own_files, tmp_path):
+    data = dataworth.dataset("images", path="photos")
+    valuer, truth = saved_and_loaded(data, tmp_path)
+    shutil.copytree("photos/b", "offer/b")
+    shutil.rmtree("photos")
+    priced = price(valuer, "offer")
+    assert priced.ids.tolist() == data.ids[15:].tolist()
+    assert priced.values == pytest.approx(truth[15:], rel=1e-4)
+
+
+def test_reduced_sparse_rows_are_priced_from_a_matrix_or_a_libsvm_file(tmp_path, monkeypatch):
+    monkeypatch.setattr("dataworth.data.sparse.WHOLE", 800)
+    monkeypatch.setattr("dataworth.data.sparse.AXES", 8)
+    X, y = scipy.sparse.random(40, 12_000, 0.001, "csr", random_state=0), np.arange(40) % 2
+    valuer, truth = saved_and_loaded(given(X, y, None), tmp_path)
+    assert price(valuer, X[:3], y[:3]).values == pytest.approx(truth[:3], rel=1e-4)
+    dump_svmlight_file(X, y, path := str(tmp_path / "rows"))
+    valuer, truth = saved_and_loaded(dataworth.dataset("table", path=path), tmp_path)
+    dump_svmlight_file(X[:3], y[:3], path)
+    assert price(valuer, path).values == pytest.approx(truth[:3], rel=1e-4)
+
+
+def test_valuers_of_format_1_price_as_they_did(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "stored/valuers1", tmp_path / "old"))
+    prices, pool, new = (
+        json.loads(Path("prices.json").read_text()),
+        pd.read_csv("shop.csv"),
+        pd.read_csv("offer.csv"),
+    )
+    X, y = np.column_stack([new.age / 10, new.plan == "basic"]), (new.left == "yes").astype(int)
+    with np.load("arrays.npz") as stored:
+        np.savez("stray.npz", **stored)
+    with (
+        zipfile.ZipFile("stray.npz", "a") as archive,
+        archive.open("allow_pickle.npy", "w") as file,
+    ):
+        np.save(file, False)  # as NumPy 2.0 wrote it
+    for file in ("arrays.npz", "stray.npz"):
+        assert price(file, X, y).values == pytest.approx(prices["arrays"])
+    assert price("table.npz", "offer.csv").values == pytest.approx(prices["table"])
+    again = price("frame.npz", new, pool=(pool, "left"), id="key")
+    assert again.values == pytest.approx(prices["frame"])
+    with pytest.raises(InputError, match="pool="):
+        price("frame.npz", new)
+    pool[10:].to_csv("shop.csv", index=False)
+    with pytest.raises(InputError, match="have changed"):
+        price("table.npz", "offer.csv")

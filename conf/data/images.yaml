@@ -9,3 +9,4 @@ valid_path: null  # images that define the utility; if null, folds of the others
 test_path: null  # images that only check the answer
 embed: null  # a pretrained model in place of raw pixels, such as timm/resnet18.a1_in1k
 size: null  # pixels a side; if null, the model's own, or 32 for raw pixels of large images
+positive: null  # the class that metrics such as f1 count as positive

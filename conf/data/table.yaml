@@ -4,7 +4,7 @@ defaults:
 
 name: table
 _target_: dataworth.data.table.table
-path: null  # CSV or TSV (compressed too), xlsx, Parquet, JSON records or LIBSVM
+path: null  # CSV or TSV (compressed too), xlsx, Parquet (a folder too), Arrow, JSON records or LIBSVM
 target: null  # the column of labels: its name, or its position from 0 (-1 is the last)
 valid_path: null  # rows that define the utility; if null, folds of the file take turns
 test_path: null  # rows that only check the answer
@@ -13,6 +13,7 @@ group: null  # the column that names each row's source, to value sources and not
 drop: []  # columns not to learn from
 kinds: null  # overrides, such as {zip:category}: number, category, date or text
 task: null  # classification or regression; inferred if null
+positive: null  # the class that metrics such as f1 count as positive
 embed: null  # a pretrained model for text columns, such as sentence-transformers/all-MiniLM-L6-v2
 # The rest are found out if null.
 header: null  # false if the first row holds data
@@ -21,3 +22,5 @@ separator: null  # comma, semicolon, tab, pipe or space
 encoding: null  # such as cp1250
 decimal: null  # point or comma
 day_first: null  # true if 01/02/2024 is in February
+missing: null  # the cells that are gaps beside empty ones, such as [NA,-999]; [] for no others
+merge_spellings: null  # false keeps Yes and yes apart; true merges even K and k

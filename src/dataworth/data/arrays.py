@@ -6,6 +6,7 @@ import zlib
 import numpy as np
 
 from dataworth.data.dataset import Dataset, Task, assemble
+from dataworth.data.tables.limits import check_bytes
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.files import existing_file
 
@@ -19,6 +20,7 @@ def arrays(path: str | None, group: str | None, task: Task | None) -> Dataset:
     file = existing_file("data.path", path)
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
+            check_bytes(file.name, sum(member.file_size for member in stored.zip.infolist()))
             # A misspelt X_valid would silently change what the values mean.
             for key in stored.keys() - {*KEYS, group}:
                 if key.lower().startswith(("x_", "y_")):
@@ -39,6 +41,7 @@ def arrays(path: str | None, group: str | None, task: Task | None) -> Dataset:
         if key not in found:
             raise InputError(f"data.path={path} has no array {key}: add it with numpy.savez.")
     pairs = {role: (found[f"X_{role}"], found[f"y_{role}"]) for role in roles}
-    return assemble(
+    data = assemble(
         pairs["train"], pairs.get("valid"), pairs.get("test"), task=task, name=file.name
-    ).with_groups(groups)
+    )
+    return data.with_task_stated().with_groups(groups)

@@ -1,18 +1,28 @@
 """A data set, checked once and held in the form that every learner takes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from dataworth.arrays import Array, Bools, Ints, Matrix
 from dataworth.data.matrices import stacked
+from dataworth.data.positive import positive_class
+from dataworth.data.tables import limits
+from dataworth.data.task import Task as Task
+from dataworth.data.task import describe_task, infer_task
 from dataworth.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Task = Literal["classification", "regression"]
+    from dataworth.data.image_encoder import ImageEncoder
+    from dataworth.data.sparse import SparseEncoder
+    from dataworth.data.tables.layout import Table
+    from dataworth.data.tables.table_encoder import TableEncoder
+
+Encoder: TypeAlias = "TableEncoder | SparseEncoder | ImageEncoder"
 Pair = tuple[Any, Any]
 
 NO_GROUP = "(none)"  # the group of the rows that name none
@@ -61,6 +71,9 @@ class Dataset:
     pictures: Array | None = None  # each pool row's image file, where `pool.X` is not the image
     unlabelled: Unlabelled | None = None
     test_ids: Array | None = None  # where the test rows come from the user's own table or folder
+    positive: int | None = None  # the number of the class that the user called positive
+    encoder: "Encoder | None" = None  # gives new rows such features; None if they are as given
+    held_out: "Mapping[str, Table] | None" = None  # a table's "validation" and "test" cells
 
     @property
     def task(self) -> Task:
@@ -113,6 +126,39 @@ class Dataset:
             kept["copy_of"] = moved[self.copy_of[rows]]
         return replace(self, pool=self.pool[rows], unlabelled=None, **kept)
 
+    def refitted(self, rows: Ints) -> "Dataset":
+        """With all features made by an encoder whose statistics come from these pool rows alone.
+
+        Call it while `valid` and `test` are still the rows that were read.
+        """
+        if self.held_out is None or self.cells is None:
+            return self
+        from dataworth.data.tables.layout import Table
+        from dataworth.data.tables.table_encoder import TableEncoder
+
+        assert isinstance(self.encoder, TableEncoder)
+        cells = self.cells.set_axis(self.encoder.names, axis=1)
+        pool = Table(self.name, cells, typed=self.encoder.typed)
+        encoder = self.encoder.refit(replace(pool, cells=cells.iloc[rows]))
+        tables, parts = {"pool": pool, **self.held_out}, dict[str, Any]()
+        for role, field_name in (("pool", "pool"), ("validation", "valid"), ("test", "test")):
+            if (old := getattr(self, field_name)) is None:
+                continue
+            if role not in tables or len(tables[role].cells) != len(old):
+                raise ValueError(f"The {role} rows were replaced, so their cells are not known.")
+            parts[field_name] = Rows(
+                encoder.transform(tables[role], np.arange(len(old)), []), old.y
+            )
+        return replace(self, encoder=encoder, **parts)
+
+    def with_positive(self, label: object) -> "Dataset":
+        return (
+            self if label is None else replace(self, positive=positive_class(label, self.classes))
+        )
+
+    def with_task_stated(self) -> "Dataset":
+        return replace(self, notes=[describe_task("y", self.pool.y, self.classes), *self.notes])
+
     def with_groups(self, groups: Any) -> "Dataset":
         if groups is None:
             return self
@@ -155,20 +201,13 @@ def assemble(
     return Dataset(parts["train"], parts.get("valid"), parts.get("test"), classes, ids, name)
 
 
-def infer_task(y: Array) -> Task:
-    """Classes, unless the targets are numbers with fractions or with too many distinct values."""
-    if y.dtype.kind not in "iuf":
-        return "classification"
-    distinct = np.unique(y)
-    if len(distinct) <= 2:
-        return "classification"
-    if (distinct % 1 != 0).any():
-        return "regression"
-    # Class numbers repeat, and many of them form one run such as 0..99. Counts and prices do not.
-    consecutive = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
-    few = len(distinct) <= 20 or (consecutive and y.dtype.kind != "f")
-    repeats = len(distinct) <= max(0.6 * len(y), 10 if consecutive else 3)
-    return "classification" if few and repeats else "regression"
+def check_class_count(name: str, classes: int, rows: int) -> None:
+    if classes > min(limits.CLASSES, max(20, 0.6 * rows)):
+        raise InputError(
+            f"{name} has at least {classes:,} distinct labels in {rows:,} rows, too many to be "
+            f"classes (the limit is {limits.CLASSES:,}): check that this is the label, or for "
+            "numbers give data.task=regression."
+        )
 
 
 def _checked(role: str, pair: Pair) -> Rows:
@@ -193,7 +232,7 @@ def _checked(role: str, pair: Pair) -> Rows:
 
 
 def _numbers_of(name: str, given: Any) -> Matrix:
-    if getattr(given, "format", None) == "csr":  # as `sparse.held` has checked it
+    if getattr(given, "format", None) == "csr":  # as `sparse.from_sparse` has checked it
         return given
     try:
         X = np.asarray(given)
@@ -222,9 +261,5 @@ def _classes(targets: dict[str, Array]) -> Array:
                 f"y_{role} has labels such as {y[0].item()!r} but y_train has "
                 f"{own[0].item()!r}: spell them alike."
             )
-    if len(own) > max(20, 0.6 * len(targets["train"])):
-        raise InputError(
-            f"y_train has {len(own)} distinct labels in {len(targets['train'])} rows, too many to "
-            "be classes: for numbers use learner=ridge, or check that this is the label."
-        )
+    check_class_count("y_train", len(own), len(targets["train"]))
     return np.unique(np.concatenate(list(targets.values())))

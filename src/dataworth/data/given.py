@@ -8,15 +8,31 @@ from typing import Any
 import numpy as np
 
 from dataworth.data.dataset import Dataset, Pair, Task, assemble
-from dataworth.data.sparse import held
+from dataworth.data.sparse import from_sparse
 from dataworth.errors import InputError
 from dataworth.settings import check
 
-TABLE_KEYWORDS = ("id", "drop", "kinds", "embed", "decimal", "day_first")
-DATA_KEYWORDS = ("valid", "test", "groups", "task", *TABLE_KEYWORDS)
+TABLE_KEYWORDS = (
+    "id",
+    "drop",
+    "kinds",
+    "embed",
+    "decimal",
+    "day_first",
+    "missing",
+    "merge_spellings",
+)
+DATA_KEYWORDS = ("valid", "test", "groups", "task", "positive", *TABLE_KEYWORDS)
 
 
 def given(
+    X: Any, y: Any, expected: Task | None, positive: object = None, **keywords: Any
+) -> Dataset:
+    """`expected` is the task that the learner or the metric implies."""
+    return _dataset(X, y, expected, **keywords).with_positive(positive)
+
+
+def _dataset(
     X: Any,
     y: Any,
     expected: Task | None,
@@ -26,14 +42,13 @@ def given(
     task: Task | None = None,
     **about_table: Any,
 ) -> Dataset:
-    """`expected` is the task that the learner or the metric implies."""
     check("task", task, Task | None)
     if isinstance(X, Dataset):
         if y is not None or valid is not None or test is not None or about_table:
             raise InputError(
                 "A data set already holds its labels and held-out rows: give it alone."
             )
-        return X.with_groups(_plain(groups))
+        return X.with_groups(plain(groups))
     if isinstance(X, str | Path):
         call = f'"images", path="{X}"' if Path(X).is_dir() else f'"table", path="{X}", target={y!r}'
         raise InputError(f"X is a path: give dataworth.dataset({call}) in place of X and y.")
@@ -44,7 +59,7 @@ def given(
     pairs = {role: _pair(role, part, y) for role, part in roles.items() if part is not None}
     X, task = pairs["pool"][0], task or expected
     if _is_table(X):
-        from dataworth.data.tables.python import from_frames
+        from dataworth.data.tables.frames import from_frames
 
         if _is(groups, "pandas", "Series") and _is(X, "pandas", "DataFrame"):
             # A column that names the sources must not be a feature too.
@@ -54,18 +69,19 @@ def given(
         _check_order(X, groups, "groups")
         for X_part, y_part in pairs.values():
             _check_order(X_part, y_part, "y")
-        return from_frames(pairs, task=task, **about_table).with_groups(_plain(groups))
+        return from_frames(pairs, task=task, **about_table).with_groups(plain(groups))
     for keyword in about_table:
         raise InputError(f"{keyword}= is for tables and texts: give a DataFrame, or leave it out.")
     if any(_is(part, "scipy.sparse", "sparray", "spmatrix") for part, _ in pairs.values()):
-        features = held([part for part, _ in pairs.values()])
-        pairs = {role: (part, pairs[role][1]) for role, part in zip(pairs, features, strict=True)}
-    data = assemble(pairs["pool"], pairs.get("validation"), pairs.get("test"), task=task)
+        data = from_sparse(pairs, task)
+    else:
+        data = assemble(pairs["pool"], pairs.get("validation"), pairs.get("test"), task=task)
+        data = data.with_task_stated()
     if _is(y, "pandas", "Series") and y.index.is_unique:
-        from dataworth.data.tables.frames import as_ids
+        from dataworth.data.tables.build import as_ids
 
         data = replace(data, ids=as_ids(y.index))
-    return data.with_groups(_plain(groups))
+    return data.with_groups(plain(groups))
 
 
 def _pair(role: str, part: Any, pool_y: Any) -> Pair:
@@ -77,7 +93,7 @@ def _pair(role: str, part: Any, pool_y: Any) -> Pair:
     if not isinstance(part, tuple | list) or len(part) != 2:
         keyword = "valid" if role == "validation" else role
         raise InputError(f"{keyword} must be a pair: give {keyword}=(X_{keyword}, y_{keyword}).")
-    return _plain(part[0]), _plain(part[1])
+    return plain(part[0]), plain(part[1])
 
 
 def _items(dataset: Any) -> Pair:
@@ -88,13 +104,13 @@ def _items(dataset: Any) -> Pair:
     items = list(dataset) if streamed else [dataset[i] for i in range(len(dataset))]
     if not items or not all(isinstance(item, tuple | list) and len(item) >= 2 for item in items):
         raise InputError("A Dataset must have items, each a pair (input, target): wrap yours.")
-    inputs = [np.asarray(_plain(item[0])) for item in items]
+    inputs = [np.asarray(plain(item[0])) for item in items]
     if len({x.shape for x in inputs}) > 1:
         raise InputError("A Dataset's inputs must all have one shape: add a transform to resize.")
-    return np.stack(inputs), np.array([_plain(item[1]) for item in items])
+    return np.stack(inputs), np.array([plain(item[1]) for item in items])
 
 
-def _plain(part: Any) -> Any:
+def plain(part: Any) -> Any:
     """NumPy, SciPy or pandas, from whatever else holds numbers."""
     if _is(part, "torch", "Tensor"):
         part = part.detach().cpu()

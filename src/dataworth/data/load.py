@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from dataworth import catalog
@@ -20,10 +21,19 @@ def load(spec: catalog.Spec, task: Task | None = None, **options: Any) -> Datase
     steps: tuple[Callable[..., Any], ...] = (choice.target, draw, corrupt)
     read, drawn, spoilt = (_options_of(step, given) for step in steps)
     loaded = choice.target(**read)
-    return corrupt(draw(loaded, **drawn) if isinstance(loaded, Source) else loaded, **spoilt)
+    data = draw(loaded, **drawn) if isinstance(loaded, Source) else loaded
+    if choice.name == "images":
+        from dataworth.data.image_encoder import ImageEncoder
+
+        data = replace(
+            data, encoder=ImageEncoder(given["embed"], given["size"], data.pool.X.shape[1:])
+        )
+    return corrupt(data, **spoilt).with_positive(given.get("positive"))
 
 
 def _options_of(step: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
-    own = {name: given[name] for name in inspect.signature(step).parameters if name in given}
-    check_all("data.", own, step)
-    return own
+    """The options that `step` names, or all of them if it takes `**settings`."""
+    names = inspect.signature(step).parameters
+    options = {name: value for name, value in given.items() if name in names or "settings" in names}
+    check_all("data.", options, step)
+    return options

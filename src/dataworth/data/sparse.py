@@ -1,13 +1,13 @@
 """Sparse matrices: as a data set holds them, and made dense for the learners that need that."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from dataworth.arrays import Array, Matrix
-from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.dataset import Dataset, Pair, Rows, Task, assemble
 from dataworth.data.matrices import is_sparse, is_thin
 from dataworth.data.tables.limits import check_size
 from dataworth.errors import InputError
@@ -18,12 +18,43 @@ SAMPLE = 50_000  # rows that those are found on
 COEFFICIENTS = 20_000_000
 
 
-def held(matrices: Sequence[Any], drop_empty: bool = False) -> list[Matrix]:
-    """The pool's matrix, which is first, and the others: dense where that is the faster form."""
+@dataclass(frozen=True)
+class SparseEncoder:
+    """Which of a sparse matrix's columns a data set keeps, and what it reduces them to."""
+
+    width: int  # as given
+    columns: Array | None = None  # None for all
+    axes: Array | None = None  # (columns, features)
+    libsvm: bool = False
+
+    def transform(self, X: Any) -> Array:
+        """New rows as arrays, in the form that `dense` gave the pool's."""
+        (X,) = _checked([X], self.width)
+        X = X if self.columns is None else _columns(X, self.columns)
+        return _whole([X])[0] if self.axes is None else X.astype(np.float32) @ self.axes
+
+
+def from_sparse(pairs: Mapping[str, Pair], task: Task | None, libsvm: bool = False) -> Dataset:
+    """A data set of the pool's (X, y) and the others, which is dense where that is faster."""
+    n, width = np.shape(pairs["pool"][0])
+    parts, used = _checked([X for X, _ in pairs.values()], width), None
+    if libsvm or n * width > WHOLE or width > 10_000:
+        if not len(used := np.unique(parts[0].indices)):
+            raise InputError("The training rows hold only zeros: give features that vary.")
+        parts = [_columns(part, used) for part in parts]
+    if _small(parts[0]) and not is_thin(parts[0]):
+        parts = _whole(parts)
+    else:
+        parts = [_canonical(part, parts[0].dtype) for part in parts]
+    pairs = {role: (X, pairs[role][1]) for role, X in zip(pairs, parts, strict=True)}
+    data = assemble(pairs["pool"], pairs.get("validation"), pairs.get("test"), task=task)
+    return replace(data.with_task_stated(), encoder=SparseEncoder(width, used, libsvm=libsvm))
+
+
+def _checked(matrices: Sequence[Any], width: int) -> list[Matrix]:
     from scipy.sparse import csr_array
 
     parts = [csr_array(matrix) for matrix in matrices]
-    n, width = parts[0].shape
     for part in parts:
         if part.shape[1] != width:
             raise InputError(
@@ -33,13 +64,7 @@ def held(matrices: Sequence[Any], drop_empty: bool = False) -> list[Matrix]:
         if not np.isfinite(part.data).all():
             row = part.indptr.searchsorted(np.isfinite(part.data).argmin(), "right") - 1
             raise InputError(f"Row {row} has a NaN or an infinity: fill it or drop the row.")
-    if drop_empty or n * width > WHOLE or width > 10_000:
-        if not len(used := np.unique(parts[0].indices)):
-            raise InputError("The training rows hold only zeros: give features that vary.")
-        parts = [_columns(part, used) for part in parts]
-    if _small(parts[0]) and not is_thin(parts[0]):
-        return _whole(parts)
-    return [_canonical(part, parts[0].dtype) for part in parts]
+    return parts
 
 
 def too_wide(data: Dataset) -> bool:
@@ -54,9 +79,16 @@ def dense(data: Dataset) -> Dataset:
     given = {role: getattr(data, role) for role in ("pool", "valid", "test")}
     roles = {role: rows for role, rows in given.items() if rows is not None}
     parts, notes = [rows.X for rows in roles.values()], list(data.notes)
-    arrays = _whole(parts) if _small(pool) else _reduced(parts, notes)
+    encoder = data.encoder
+    if _small(pool):
+        arrays = _whole(parts)
+    else:
+        arrays, common, axes = _reduced(parts, notes)
+        encoder = encoder if isinstance(encoder, SparseEncoder) else SparseEncoder(pool.shape[1])
+        columns = common if encoder.columns is None else encoder.columns[common]
+        encoder = replace(encoder, columns=columns, axes=axes)
     new: dict[str, Any] = {k: Rows(X, roles[k].y) for k, X in zip(roles, arrays, strict=True)}
-    return replace(data, notes=notes, **new)
+    return replace(data, notes=notes, encoder=encoder, **new)
 
 
 def _small(pool: Matrix) -> bool:
@@ -71,7 +103,8 @@ def _whole(parts: Sequence[Matrix]) -> list[Array]:
     return [part.astype(kind).toarray() for part in parts]
 
 
-def _reduced(parts: Sequence[Matrix], notes: list[str]) -> list[Array]:
+def _reduced(parts: Sequence[Matrix], notes: list[str]) -> tuple[list[Array], Array, Array]:
+    """The reduced parts, and the columns and axes that made them."""
     n, width = parts[0].shape
     check_size("The reduced matrix", max(part.shape[0] for part in parts), AXES)
     sample = parts[0][:: 1 + n // SAMPLE].astype(np.float32)
@@ -83,7 +116,7 @@ def _reduced(parts: Sequence[Matrix], notes: list[str]) -> list[Array]:
         f"Reduced {width:,} sparse columns to their {axes.shape[1]} main directions, which keep "
         f"{kept:.0%} of their squared size."
     )
-    return [part[:, common].astype(np.float32) @ axes for part in parts]
+    return [part[:, common].astype(np.float32) @ axes for part in parts], common, axes
 
 
 def _canonical(matrix: Any, kind: np.dtype[Any]) -> Matrix:

@@ -1,54 +1,42 @@
 """`data=table`: the user's own CSV, workbook, Parquet, JSON or LIBSVM file."""
 
-from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from dataworth.data.dataset import Dataset, Task
+from dataworth.data.dataset import Dataset
+from dataworth.data.tables.options import Options
 from dataworth.errors import InputError
 from dataworth.files import existing_file
+from dataworth.settings import check_all
 
 SETTINGS = {"pool": "data.path", "validation": "data.valid_path", "test": "data.test_path"}
 
 
 def table(
-    path: str | None,
-    target: str | int | None,
-    valid_path: str | None,
-    test_path: str | None,
-    id: str | int | None,
-    group: str | int | None,
-    drop: str | int | Sequence[str | int] | None,
-    kinds: Any,
-    task: Task | None,
-    embed: str | None,
-    header: bool | None,
-    sheet: str | int | None,
-    separator: Literal["comma", "semicolon", "tab", "pipe", "space"] | None,
-    encoding: str | None,
-    decimal: Literal["point", "comma"] | None,
-    day_first: bool | None,
+    path: str | None, valid_path: str | None, test_path: str | None, **settings: Any
 ) -> Dataset:
     if path is None:
         raise InputError("data=table needs a file: add data.path=FILE data.target=COLUMN.")
-    paths = {r: p for r, p in zip(SETTINGS, (path, valid_path, test_path), strict=True) if p}
-    for role, given in paths.items():  # before the readers load, which takes a second
-        existing_file(SETTINGS[role], given)
+    given = zip(SETTINGS, (path, valid_path, test_path), strict=True)
+    paths = {role: table_path(SETTINGS[role], p) for role, p in given if p or role == "pool"}
+    settings = {f.name: settings[f.name] for f in fields(Options) if f.name in settings}
+    check_all("data.", settings, Options)
 
-    from dataworth.data.tables.files import Form, table_in, unpacked
-    from dataworth.data.tables.frames import Plan, encoded
+    from dataworth.data.tables.build import build_dataset
+    from dataworth.data.tables.files import read_table
     from dataworth.data.tables.libsvm import from_libsvm, is_libsvm
 
-    contents = {role: unpacked(SETTINGS[role], given) for role, given in paths.items()}
-    if is_libsvm(contents["pool"]):
-        for setting, value in {"id": id, "group": group, "drop": drop, "embed": embed}.items():
-            if value not in (None, []):
+    options = Options(**settings)
+    if is_libsvm(paths["pool"]):
+        for setting in ("id", "group", "drop", "embed"):
+            if getattr(options, setting) not in (None, []):
                 raise InputError(f"A LIBSVM file has no named columns: leave out data.{setting}.")
-        return from_libsvm(contents, Path(path).name, task)
-    form = Form(target, header, sheet, separator, encoding)
-    tables = {role: table_in(contents.pop(role), Path(p).name, form) for role, p in paths.items()}
-    if target is None:
-        names = list(map(str, tables["pool"].cells.columns))
-        listed = ", ".join(repr(name)[1:-1] for name in names[-30:])
-        raise InputError(f"Name the column of labels with data.target=COLUMN, one of: {listed}.")
-    return encoded(tables, Plan(target, id, group, drop, kinds, task, embed, decimal, day_first))
+        return from_libsvm(paths, options.task)
+    return build_dataset({role: read_table(p, options) for role, p in paths.items()}, options)
+
+
+def table_path(setting: str, path: str) -> Path:
+    """A file that exists, or a folder of Parquet files."""
+    folder = Path(path).expanduser()
+    return folder if any(folder.glob("**/*.parquet")) else existing_file(setting, path)

@@ -1,7 +1,7 @@
 """Pricing new rows with a valuer, with no retraining."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,30 +10,50 @@ from scipy.sparse import issparse
 
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, assemble
+from dataworth.data.given import plain
+from dataworth.data.image_encoder import ImageEncoder
 from dataworth.data.load import load
-from dataworth.data.sparse import dense
+from dataworth.data.sparse import SparseEncoder, dense
+from dataworth.data.table import table_path
+from dataworth.data.tables.build import labelled, row_ids
+from dataworth.data.tables.files import read_table
+from dataworth.data.tables.frames import as_table
+from dataworth.data.tables.layout import Table
+from dataworth.data.tables.libsvm import read_libsvm
+from dataworth.data.tables.spellings import family
+from dataworth.data.tables.table_encoder import TableEncoder
 from dataworth.errors import InputError, first_line
+from dataworth.files import existing_file
 from dataworth.report.valuation import Valuation
 from dataworth.valuation.valuer import Valuer, fingerprint
 
-READERS = ("table", "images")  # the kinds of data that have to be encoded
-
-
-def remember_source(valuer: Valuer, settings: Mapping[str, Any]) -> None:
-    """Keep how a file was read, so that new rows can be read in the same way from any folder."""
-    if settings.get("name") in READERS:
-        paths = {k: v for k, v in settings.items() if k in ("path", "valid_path") and v}
-        whole = {key: str(Path(path).expanduser().resolve()) for key, path in paths.items()}
-        valuer.source["data"] = {**settings, **whole}
+READERS = ("table", "images")  # the kinds of data that a valuer of format 1 reads again
 
 
 def price_file(valuer: Valuer, path: str | Path) -> Valuation:
+    """New rows from a table, a LIBSVM file, a folder of images or an `.npz`, as the pool's were."""
+    encoder, notes = valuer.encoder, list[str]()
     if (settings := valuer.source.get("data")) is not None:
         # A name from the file picks one of our readers. Its `_target_` could name any function.
         if settings.get("name") not in READERS:
             raise InputError("The valuer names no known kind of data: value the rows again.")
         options = {key: value for key, value in settings.items() if key != "_target_"}
         return price_test_rows(valuer, load(options, valuer.task, test_path=str(path)))
+    if isinstance(encoder, TableEncoder):
+        table = read_table(table_path("price.path", str(path)), encoder.options)
+        return _price_table(valuer, encoder, table)
+    if isinstance(encoder, ImageEncoder):
+        X, folders, ids = encoder.read(path, notes)
+        classes = {family(name): name for name in valuer.classes or []}
+        y = [
+            f if f in (valuer.classes or []) else classes.get(family(f), f)
+            for f in folders.tolist()
+        ]
+        return _priced(valuer, X, np.array(y), ids, notes)
+    if isinstance(encoder, SparseEncoder) and encoder.libsvm:
+        return price_rows(
+            valuer, *read_libsvm(existing_file("price.path", str(path)), encoder.width)
+        )
     try:
         with open(Path(path).expanduser(), "rb") as file, np.lib.npyio.NpzFile(file) as stored:
             X, y = stored["X"], stored["y"]
@@ -41,11 +61,33 @@ def price_file(valuer: Valuer, path: str | Path) -> Valuation:
         raise InputError(
             f"{path} cannot be read ({first_line(error)}): this valuer takes an .npz with X and y."
         ) from error
-    return price_arrays(valuer, X, y)
+    return price_rows(valuer, X, y)
+
+
+def price_rows(valuer: Valuer, X: Any, y: Any) -> Valuation:
+    """New rows as a Python caller holds them. A table may hold its own labels."""
+    encoder, X, y = valuer.encoder, plain(X), plain(y)
+    if isinstance(encoder, TableEncoder):
+        target = encoder.names[encoder.target]
+        features = [name for name in encoder.names if name != target]
+        return _price_table(valuer, encoder, as_table(X, y, features, target, ""))
+    if valuer.source.get("encoded"):
+        raise InputError(
+            "This valuer was saved without its encoder, by an earlier version: give the rows that "
+            "it learnt from to dataworth.price as pool=(X, y)."
+        )
+    if np.ndim(y) != 1:
+        raise InputError("A row's price depends on its label: give X and y, with one label a row.")
+    if isinstance(encoder, SparseEncoder):
+        X = encoder.transform(X)
+    # Only the features are checked here. New rows may well be all of one class.
+    X = X.toarray() if issparse(X) else X
+    checked = assemble((X, np.zeros(len(y))), task="regression").pool.X
+    return _priced(valuer, checked, np.array(list(y)))
 
 
 def price_test_rows(valuer: Valuer, data: Dataset) -> Valuation:
-    """`data` is the valuer's own pool, read again with the new rows as its test rows."""
+    """For format 1: `data` is the valuer's pool, read again with the new rows as its test rows."""
     data = dense(data)
     then, now = np.array(valuer.source["pool"]), np.array(fingerprint(data))
     if np.linalg.norm(now - then) > 1e-3 * np.linalg.norm(then):
@@ -55,31 +97,25 @@ def price_test_rows(valuer: Valuer, data: Dataset) -> Valuation:
         )
     assert data.test is not None
     y = data.test.y if data.classes is None else data.classes[data.test.y]
-    result = _priced(valuer, data.test.X, y)
-    result.ids = result.ids if data.test_ids is None else data.test_ids
-    result.notes += [note for note in data.notes if "left out" in note]
-    return result
+    notes = [note for note in data.notes if "left out" in note]
+    return _priced(valuer, data.test.X, y, data.test_ids, notes)
 
 
-def price_arrays(valuer: Valuer, X: Any, y: Any) -> Valuation:
-    if valuer.source.get("encoded"):
-        raise InputError(
-            "This valuer learnt from a table or a wide sparse matrix, and new rows must be encoded "
-            "as that was: give it to dataworth.price as pool=(X, y)."
-        )
-    if np.ndim(y) != 1:
-        raise InputError("A row's price depends on its label: give X and y, with one label a row.")
-    # Only the features are checked here. New rows may well be all of one class.
-    X = X.toarray() if issparse(X) else X
-    checked = assemble((X, np.zeros(len(y))), task="regression").pool.X
-    return _priced(valuer, checked, np.array(list(y)))
+def _price_table(valuer: Valuer, encoder: TableEncoder, table: Table) -> Valuation:
+    columns, notes = encoder.columns(table), list(table.notes)
+    rows, y = labelled(encoder.labels, columns, "new", notes)
+    X = encoder.transform(table, rows, notes)
+    y = y if valuer.classes is None else np.array(valuer.classes)[y]
+    return _priced(valuer, X, y, row_ids(columns)[rows], notes)
 
 
-def _priced(valuer: Valuer, X: Array, y: Array) -> Valuation:
+def _priced(
+    valuer: Valuer, X: Array, y: Array, ids: Array | None = None, notes: Sequence[str] = ()
+) -> Valuation:
     start = time.perf_counter()
     values, stderr = valuer.predict(valuer.numbered(X, y))
     return Valuation(
-        ids=np.arange(len(y)),
+        ids=np.arange(len(y)) if ids is None else ids,
         labels=y,
         values=values,
         stderr=stderr,
@@ -90,6 +126,6 @@ def _priced(valuer: Valuer, X: Array, y: Array) -> Valuation:
         fits=0,
         seconds=time.perf_counter() - start,
         convergence=[],
-        notes=[f"The valuer has a held-out R² of {valuer.r2:.2f}."],
+        notes=[f"The valuer has a held-out R² of {valuer.r2:.2f}.", *notes],
         facts={"held_out_r2": valuer.r2},
     )

@@ -48,9 +48,11 @@ def rows_of(subset: str | None, data: Dataset) -> Ints:
 
 
 def _ids(path: Path) -> list[str]:
-    from dataworth.data.tables.files import Form, table_in, unpacked
+    from dataworth.data.tables.files import read_table
+    from dataworth.data.tables.options import Options
+    from dataworth.files import existing_file
 
-    cells = table_in(unpacked("subset", str(path)), path.name, Form(None, header=True)).cells
+    cells = read_table(existing_file("subset", str(path)), Options(header=True)).cells
     column = next((name for name in cells if str(name).strip().lower() == "id"), None)
     if column is None:
         raise InputError(f"subset={path} has no column called id: give a selection.csv.")

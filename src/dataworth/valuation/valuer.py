@@ -10,7 +10,6 @@ import json
 import warnings
 import zipfile
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -19,13 +18,14 @@ import numpy as np
 from scipy.special import softmax
 
 from dataworth.arrays import Array, Floats, Ints
-from dataworth.data.dataset import Dataset, Rows, Task
+from dataworth.data.dataset import Dataset, Encoder, Rows, Task
 from dataworth.data.matrices import flat, width
+from dataworth.data.stored import from_plain, to_plain
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.files import whole
 from dataworth.valuation.regressors import REGRESSORS, Arrays
 
-FORMAT = 1  # the version of the saved file's layout
+FORMAT = 2  # the version of the saved file's layout. Format 1 had a `source` and no encoder
 FILE = "valuer.npz"
 FEWEST, MOST = 6, 5000  # valued rows of one class that a regressor learns from
 GUIDE_ROWS = 20_000
@@ -41,9 +41,9 @@ class Valuer:
     models: list[dict[str, Arrays]]  # each class's regressors by name, to be averaged
     errors: list[float]  # each class's held-out root mean squared error
     r2: float
-    source: dict[str, Any] = field(default_factory=dict)  # how the rows were read and encoded
-    # Reads the pool again with new rows as its test rows. It lives only as long as the process.
-    reread: Callable[[Any, Any], Dataset] | None = None
+    encoder: "Encoder | None" = None  # gives new rows the features that the pool's got
+    # From a file of format 1: how to read the pool again, which its new rows are encoded beside.
+    source: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, data: Dataset, valued: Ints, values: Floats, seed: int) -> Self:
@@ -62,7 +62,7 @@ class Valuer:
         spread = np.concatenate(truths).var()
         r2 = 1 - np.square(np.concatenate(misses)).mean() / spread if spread else np.nan
         classes = None if data.classes is None else data.classes.tolist()
-        return cls(classes, guide, models, errors, float(r2))
+        return cls(classes, guide, models, errors, float(r2), data.encoder)
 
     @property
     def task(self) -> Task:
@@ -106,9 +106,10 @@ class Valuer:
             for kind, model in own.items()
             for name, array in model.items()
         }
+        about["encoder"] = to_plain(self.encoder, arrays)
         with whole(Path(path)) as unfinished, unfinished.open("wb") as file:
-            text = json.dumps({"format": FORMAT, **about})
-            np.savez_compressed(file, allow_pickle=False, about=text, guide=self.guide, **arrays)
+            text = np.bytes_(json.dumps({"format": FORMAT, **about}))
+            np.savez_compressed(file, about=text, guide=self.guide, **arrays)
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
@@ -118,9 +119,11 @@ class Valuer:
         try:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
                 arrays = dict(stored)
-            about = json.loads(str(arrays.pop("about")))
-            if (version := about.pop("format")) != FORMAT:
-                raise ValueError(f"format {version}, where this version reads {FORMAT}")
+            arrays.pop("allow_pickle", None)  # NumPy 2.0 stored that keyword as an array
+            about = json.loads(arrays.pop("about").item())
+            if (version := about.pop("format")) not in (1, FORMAT):
+                raise ValueError(f"format {version}, where this version reads 1 and {FORMAT}")
+            about["encoder"] = from_plain(about.get("encoder"), arrays)
             guide = arrays.pop("guide")
             models: list[dict[str, Arrays]] = [{} for _ in about["errors"]]
             for key, array in arrays.items():
@@ -142,7 +145,7 @@ class Valuer:
 
 
 def fingerprint(data: Dataset) -> list[float]:
-    """A few random sums of the encoded pool. While they stay, new rows are encoded as it was."""
+    """A few random sums of the encoded pool. Format 1 kept them, to notice a changed pool."""
     X, rng = flat(data.pool.X), np.random.default_rng(0)
     return (
         rng.normal(size=len(X)) @ (X @ rng.normal(size=(X.shape[1], 8)).astype(X.dtype))

@@ -1,70 +1,80 @@
 """One column, held as its distinct cells so that each is interpreted once."""
 
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataworth.arrays import Array, Bools, Ints
+from dataworth.arrays import Bools, Floats, Ints
+from dataworth.data.tables.options import Options
+from dataworth.data.tables.spellings import fold
 
 # "None" and "-" are left out: people use both as labels.
 GAPS = [
-    *("", "?", "na", "n/a", "n.a", "nan", "nat", "<na>", "null", "\\n"),
+    *("", "?", "na", "n/a", "n.a", "n.a.", "nan", "nat", "<na>", "null", "\\n"),
     *("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 ]
+WILD = 20  # times as far from the median as all the other cells
 
 
 class Column:
-    """Row i holds `distinct[codes[i]]`. Every other array here has one entry per distinct cell."""
+    """Row i holds `distinct[codes[i]]`. Every other array here has one entry per distinct cell.
 
-    def __init__(self, name: str, cells: pd.Series, kept: Bools | None = None) -> None:
-        self.kept = kept
-        cells = cells if kept is None or kept.all() else cells[kept]
-        self.declared_category = isinstance(cells.dtype, pd.CategoricalDtype)
+    The index of `cells` gives the row numbers for messages. `typed` is as in `Table`.
+    """
+
+    def __init__(self, name: str, cells: pd.Series, options: Options, typed: bool = False) -> None:
+        self.name, self.cells, self.options, self.typed = name, cells, options, typed
+        self.categorical = isinstance(cells.dtype, pd.CategoricalDtype)
         if isinstance(cells.dtype, pd.CategoricalDtype | pd.SparseDtype):
             cells = pd.Series(np.asarray(cells))
         if cells.dtype == np.float16:
             cells = cells.astype(np.float32)
-        if cells.dtype == object:
+        self.vectors = cells.dtype.kind == "O" and _holds_vectors(cells)
+        if cells.dtype == object and not self.vectors:
             cells = cells.convert_dtypes()
-        if cells.dtype == object:  # of mixed types, among them lists, which have no hash
-            cells = cells.map(str).where(cells.notna())
-        codes, distinct = pd.factorize(cells, use_na_sentinel=False)
-        self.name, self.distinct = name, pd.Series(distinct)
-        self.codes: Ints = codes
+            if cells.dtype == object:  # of mixed types, among them lists, which have no hash
+                cells = cells.map(str).where(cells.notna())
+        unhashed = (np.arange(len(cells)), cells.array) if self.vectors else None
+        codes, distinct = unhashed or pd.factorize(cells, use_na_sentinel=False)
+        self.distinct, self.codes = pd.Series(distinct), codes
+        self.numeric = self.distinct.dtype.kind in "iuf"  # stored as numbers
         self.counts: Ints = np.bincount(codes)
 
-    @property
-    def typed(self) -> bool:
-        """Whether the cells were stored as numbers, and need no reading."""
-        return self.distinct.dtype.kind in "iuf"
+    @cached_property
+    def spellings(self) -> list[str]:
+        """The cells as the user wrote them. A stored 1.0 is written 1."""
+        text = self.distinct.astype("string[pyarrow]").fillna("")
+        return (text.str.removesuffix(".0") if self.numeric else text).tolist()
 
     @cached_property
     def words(self) -> pd.Series:
-        """The cells as text, with one spelling of each letter and of the spaces between words."""
+        """The cells in lower case, with one form of each letter and of the spaces between words."""
         text = pa.array(self.distinct.astype("string[pyarrow]").fillna(""))
-        text = pc.utf8_normalize(text, "NFKC")
-        text = pc.replace_substring_regex(text, r"[\x{200b}\x{feff}\x00]", "")
-        text = pc.replace_substring_regex(text, "^'([-+=@])", r"\1")  # a guard for spreadsheets
-        text = pc.utf8_trim_whitespace(pc.replace_substring_regex(text, r"\s+", " "))
-        return pd.Series(text, dtype="string[pyarrow]")
-
-    @cached_property
-    def keys(self) -> pd.Series:
-        """Equal for two spellings of one category: `Yes`, `yes` and `yes.`, or `1` and `1.0`."""
-        keys = self.words.str.lower().str.replace(r"^(.+)\.$", r"\1", regex=True)
-        keys = keys.str.replace("[\u2018\u2019]", "'", regex=True)
-        keys = keys.str.replace("[\u201c\u201d]", '"', regex=True)
-        keys = keys.str.replace("[\u2013\u2014\u2212]", "-", regex=True)
-        keys = keys.str.replace(r"^([+-]?\d+)(\.0+|,00?)$", r"\1", regex=True)
-        return keys.mask(keys.isin(GAPS), "")
+        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), r"\s+", " ")
+        text = pc.replace_substring_regex(text, r"[\x{200b}\x{feff}\x00]|^'([-+=@])", r"\1")
+        return pd.Series(pc.utf8_lower(pc.utf8_trim_whitespace(text)), dtype="string[pyarrow]")
 
     @cached_property
     def gap(self) -> Bools:
-        return flags(self.distinct.isna() if self.typed else self.keys == "")
+        if self.options.missing is not None and not self.vectors:
+            listed = {"", *(fold("null" if w is None else str(w)) for w in self.options.missing)}
+            return np.array([fold(spelling) in listed for spelling in self.spellings])
+        if self.numeric or self.categorical or self.vectors:
+            return flags(self.distinct.isna())
+        gap, cells = flags(self.words.isin(GAPS)), self.distinct
+        if flags(self.words.isin(["na", "nan", "nat", "null"])).any():
+            # No program writes a gap as "Null", and among codes such as ZA, NA is Namibia.
+            codes = cells.astype("string").str.fullmatch("[A-Z]{2}") & ~cells.isin(
+                ["NA", "NO", "OK"]
+            )
+            values = ["Na", "Nan", "Nat", "Null", *["NA"] * int(self.typed or flags(codes).any())]
+            gap &= ~flags(cells.isin(values + ["null", "NULL"] * self.typed))
+        return gap
 
     @cached_property
     def filled(self) -> int:
@@ -74,23 +84,35 @@ class Column:
         """How many rows hold these cells."""
         return int(self.counts[which].sum())
 
+    def matches(self, pattern: str) -> Bools:
+        return flags(self.words.str.fullmatch(f"(?:{pattern})"))
+
     def example(self, which: Bools) -> str:
         """The first of these cells and its row, for a message."""
         first = which.argmax()
-        row = (self.codes == first).argmax()
-        row = row if self.kept is None else np.flatnonzero(self.kept)[row]
-        return f"{str(self.distinct[first])[:40]!r} in row {row}"
+        return f"{self.spellings[first][:40]!r} in row {self.cells.index[(self.codes == first).argmax()]}"
 
-    def spelt(self, keys: Array) -> Array:
-        """Each cell in the most common spelling among the cells that share its key."""
-        order = np.argsort(-self.counts, kind="stable")
-        kinds = pd.factorize(keys[order], use_na_sentinel=False)[0]
-        commonest = np.empty(len(order), np.int64)
-        commonest[order] = order[np.unique(kinds, return_index=True)[1]][kinds]
-        if self.distinct.dtype.kind in "biuf":
-            return self.distinct.to_numpy(object)[commonest]
-        return self.distinct.astype("string").fillna("").str.strip().to_numpy(object)[commonest]
+    def tame_range(self, values: Floats) -> tuple[float, float]:
+        """Bounds that leave out a few placeholders such as 999999999, and are otherwise infinite."""
+        read = np.isfinite(values)
+        if self.options.missing is None and (rows := self.rows(read)) >= 20:
+            median = np.median(np.repeat(values[read], self.counts[read]))
+            distance = np.abs(values - median)
+            farthest = np.unique(distance[read])[::-1][:6]
+            for outer, inner in reversed(list(pairwise(farthest))):
+                if outer > WILD * inner > 0 and self.rows(distance >= outer) <= 0.1 * rows:
+                    return median - WILD * inner, median + WILD * inner
+        return -np.inf, np.inf
 
 
-def flags(matches: Any) -> Bools:
-    return matches.to_numpy(bool, na_value=False)
+def flags(matches: pd.Series) -> Bools:
+    return matches.to_numpy(bool, na_value=False, copy=True)
+
+
+def _holds_vectors(cells: pd.Series) -> bool:
+    """Whether the first filled cells are equally long lists of numbers, as embeddings are."""
+    first = [] if isinstance(cells.dtype, pd.StringDtype) else cells.dropna().iloc[:5].tolist()
+    with suppress(ValueError):  # lists of several lengths
+        vectors = np.array(first)
+        return vectors.ndim > 1 and vectors.size > 0 and vectors.dtype.kind in "biuf"
+    return False

@@ -1,39 +1,78 @@
-"""From text to rows of cells: which separator, and which quoting."""
+"""From bytes to rows of cells: which encoding, which separator, and which quoting."""
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from dataworth.data.tables.layout import Line, key
-from dataworth.errors import InputError
+import chardet
 
+from dataworth.data.tables.layout import Line, key
+from dataworth.data.tables.options import Options
+from dataworth.errors import InputError, first_line
+
+UNICODE = ("utf", "ascii")
+ENCODINGS = [
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
+    *("cp874", "cp932", "cp949", "cp950", "gb18030", *(f"cp125{page}" for page in range(9))),
+]
+WESTERN_PRIOR = 0.018  # on a few names or a lone "£", chardet's favourite is a matter of chance
 # In order of preference: a comma or a space may be part of a value, and a tab hardly ever is.
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
-SAMPLE = 300  # rows that the separator is judged on
 
 
-def separator_of(text: str, target: object) -> str:
-    """The separator that sets the target's name apart and gives rows of one length."""
+def decode(content: bytes, name: str, encoding: str | None, whole: bool = True) -> tuple[str, str]:
+    """The text and its encoding. Unless it is `whole`, the content may end inside a letter."""
+    encoding = encoding or _detect_encoding(content, name)
+    try:
+        text = content.decode(encoding, "strict" if whole else "ignore")
+    except (LookupError, UnicodeError) as error:
+        raise InputError(
+            f"{name} cannot be read as {encoding} ({first_line(error)}): set data.encoding to "
+            "the one that it was saved in."
+        ) from error
+    return text.removeprefix("\ufeff"), encoding
 
-    def merit(name: str) -> tuple[bool, ...]:
-        rows = [row for row in islice(_reader(text[:5_000_000], name), SAMPLE) if any(row)]
+
+def _detect_encoding(content: bytes, name: str) -> str:
+    choices: dict[str, Any] = {"include_encodings": ENCODINGS, "max_bytes": len(content) or 1}
+    encoding = chardet.detect(content, no_match_encoding=None, **choices)["encoding"]
+    if encoding is None:
+        raise InputError(
+            f"{name} is not a table in a known format or encoding: save it as CSV in UTF-8, "
+            "or give its encoding, as in data.encoding=cp1250."
+        )
+    if encoding.lower().startswith(UNICODE):
+        return encoding.lower()
+    # Among digits and plain words, the few letters that tell code pages apart count for nothing.
+    words = (word for word in re.split(rb"[\s,;]", content[:20_000_000]) if not word.isascii())
+    guesses = chardet.detect_all(b" ".join(dict.fromkeys(words)), ignore_threshold=True, **choices)
+    odds = {str(g["encoding"]): g["confidence"] for g in guesses}
+    best = max(odds, key=lambda page: odds[page] + WESTERN_PRIOR * ("1252" in page))
+    return encoding if best in ("None", "ascii", "utf-8") else best
+
+
+def find_separator(sample: str, options: Options) -> tuple[str, int]:
+    """The separator that sets the target's name apart and gives even rows, and their width."""
+    merits, widths, target = {}, {}, options.target
+    for name in [options.separator] if options.separator else SEPARATORS:
+        rows = [row for row in islice(_reader(sample, name), 300) if any(row)]
         width, agreeing = Counter(map(len, rows or [[]])).most_common(1)[0]
         wide = [row for row in rows if len(row) >= max(2, width - 1)]
         named = isinstance(target, str) and any(key(target) in map(key, row) for row in wide[:50])
-        # Words in a sentence are not columns.
-        regular = agreeing >= (0.9 if name == "space" else 0.6) * len(rows)
-        return named and (regular or name != "space"), width > 1 and regular, width > 1
+        even = agreeing >= (0.9 if name == "space" else 0.6) * len(rows)  # words are no columns
+        merits[name] = (named and (even or name != "space"), width > 1 and even, width > 1)
+        widths[name] = width
+    best = max(merits, key=merits.__getitem__)
+    return best, widths[best]
 
-    return max(SEPARATORS, key=merit)
 
-
-def lines_of(text: str, separator: str, name: str) -> Iterator[Line]:
+def split(text: str, separator: str, name: str) -> Iterator[Line]:
     reader = _reader(text, separator, **(_quoting(text, separator, name) if '"' in text else {}))
-    for row in reader:
-        yield reader.line_num, list(map(str.strip, row))
+    return ((reader.line_num, row) for row in reader)
 
 
 def _reader(text: str, separator: str, **quoting: Any) -> Any:

@@ -1,139 +1,233 @@
-"""From a column to features. An encoder is fitted on the pool, and then applied to any rows.
+"""From a column to features. Each encoder is plain data, fitted on the pool, for any rows.
 
-Each gives features for a column's distinct cells, so that copies of a cell stay exact copies.
+`transform` gives (distinct cells, width) features, so that copies of a cell stay exact copies.
 """
 
-from collections.abc import Callable
+import unicodedata
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 
 from dataworth.arrays import Array, Floats
 from dataworth.data.embed import embed_texts
 from dataworth.data.sparse import projection
 from dataworth.data.tables.column import Column
-from dataworth.data.tables.dates import counted_days, days
+from dataworth.data.tables.dates import counted_days, days, proven_day_first
 from dataworth.data.tables.kinds import LEVELS
-from dataworth.data.tables.numbers import Habits, numbers
+from dataworth.data.tables.labels import Levels, checked
+from dataworth.data.tables.numbers import NumberFormat
+from dataworth.data.tables.spellings import fold
 from dataworth.errors import InputError
 
-Encoder = Callable[[Column, Habits], Array]  # (distinct cells, features)
-
-CLIP = 20.0  # standard deviations, past which one wild cell would steer every fit
+CLIP = 20.0  # standard deviations, past which one cell would steer every fit
 TOPICS = 128  # features of a text column, at most
 TEXT_NORM = 4.0  # a text counts for as much as 16 standardised numbers
 
 
-def number(pool: Column, habits: Habits, notes: list[str]) -> Encoder:
-    scale = _scaler(_finite(pool, numbers(pool, habits), notes), pool)
-    return lambda column, habits: scale(_finite(column, numbers(column, habits)))
+@dataclass(frozen=True)
+class Scaler:
+    """Standardises, and fills a gap with the mean. If the pool has gaps, a feature marks them."""
+
+    size: float  # dividing by this first keeps the squares of huge numbers finite
+    mean: float
+    centre: float
+    spread: float
+    marks_gaps: bool
+
+    @classmethod
+    def fit(cls, values: Floats, counts: Array) -> Self:
+        if not (read := ~np.isnan(values)).any():
+            return cls(1.0, 0.0, 0.0, 1.0, True)
+        size = np.abs(values[read]).max() or 1.0
+        values, weights = values[read] / size, counts[read]
+        mean = np.average(values, weights=weights)
+        centre, spread = mean, np.average((values - mean) ** 2, weights=weights) ** 0.5 or 1.0
+        if len(np.unique(values)) == 2:  # a flag stays 0 or 1, however rare it is
+            centre, spread = values.min(), np.ptp(values)
+        return cls(size, mean, centre, spread, not read.all())
+
+    def transform(self, values: Floats) -> Array:
+        gaps = np.isnan(values)
+        scaled = (np.where(gaps, self.mean, values / self.size) - self.centre) / self.spread
+        return np.column_stack([scaled.clip(-CLIP, CLIP), gaps][: 1 + self.marks_gaps])
 
 
-def date(pool: Column, habits: Habits, notes: list[str]) -> Encoder:
+@dataclass(frozen=True)
+class Number:
+    format: NumberFormat
+    bounds: tuple[float, float]
+    scaler: Scaler
+
+    @classmethod
+    def fit(cls, pool: Column) -> Self:
+        form = NumberFormat.fit(pool)
+        bounds = pool.tame_range(values := form.read(pool))
+        return cls(form, bounds, Scaler.fit(checked(pool, values, bounds, []), pool.counts))
+
+    def transform(self, column: Column, notes: list[str]) -> Array:
+        return self.scaler.transform(checked(column, self.format.read(column), self.bounds, notes))
+
+
+@dataclass(frozen=True)
+class Date:
     """The date on a line, and on the circles of the year, the week and the day."""
-    known = _finite(pool, _days(pool, habits), notes)
-    scale, span = _scaler(known, pool), np.nanmax(known) - np.nanmin(known)
-    timed = len(np.unique(np.round(known[~np.isnan(known)] % 1, 5))) > 1
-    periods = np.array([p for p in (365.2425, 7.0) if span > p] + [1.0] * timed)
 
-    def encode(column: Column, habits: Habits) -> Array:
-        found = _finite(column, _days(column, habits))
-        turns = 2 * np.pi * found[:, None] / periods
-        return np.hstack([scale(found), *map(np.nan_to_num, (np.sin(turns), np.cos(turns)))])
+    day_first: bool | None
+    periods: list[float]
+    scaler: Scaler
 
-    return encode
+    @classmethod
+    def fit(cls, pool: Column) -> Self:
+        orders = (pool.options.day_first, proven_day_first(pool), pool.options.file_day_first)
+        day_first = next((order for order in orders if order is not None), None)
+        values = _days(pool, day_first, [])
+        known = values[~np.isnan(values)]
+        periods = [period for period in (365.2425, 7.0) if len(known) and np.ptp(known) > period]
+        timed = len(np.unique(np.round(known % 1, 5))) > 1
+        return cls(day_first, periods + [1.0] * timed, Scaler.fit(values, pool.counts))
+
+    def transform(self, column: Column, notes: list[str]) -> Array:
+        values = _days(column, self.day_first, notes)
+        turns = 2 * np.pi * values[:, None] / np.array(self.periods)
+        circles = map(np.nan_to_num, (np.sin(turns), np.cos(turns)))
+        return np.hstack([self.scaler.transform(values), *circles])
 
 
-def category(pool: Column, habits: Habits, notes: list[str]) -> Encoder:
+@dataclass(frozen=True)
+class Category:
     """A feature for each category, a gap among them, and one for all that are too rare."""
-    counts = pd.Series(pool.counts).groupby(pool.keys).sum()  # in the order of the keys
-    common = counts.nlargest(LEVELS)
-    levels = (common[common > 1] if len(counts) > LEVELS else counts).index.sort_values()
-    if len(counts) > LEVELS:
-        notes.append(
-            f"Column {pool.name!r} has {len(counts):,} categories: all but the {len(levels)} "
-            "commonest count as one."
-        )
-    # The last row is for a category that has no feature of its own.
-    table = np.eye(len(levels) + 1, len(levels) + (len(counts) > LEVELS), dtype=np.float32)
-    table = table[:, 1:] if len(counts) == 2 else table
-    return lambda column, _: table[levels.get_indexer(column.keys)]
+
+    levels: Levels
+    common: list[str]
+    count: int  # of the pool's categories, rare ones included
+    remarks: list[str]
+
+    @classmethod
+    def fit(cls, pool: Column) -> Self:
+        remarks: list[str] = []
+        levels = Levels.fit(pool, remarks, stop=False)
+        counts = levels.counts(pool)
+        common = sorted(counts, key=lambda name: (fold(name), name))
+        if len(counts) > LEVELS:
+            top = dict(Counter({name: counts[name] for name in common}).most_common(LEVELS))
+            common = [name for name in common if top.get(name, 0) > 1]
+            remarks.append(
+                f"Column {pool.name!r} has {len(counts):,} categories: all but the {len(common)} "
+                "commonest count as one."
+            )
+        return cls(levels, common, len(counts), remarks)
+
+    def transform(self, column: Column, notes: list[str]) -> Array:
+        notes += self.remarks
+        size, places = len(self.common), {name: i for i, name in enumerate(self.common)}
+        # The last row is for a category that has no feature of its own.
+        table = np.eye(size + 1, size + (self.count > LEVELS), dtype=np.float32)
+        rows = [places.get(name, size) for name in self.levels.transform(column, notes)]
+        return table[rows, int(self.count == 2) :]
 
 
-def text(pool: Column, habits: Habits, notes: list[str]) -> Encoder:
-    """The main directions of the words' TF-IDF weights."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
+@dataclass(frozen=True)
+class Text:
+    """The main directions of the TF-IDF weights of words or, without spaces, of letters."""
 
-    texts = _texts(pool)
-    sample = sorted(set(texts))
-    sample = sample[:: 1 + len(sample) // 30_000]
-    spaced = np.mean([" " in text for text in sample]) > 0.5
-    unit = {"token_pattern": r"\w+|[^\w\s]"} if spaced else {"analyzer": "char"}
-    words = TfidfVectorizer(
-        sublinear_tf=True, ngram_range=(1, 1 if spaced else 3), max_features=30_000, **unit
-    )
-    weights = words.fit_transform(sample)
-    axes = projection(weights, min(TOPICS, max(len(sample) // 4, 2)))
-    axes *= TEXT_NORM / np.linalg.norm(weights @ axes, axis=1).mean()
-    return lambda column, _: words.transform(_texts(column)) @ axes
+    spaced: bool
+    terms: list[str]
+    idf: Floats
+    axes: Floats  # (terms, width)
+
+    @classmethod
+    def fit(cls, pool: Column) -> Self:
+        sample = sorted(set(_texts(pool)))
+        sample = sample[:: 1 + len(sample) // 30_000] if any(sample) else ["?"]
+        spaced = bool(np.mean([" " in text for text in sample]) > 0.5)
+        words = _tfidf(spaced, max_features=30_000)
+        weights = words.fit_transform(sample)
+        axes = projection(weights, min(TOPICS, max(len(sample) // 4, 2)))
+        axes *= TEXT_NORM / np.linalg.norm(weights @ axes, axis=1).mean()
+        return cls(spaced, words.get_feature_names_out().tolist(), words.idf_, axes)
+
+    def transform(self, column: Column, notes: list[str]) -> Array:
+        words = _tfidf(self.spaced, vocabulary=self.terms)
+        words.idf_ = self.idf
+        return words.transform(_texts(column)) @ self.axes
 
 
-def embedded(model: str) -> Callable[[Column, Habits, list[str]], Encoder]:
-    def encode(column: Column, _: Habits) -> Array:
-        words = column.words.mask(column.gap, "").str.normalize("NFC")
-        features = embed_texts(words.tolist(), model)
+@dataclass(frozen=True)
+class Embedding:
+    """A pretrained model's features of texts."""
+
+    model: str
+
+    @classmethod
+    def fit(cls, pool: Column) -> Self:
+        return cls(str(pool.options.embed))
+
+    def transform(self, column: Column, notes: list[str]) -> Array:
+        texts = np.where(column.gap, "", np.array(column.spellings, object))
+        texts = [" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts]
+        features = embed_texts(texts, self.model)
         return features * (TEXT_NORM / np.linalg.norm(features, axis=1, keepdims=True))
 
-    return lambda *_: encode
+
+@dataclass(frozen=True)
+class Vector:
+    """Lists of numbers, as given. A gap gets the pool's mean, and a feature marks it."""
+
+    mean: Array
+    marks_gaps: bool
+
+    @classmethod
+    def fit(cls, pool: Column) -> Self:
+        vectors = _vectors(pool, None)
+        return cls(vectors.mean(0), len(vectors) < len(pool.cells))
+
+    def transform(self, column: Column, notes: list[str]) -> Array:
+        features = np.tile(np.append(self.mean, np.float32(1)), (len(column.gap), 1))
+        features[~column.gap, :-1], features[~column.gap, -1] = _vectors(column, len(self.mean)), 0
+        if column.gap.any():
+            notes.append(f"Column {column.name!r} has no vector in {column.gap.sum():,} rows.")
+        return features[:, : len(self.mean) + self.marks_gaps]
+
+
+ColumnEncoder = Number | Date | Category | Text | Embedding | Vector
+
+
+def _vectors(column: Column, width: int | None) -> Array:
+    cells = column.distinct[~column.gap].tolist()
+    with suppress(TypeError, ValueError):
+        vectors = np.array(cells, np.float32).reshape(len(cells), width or -1)
+        if np.isfinite(vectors).all():
+            return vectors
+    raise InputError(
+        f"Column {column.name!r} holds lists that are not all finite numbers of one length: mend "
+        "them, or leave it out with data.drop."
+    )
+
+
+def _tfidf(spaced: bool, **options: Any) -> Any:
+    import regex
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    # Python's own \w ends a word at each vowel sign of an Indian script.
+    words = {"tokenizer": regex.compile(r"[\pL\pM\pN_]+|\S").findall, "token_pattern": None}
+    unit = words if spaced else {"analyzer": "char", "ngram_range": (1, 3)}
+    return TfidfVectorizer(sublinear_tf=True, **unit, **options)
 
 
 def _texts(column: Column) -> list[str]:
-    return column.keys.str.slice(0, 20_000).tolist()
+    cells = zip(column.spellings, column.gap, strict=True)
+    return ["" if gap else fold(text)[:20_000] for text, gap in cells]
 
 
-def _days(column: Column, habits: Habits) -> Floats:
+def _days(column: Column, day_first: bool | None, notes: list[str]) -> Floats:
+    values = np.full(len(column.distinct), np.nan)
     if column.distinct.dtype.kind not in "Mm":
-        values = numbers(column, habits, sure=False)
-        if column.rows(~np.isnan(values)) > column.filled / 2:
-            counted = counted_days("date", values)
-            return values if counted is None else counted
-    return days(column, habits)
-
-
-def _finite(column: Column, values: Floats, notes: list[str] | None = None) -> Floats:
-    if np.isinf(values).any():
-        raise InputError(
-            f"Column {column.name!r} has {column.example(np.isinf(values))}, an infinite number: "
-            "replace it, empty the cell, or leave the column out with data.drop."
-        )
-    if np.isnan(values).any() and (bad := np.isnan(values) & ~column.gap).any():
-        if np.isnan(values).all():
-            raise InputError(
-                f"Column {column.name!r} should hold numbers or dates, but has "
-                f"{column.example(bad)}: check the columns' order, or data.kinds."
-            )
-        if notes is not None:
-            notes.append(
-                f"Column {column.name!r}: {column.rows(bad):,} of its cells could not be read and "
-                f"count as gaps, such as {column.example(bad)}."
-            )
-    return values
-
-
-def _scaler(known: Floats, pool: Column) -> Callable[[Floats], Array]:
-    """Standardises, and fills a gap with the mean. If the pool has gaps, a feature marks them."""
-    read = ~np.isnan(known)
-    # Dividing first keeps the squares of huge numbers finite.
-    size = np.abs(known[read]).max(initial=0) or 1.0
-    values, weights = known[read] / size, pool.counts[read]
-    mean = np.average(values, weights=weights)
-    centre, spread = mean, np.average((values - mean) ** 2, weights=weights) ** 0.5 or 1.0
-    if len(np.unique(values)) == 2:  # a flag stays 0 or 1, however rare it is
-        centre, spread = values.min(), np.ptp(values)
-
-    def scale(cells: Floats) -> Array:
-        gaps = np.isnan(cells)
-        scaled = ((np.where(gaps, mean, cells / size) - centre) / spread).clip(-CLIP, CLIP)
-        return np.column_stack([scaled] if read.all() else [scaled, gaps])
-
-    return scale
+        values = NumberFormat("point", "").read(column)
+    if column.rows(~np.isnan(values)) <= column.filled / 2:
+        values = days(column, day_first)
+    elif (counted := counted_days(values)) is not None:
+        values = counted
+    return checked(column, values, (-np.inf, np.inf), notes)

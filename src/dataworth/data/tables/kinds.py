@@ -4,43 +4,55 @@ import re
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from dataworth.arrays import Floats
 from dataworth.data.tables.column import Column, flags
 from dataworth.data.tables.dates import are_dates, counted_days
 from dataworth.data.tables.layout import key
-from dataworth.data.tables.numbers import Habits, numbers
+from dataworth.data.tables.numbers import MONEY, NumberFormat, units_of
+from dataworth.data.tables.options import Kind
+from dataworth.data.tables.spellings import family, merge_spellings
+from dataworth.errors import InputError
 
-Kind = Literal["number", "category", "date", "text"]
-Unused = Literal["identifier", "constant"]
+Use = Kind | Literal["vector", "identifier", "constant"]
 
 LEVELS = 100  # the commonest categories of a column that get a feature each
 ID_NAME = re.compile(r"(^|[ .-])(id|uuid|guid)$|^id[ .-]|^(user|customer|row|patient|order)id$")
-SERIAL_NAME = re.compile(r"(^|[ .-])(no|nr|nbr|num|number|key|code|#)\.?$")
 INDEX_NAME = re.compile(r"(unnamed: \d+|index|idx|row|row ?names?|level 0)?")
-# Among numbers these can only be gaps.
-NO_NUMBER = ["-", "--", ".", "none", "nil", "missing", "unknown"]
+SERIAL_NAME = re.compile(r"(^|[ .-])(no|nr|nbr|num|number|key|code|account|phone|#)\.?$")
+DATE_NAME = re.compile(
+    r"^date\b|(?<!to )\b(date|datetime|birthday)$|^(created|updated|joined)$| (at|on)$"
+)
+EPOCH_NAME = re.compile(r"\b(time|timestamp|epoch)( m?s| utc)?$")
+NO_NUMBER = r"--?|\.|none|nil|missing|unknown|na|nan|null"  # among numbers these can only be gaps
 
 
-def kind_of(column: Column, habits: Habits, unique: Kind | Unused = "identifier") -> Kind | Unused:
-    if len(column.distinct) < 2:
-        return "constant"
-    if column.distinct.dtype.kind in "bMm":
-        return "category" if column.distinct.dtype.kind == "b" else "date"
-    name = key(re.sub(r"([a-z])([A-Z])", r"\1 \2", column.name))
-    values = numbers(column, habits, sure=False)
-    if not column.declared_category and are_numbers(column, values):
-        return _kind_of_numbers(column, name, values)
-    levels = column.keys[~column.gap].nunique()
+def kind_of(column: Column, unique: Use = "identifier") -> Use:
+    """`unique` is the use of words that differ in nearly every row."""
+    dtype, name = column.distinct.dtype, key(re.sub(r"([a-z])([A-Z])", r"\1 \2", column.name))
+    if column.vectors or len(column.distinct) < 2:
+        return "vector" if column.vectors else "constant"
+    if column.categorical or dtype.kind == "b":
+        return "category"
+    if dtype.kind in "Mm" or isinstance(dtype, pd.PeriodDtype):
+        return "date"
+    values = NumberFormat.fit(column).read(column, sure=False)
+    if are_numbers(column, values):
+        return "category" if are_codes(column, values) else _kind_of_numbers(column, name, values)
+    levels, words = int((~column.gap).sum()), column.words[~column.gap]
     if levels + column.gap.any() < 2:
         return "constant"
     if ID_NAME.search(name) and _names_rows(levels, column.filled):
         return "identifier"
-    if column.declared_category:
-        return "category"
+    money = flags(units_of(column).str.fullmatch(MONEY))
+    if column.rows(money) > column.filled / 2 and units_of(column)[money].nunique() > 1:
+        raise InputError(
+            f"Column {column.name!r} mixes currencies, such as {column.example(money & np.isnan(values))}: "
+            "convert them to one, or leave it out with data.drop."
+        )
     if are_dates(column):
         return "date"
-    words = column.words[~column.gap]
     varied = levels > LEVELS or levels > max(0.5 * column.filled, 5)
     unspaced = words.str.contains("[\u0e00-\u0e7f\u3040-\u9fff]{5}").mean() > 0.5
     if varied and (words.str.count(" ").mean() >= 1.5 or words.str.len().mean() > 70 or unspaced):
@@ -52,36 +64,44 @@ def kind_of(column: Column, habits: Habits, unique: Kind | Unused = "identifier"
 def are_numbers(column: Column, values: Floats) -> bool:
     """Whether the cells that are no numbers are slips, rather than a sign of categories."""
     read = ~np.isnan(values)
-    if read.all() or column.typed or not read.any():
+    if read.all() or column.numeric or not read.any():
         return bool(read.any())
-    bad = ~read & ~column.gap & ~flags(column.keys.isin(NO_NUMBER))
-    if (bad & (column.counts > 1) & flags(column.keys.str.fullmatch(r"[a-z]+\d[\d.]*"))).sum() > 9:
+    bad = ~read & ~column.gap & ~column.matches(NO_NUMBER)
+    if (bad & (column.counts > 1) & column.matches(r"[a-z]+\d[\d.]*")).sum() > 9:
         return False  # codes, such as the diagnoses 250.83 and V57
     wrong, right = column.rows(bad), column.rows(read)
     few = wrong <= max(0.1 * (wrong + right), min(3, right / 3))
     return bool(few or (read.sum() > 20 and bad.sum() <= 5))
 
 
-def _kind_of_numbers(column: Column, name: str, values: Floats) -> Kind | Unused:
+def are_codes(column: Column, values: Floats) -> bool:
+    """Whether a few numerals tell `1.1` from `1.10`, as versions and diagnoses do."""
+    if len(values) > LEVELS or len(np.unique(values)) == len(values):
+        return False
+    common = np.flatnonzero(~np.isnan(values) & (column.counts > 2))
+    counts = {column.spellings[i]: column.counts[i] for i in common}
+    usual = merge_spellings(counts, "", column.options.merge_spellings, [], stop=False)
+    return len({*map(family, usual.values())}) < len({*usual.values()})
+
+
+def _kind_of_numbers(column: Column, name: str, values: Floats) -> Use:
     distinct = np.unique(values[~np.isnan(values)])
     if len(distinct) == 1 and not np.isnan(values).any():
         return "constant"
-    if counted_days(name, values) is not None:
+    dated = bool(DATE_NAME.search(name))
+    if counted_days(values, dated, dated or bool(EPOCH_NAME.search(name))) is not None:
         return "date"
     if len(distinct) < 3 or not np.isfinite(distinct).all() or (distinct % 1).any():
         return "number"
     filled = column.rows(~np.isnan(values))
     if ID_NAME.search(name):
         return "identifier" if _names_rows(len(distinct), filled) else "category"
-    unique = len(distinct) > 0.95 * filled
-    counter = distinct[0] in (0, 1) and distinct[-1] - distinct[0] == len(distinct) - 1
-    if unique and (INDEX_NAME.fullmatch(name) or (counter and len(distinct) > 10)):
+    unique, run = len(distinct) > 0.95 * filled, np.ptp(distinct) == len(distinct) - 1 > 9
+    long = distinct[0] >= 1e8 and np.ptp(np.floor(np.log10(distinct))) == 0
+    serial = (run and distinct[0] in (0, 1)) or (SERIAL_NAME.search(name) and (run or long))
+    if unique and (serial or INDEX_NAME.fullmatch(name)):
         return "identifier"
-    if unique and distinct[0] >= 1e8 and np.ptp(np.floor(np.log10(distinct))) == 0:
-        return "identifier"  # such as account numbers, which are long and all of one length
-    if SERIAL_NAME.search(name) and len(distinct) > max(0.5 * filled, 20):
-        return "identifier"
-    if not column.typed and flags(column.words.str.fullmatch(r"0\d{3,}")).any():
+    if not column.numeric and column.matches(r"0\d{3,}").any():
         return "identifier" if unique else "category"  # such as postcodes
     return "number"
 

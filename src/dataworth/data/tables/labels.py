@@ -1,144 +1,174 @@
-"""The target column: classes or numbers, with the spellings of one label taken together."""
+"""The target column as classes or numbers, and the levels of any column of categories."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from dataworth.arrays import Array, Bools, Floats
-from dataworth.data.dataset import Task, infer_task
+from dataworth.arrays import Array, Floats
+from dataworth.data.dataset import check_class_count
 from dataworth.data.tables.column import Column
-from dataworth.data.tables.kinds import are_numbers
-from dataworth.data.tables.limits import CLASSES
-from dataworth.data.tables.numbers import Habits, numbers
-from dataworth.errors import InputError
+from dataworth.data.tables.kinds import are_codes, are_numbers
+from dataworth.data.tables.numbers import NumberFormat
+from dataworth.data.tables.spellings import family, fold, merge_spellings
+from dataworth.data.task import infer_task
+from dataworth.errors import InputError, unknown
 
 
 @dataclass(frozen=True)
-class Labels:
-    y: dict[str, Array]  # by role, for every row: a class number or a number, and NaN for none
-    classes: Array | None
+class Levels:
+    """The usual spelling of each of the pool's cells. That of a gap is empty."""
 
-    def known(self, role: str) -> Bools:
-        return ~np.isnan(self.y[role])
+    usual: dict[str, str]
+    exact: bool  # if the pool tells `K` from `k`, no new spelling is taken for a known one
+
+    @classmethod
+    def fit(cls, pool: Column, notes: list[str], stop: bool = True) -> Self:
+        cells = list(zip(pool.spellings, pool.counts.tolist(), pool.gap, strict=True))
+        merge = False if pool.categorical else pool.options.merge_spellings
+        counts = {spelling: count for spelling, count, gap in cells if not gap}
+        usual = merge_spellings(counts, f"Column {pool.name!r}", merge, notes, stop)
+        names = set(usual.values())
+        exact = pool.options.merge_spellings is False or len({*map(family, names)}) < len(names)
+        return cls({spelling: usual.get(spelling, "") for spelling, *_ in cells}, exact)
+
+    def transform(self, column: Column, notes: list[str]) -> list[str]:
+        """Each distinct cell's usual spelling, or its own if the pool has none like it."""
+        names = [self.usual.get(spelling) for spelling in column.spellings]
+        known = (
+            {family(n): n for n in self.usual.values()} if None in names and not self.exact else {}
+        )
+        merged = []
+        for i in (i for i, name in enumerate(names) if name is None):
+            spelling = column.spellings[i]
+            names[i] = "" if column.gap[i] else known.get(family(spelling), spelling)
+            if names[i] not in ("", spelling):
+                merged.append(f"{spelling!r} ({column.counts[i]:,}) as {names[i]!r}")
+        if merged:
+            notes.append(f"Column {column.name!r} of other rows: read {', '.join(merged)}.")
+        return list(map(str, names))
+
+    def counts(self, column: Column) -> Counter[str]:
+        counts = Counter[str]()
+        for name, count in zip(self.transform(column, []), column.counts.tolist(), strict=True):
+            counts[name] += count
+        return counts
 
 
-def read_labels(
-    columns: Mapping[str, Column], habits: Mapping[str, Habits], task: Task | None, notes: list[str]
-) -> Labels:
+@dataclass(frozen=True)
+class Classes:
+    levels: Levels
+    names: list[str]  # by class number
+
+    def transform(self, column: Column, notes: list[str]) -> Floats:
+        """Each row's class number, or NaN."""
+        numbers = {"": np.nan} | {name: number for number, name in enumerate(self.names)}
+        names = self.levels.transform(column, notes)
+        for name in set(names) - numbers.keys():
+            raise unknown("label among the new rows:", name, self.names)
+        if (worded := np.array([not name for name in names]) & column.matches(".*[a-z].*")).any():
+            notes.append(
+                f"Column {column.name!r}: {column.example(worded)} counts as no label "
+                f"({column.rows(worded):,} rows). If it is a class, give data.missing=[]."
+            )
+        return np.array([numbers[name] for name in names], np.float64)[column.codes]
+
+
+@dataclass(frozen=True)
+class Targets:
+    format: NumberFormat
+
+    def transform(self, column: Column, notes: list[str]) -> Floats:
+        """Each row's number, or NaN."""
+        values = self.format.read(column)
+        return checked(column, values, column.tame_range(values), notes)[column.codes]
+
+
+def fit_labels(
+    columns: dict[str, Column], notes: list[str]
+) -> tuple[Classes | Targets, Array | None]:
+    """The target's encoder, from its column in each role, and the classes as the user has them."""
     pool = columns["pool"]
-    if not pool.filled:
-        raise InputError(f"Column {pool.name!r} is empty: name the column that holds the labels.")
-    values = numbers(pool, habits["pool"], sure=False)
+    if not pool.filled or pool.vectors:
+        raise InputError(f"Column {pool.name!r} is empty or holds lists: name that of the labels.")
+    form, task = NumberFormat.fit(pool), pool.options.task
+    values = form.read(pool, sure=False)
     numeric = are_numbers(pool, values) and not np.isinf(values).all()
     if task == "regression" and not numeric:
         raise InputError(
             f"Column {pool.name!r} has {pool.example(np.isnan(values) & ~pool.gap)}, but "
             "regression needs numbers: use a classifier, or name another data.target."
         )
-    if task is None:
-        task = _task(values[pool.codes]) if numeric and not pool.declared_category else None
+    declared = pool.categorical or (pool.typed and not pool.numeric and len(values) <= 20)
+    if task is None and numeric and not declared and not are_codes(pool, values):
+        task = infer_task(values[pool.codes][np.isfinite(values)[pool.codes]], pool.name)
     if task == "regression":
-        y = {role: _targets(column, habits[role], notes) for role, column in columns.items()}
-        notes.append(
-            f"Regression on {pool.name!r}, from {np.nanmin(y['pool']):g} to "
-            f"{np.nanmax(y['pool']):g} (data.task=classification overrides this)."
-        )
-        return Labels(y, None)
-    labels = _classes(columns, habits, numeric, notes)
-    assert labels.classes is not None
-    names = ", ".join(repr(name)[:40] for name in labels.classes[:12].tolist())
-    override = " (data.task=regression overrides this)" if numeric else ""
-    more = ", ..." if len(labels.classes) > 12 else ""
-    notes.append(
-        f"Classification of {pool.name!r} into {len(labels.classes)} classes{override}: "
-        f"{names}{more}."
+        if len(np.unique(values[~np.isnan(values)])) < 2:
+            raise InputError(f"Column {pool.name!r} has no two different numbers: name another.")
+        return Targets(form), None
+    check_class_count(
+        f"Column {pool.name!r}", len(values) // 4, len(pool.codes)
+    )  # before any merge
+    levels = Levels.fit(pool, notes)
+    counts = {role: levels.counts(column) for role, column in columns.items()}
+    for count in counts.values():
+        del count[""]
+    _check_classes(pool.name, counts, notes)
+    # Numbers sort as numbers. A class that only held-out rows have moves none of the pool's.
+    rank = {s: v for s, v in zip(pool.spellings, values, strict=True) if numeric and abs(v) < 2**53}
+    everyone = {name for count in counts.values() for name in count}
+    names = sorted(
+        everyone, key=lambda n: (n not in counts["pool"], rank.get(n, np.inf), fold(n), n)
     )
-    return labels
+    stored = {}
+    for column in reversed(columns.values()):
+        if pool.distinct.dtype.kind in "biuf":
+            stored |= dict(zip(column.spellings, column.distinct.tolist(), strict=True))
+    return Classes(levels, names), np.array([stored.get(name, name.strip()) for name in names])
 
 
-def _task(values: Floats) -> Task:
-    values = values[np.isfinite(values)]
-    whole = not (values % 1).any() and np.abs(values).max() < 2**62
-    return infer_task(values.astype(np.int64) if whole else values)
-
-
-def _targets(column: Column, habits: Habits, notes: list[str]) -> Floats:
-    values = numbers(column, habits)
+def checked(
+    column: Column, values: Floats, bounds: tuple[float, float], notes: list[str]
+) -> Floats:
+    """The values with those out of bounds as gaps. Every cell that became a gap is counted."""
     if np.isinf(values).any():
         raise InputError(
-            f"Column {column.name!r} has {column.example(np.isinf(values))}, an infinite target: "
-            "replace it or empty the cell."
+            f"Column {column.name!r} has {column.example(np.isinf(values))}, an infinite number: "
+            "replace it, empty the cell, or leave the column out with data.drop."
         )
-    if len(np.unique(values[~np.isnan(values)])) < 2 and column.filled > 1:
-        raise InputError(f"Column {column.name!r} has no two different numbers: name another.")
-    if (bad := np.isnan(values) & ~column.gap).any():
-        notes.append(
-            f"Column {column.name!r}: {column.rows(bad):,} of its cells are no numbers and count "
-            f"as no label, such as {column.example(bad)}."
-        )
-    return values[column.codes]
-
-
-def _classes(
-    columns: Mapping[str, Column], habits: Mapping[str, Habits], numeric: bool, notes: list[str]
-) -> Labels:
-    keys = {role: _keys(column, habits[role], numeric) for role, column in columns.items()}
-    counts: dict[str, Counter[object]] = {role: Counter() for role in columns}
-    spelling: dict[object, object] = {}
-    for role, column in columns.items():
-        cells = zip(keys[role], column.spelt(keys[role]), column.counts, column.gap, strict=True)
-        for key, spelt, count, gap in cells:
-            if not gap:
-                counts[role][key] += count
-                spelling.setdefault(key, spelt)
-    _check_classes(columns["pool"].name, counts, spelling, notes)
-    # A class that only held-out rows have comes last, so that it moves none of the pool's.
-    order = sorted(spelling, key=lambda k: (k not in counts["pool"], isinstance(k, str), k))
-    place = {key: number for number, key in enumerate(order)}
-    y = {
-        role: np.array([place.get(key, np.nan) for key in keys[role]], np.float64)[column.codes]
-        for role, column in columns.items()
-    }
-    return Labels(y, np.array([spelling[key] for key in order]))
-
-
-def _keys(column: Column, habits: Habits, numeric: bool) -> Array:
-    """Equal for two spellings of a label. Numbers stay numbers, so that 10 sorts after 9."""
-    keys = column.keys.to_numpy(object, copy=True)
-    if numeric:
-        values = numbers(column, habits, sure=False)
-        exact = np.abs(values) < 2**53
-        keys[exact] = values[exact]
-    return keys
-
-
-def _check_classes(
-    name: str,
-    counts: Mapping[str, Counter[object]],
-    spelling: Mapping[object, object],
-    notes: list[str],
-) -> None:
-    own = counts["pool"]
-    usual = spelling[own.most_common(1)[0][0]]
-    if len(own) < 2:
-        raise InputError(f"Column {name!r} holds only the class {usual!r}: give at least two.")
-    if len(own) > min(CLASSES, max(20, 0.6 * own.total())):
-        raise InputError(
-            f"Column {name!r} has {len(own):,} distinct labels in {own.total():,} rows, too many "
-            f"to be classes (the limit is {CLASSES:,}): check data.target, or for numbers give "
-            "data.task=regression."
-        )
-    for role, theirs in counts.items():
-        if strange := Counter({key: count for key, count in theirs.items() if key not in own}):
-            share, label = strange.total() / theirs.total(), spelling[strange.most_common(1)[0][0]]
-            # A class that vanishes as another appears has been renamed.
-            vanished = any(
-                key not in theirs and count * theirs.total() > 3 * own.total()
-                for key, count in own.items()
+    if np.isnan(values).any() and (bad := np.isnan(values) & ~column.gap).any():
+        if column.rows(bad) > max(column.filled / 2, 2):
+            raise InputError(
+                f"Column {column.name!r} should hold numbers or dates, written as in the training "
+                f"rows, but has {column.example(bad)}: check the columns' order, or data.kinds."
             )
-            if share > 0.25 or vanished:
+        notes.append(
+            f"Column {column.name!r}: {column.rows(bad):,} of its cells could not be read and "
+            f"count as gaps, such as {column.example(bad)}."
+        )
+    if (wild := (values < bounds[0]) | (values > bounds[1])).any():
+        notes.append(
+            f"Column {column.name!r}: {column.rows(wild):,} of its cells lie far from all others "
+            f"and count as gaps, such as {column.example(wild)} (data.missing=[] keeps them)."
+        )
+    return np.where(wild, np.nan, values)
+
+
+def _check_classes(name: str, counts: dict[str, Counter[str]], notes: list[str]) -> None:
+    pool = counts["pool"]
+    usual = pool.most_common(1)[0][0]
+    if len(pool) < 2:
+        raise InputError(f"Column {name!r} holds only the class {usual!r}: give at least two.")
+    check_class_count(f"Column {name!r}", len(pool), pool.total())
+    for role, theirs in counts.items():
+        if strange := Counter({label: n for label, n in theirs.items() if label not in pool}):
+            label = strange.most_common(1)[0][0]
+            # A class that vanishes as another appears has been renamed.
+            expected = (
+                n * theirs.total() / pool.total() for k, n in pool.items() if k not in theirs
+            )
+            if strange.total() > 0.25 * theirs.total() or max(expected, default=0) > 3:
                 raise InputError(
                     f"The {role} rows have the label {label!r}, but the training rows have only "
                     f"labels such as {usual!r}: spell them alike."

@@ -7,28 +7,32 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import chain, islice
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from dataworth.data.tables.column import GAPS
+from dataworth.arrays import Bools, Ints
+from dataworth.data.tables.column import GAPS, flags
 from dataworth.data.tables.limits import check_size
+from dataworth.data.tables.options import Options
 from dataworth.errors import InputError
 
-Line = tuple[int, list[str]]  # a line's number, and its cells without surrounding spaces
+Line = tuple[int, list[str]]  # a line's number, and its cells
 
-HEAD = 300  # rows in which the header is looked for
-FOOT = 20  # rows in which totals and footnotes are
-CHUNK = 1_000_000  # cells held as Python strings at a time
+HEAD, FOOT = 300, 20  # rows in which the header is looked for, and footnotes
 NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?")
-TOTAL = re.compile(r"(grand )?totale?s?|sum|summe|gesamt|average|mean|合计|合計|итого")
+SUBTOTAL = r"(?:(sub|grand|sous)[ -]?total|zwischensumme|小计|小計).*"
+TOTAL = r"(?:totale?s?|summe|gesamt|合计|合計|итого) ?([(:].*)?"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Table:
     name: str
     cells: pd.DataFrame
     notes: list[str] = field(default_factory=list)
     separator: str | None = None  # None where numbers were stored as numbers
+    typed: bool = False  # whether the format has types, and so its own way to mark a gap
     doubt: str = ""  # why a column's name may have been misread
 
 
@@ -38,33 +42,33 @@ def key(name: object) -> str:
     return " ".join(words.split())
 
 
-def laid_out(
-    lines: Iterator[Line], name: str, target: object, header: bool | None, separator: str | None
-) -> Table:
-    lines = (line for line in lines if any(line[1]))
+def find_table(lines: Iterator[Line], name: str, options: Options, separator: str | None) -> Table:
+    """The header's names over the rows of data, with a note for all that is skipped."""
+    lines, target = (line for line in lines if any(map(str.strip, line[1]))), options.target
     head = list(islice(lines, HEAD))
     if not head:
         raise InputError(f"{name} is empty: check that the export finished.")
-    rows, notes = [row for _, row in head], []
-    width = Counter(map(len, rows)).most_common(1)[0][0]
-    start, headed = _start(rows, target, header)
+    rows, notes = [[cell.strip() for cell in row] for _, row in head], []
+    start, headed = _start(rows, target, options.header)
     if start:
         notes.append(f"Skipped what stands above line {head[start][0]} of {name}.")
     if headed:
         names, start = rows[start], start + 1
-        if _holds_units(rows[start:], names, target):
+        if _holds_units(rows[start:], _place(names, target)):
             notes.append(f"Skipped line {head[start][0]} of {name} as a row of units.")
             start += 1
-        if separator in ("space", "tab") and _has_row_names(rows[start:], names):
-            names = ["", *names]
+        if separator in ("space", "tab") and {*map(_extent, rows[start:])} == {len(names) + 1}:
+            names = ["", *names]  # R writes a name before each row, and nothing above those
     else:
         notes.append(f"{name} has no header, so its columns are numbered from 0.")
-        used = max(_extent(row) for row in rows[start:] if len(row) == width)
-        names = list(map(str, range(used)))
-    check_size(name, 0, len(names))
-    body = _without_footer(chain(head[start:], lines), rows[start:], names, name, target, notes)
-    cells = _frame(_fitted(body, names, name, target, notes), names, name)
-    return Table(name, cells, notes, separator)
+        width = Counter(map(len, rows[start:])).most_common(1)[0][0]
+        names = list(map(str, range(max(_extent(r) for r in rows[start:] if len(r) == width))))
+    if start == len(rows):
+        raise InputError(f"{name} has a header but no rows: check that the export finished.")
+    cells, numbers, lengths = _grid(chain(head[start:], lines), len(names), name)
+    cells = _data_rows(cells, numbers, lengths, names, _place(names, target), name, notes)
+    kept = [i for i in cells if names[i] or (cells[i] != "").any()]
+    return Table(name, cells[kept].set_axis([names[i] for i in kept], axis=1), notes, separator)
 
 
 def _start(rows: list[list[str]], target: object, header: bool | None) -> tuple[int, bool]:
@@ -98,15 +102,11 @@ def _holds_data(first: list[str], rows: list[list[str]], target: object) -> bool
     return sum(a or b for a, b in zip(recurs, numeric, strict=True)) >= len(cells) / 2
 
 
-def _holds_units(rows: list[list[str]], names: list[str], target: object) -> bool:
-    """Whether the first row has no label, and words over every column of numbers."""
-    place = _place(names, target)
-    if len(rows) < 3 or place < 0 or any(len(row) <= place for row in rows[:3]):
+def _holds_units(rows: list[list[str]], label: int) -> bool:
+    """Whether the first row has no label, and words over the columns of numbers."""
+    if len(rows) < 3 or not 0 <= label < len(rows[0]) or any(map(NUMBER.fullmatch, rows[0])):
         return False
-    if any(map(NUMBER.fullmatch, rows[0])):
-        return False
-    label = rows[0][place]
-    if label and any(label in row[place : place + 1] for row in rows[1:]):
+    if rows[0][label] and any(rows[0][label] in row[label : label + 1] for row in rows[1:]):
         return False
     columns = zip(*rows[:3], strict=False)
     return any(
@@ -114,90 +114,76 @@ def _holds_units(rows: list[list[str]], names: list[str], target: object) -> boo
     )
 
 
-def _has_row_names(rows: list[list[str]], names: list[str]) -> bool:
-    """R writes a name before each row, and nothing above those names."""
-    longer = all(_extent(row) == len(names) + 1 for row in rows)
-    return longer and len({row[0] for row in rows}) == len(rows) > 0
+def _grid(lines: Iterator[Line], width: int, name: str) -> tuple[pd.DataFrame, Ints, Ints]:
+    """The trimmed cells, padded or cut to `width`, and each line's number and own length."""
+    chunks, numbers, lengths = [], list[int](), list[int]()
+    while chunk := list(islice(lines, 500)):  # few cells are Python strings at a time
+        numbers += [number for number, _ in chunk]
+        lengths += [len(r) if len(r) <= width else max(width, _extent(r)) for _, r in chunk]
+        check_size(name, len(numbers), width)
+        rows = [r if len(r) == width else (r + [""] * width)[:width] for _, r in chunk]
+        chunks.append(pa.array(rows, pa.list_(pa.large_string())).flatten())
+    flat = pc.utf8_trim_whitespace(pa.concat_arrays(chunks))
+    columns = (flat.take(np.arange(i, len(flat), width)) for i in range(width))
+    cells = pd.DataFrame(dict(enumerate(map(pd.arrays.ArrowStringArray, columns))), copy=False)
+    return cells, np.array(numbers), np.array(lengths)
 
 
-def _without_footer(
-    lines: Iterator[Line],
-    sample: list[list[str]],
+def _data_rows(
+    cells: pd.DataFrame,
+    numbers: Ints,
+    lengths: Ints,
     names: list[str],
+    label: int,
     name: str,
-    target: object,
     notes: list[str],
-) -> Iterator[Line]:
-    tail: list[Line] = []
-    while chunk := list(islice(lines, HEAD)):
-        tail += chunk
-        yield from tail[:-FOOT]
-        tail = tail[-FOOT:]
-    rows, label, end = [*sample, *(row for _, row in tail)], _place(names, target), len(tail)
-    while end > 1 and _is_footer(tail[end - 1][1], rows, _extent(names), label):
-        end -= 1
-    if end < len(tail):
-        notes.append(f"Skipped {name} from line {tail[end][0]} on, as totals or a footnote.")
-    yield from tail[:end]
-
-
-def _is_footer(row: list[str], rows: list[list[str]], width: int, label: int) -> bool:
-    first, word = next((i, cell) for i, cell in enumerate(row) if cell)
-    for place in (first, label):  # a row of data shares its label, or its first cell, with others
-        cell = row[place : place + 1]
-        if any(cell) and any(
-            other is not row and other[place : place + 1] == cell for other in rows
-        ):
-            return False
-    alone = _extent(row) == 1 and (len(row) < width or (width > 2 and " " in word))
-    return alone or (first < 2 and bool(TOTAL.fullmatch(key(word).rstrip(":"))))
-
-
-def _fitted(
-    lines: Iterator[Line], names: list[str], name: str, target: object, notes: list[str]
-) -> Iterator[list[str]]:
-    """Rows as long as the header. Any other may have its cells in the wrong columns.
-
-    A few such rows lose their labels, and so are listed but not used. More mean a wrong reading.
-    """
-    width, named, label = len(names), _extent(names), _place(names, target)
-    ragged: list[tuple[int, int]] = []
-    count = 0
-    for number, row in lines:
-        if len(row) != width:
-            if row[0].startswith("#") and len(row) < named:
-                continue
-            fits, cells = len(row) >= named and _extent(row) <= width, len(row)
-            row = (row + [""] * width)[:width]
-            if not fits:
-                ragged.append((number, cells))
-                row[label] = ""
-        if row != names:  # files joined end to end repeat their header
-            count += 1
-            yield row
-    if ragged:
-        cause = f"Line {ragged[0][0]} of {name} has {ragged[0][1]} cells, not {named}"
-        if len(ragged) > max(2, 0.01 * count):
+) -> pd.DataFrame:
+    """Skips what is no data. A few uneven lines lose their labels, and more stop the run."""
+    named, labels = _extent(names), cells.iloc[:, label]
+    hashed = flags(cells[0].str.match(r"#(\s|#|$)")) | (
+        flags(cells[0].str.startswith("#")) & (lengths == 1)
+    )
+    repeated = flags(cells[0] == names[0]) & flags(labels == names[label])
+    repeated[repeated] = (cells[repeated] == names).all(axis=1) if repeated.any() else False
+    reasons = {"comments": hashed & (lengths < named), "repeated headers": repeated}
+    reasons["totals or footnotes"] = _totals(cells, lengths, named, label)
+    kept = np.ones(len(cells), bool)
+    for reason, rows in reasons.items():
+        if len(skipped := numbers[rows & kept]):
+            notes.append(
+                f"Lines of {name} skipped as {reason}: {len(skipped):,}, from line {skipped[0]}."
+            )
+        kept &= ~rows
+    if (uneven := kept & ((lengths < named) | (lengths > len(names)))).any():
+        cause = f"Line {numbers[uneven][0]} of {name} has {lengths[uneven][0]} cells, not {named}"
+        if (count := uneven.sum()) > max(2, 0.01 * len(cells)):
             raise InputError(
-                f"{cause}, and {len(ragged) - 1:,} more lines are uneven too: add the missing "
+                f"{cause}, and {count - 1:,} more lines are uneven too: add the missing "
                 "cells, quote those that hold a separator, or set data.separator."
             )
-        more = f" So do {len(ragged) - 1:,} more uneven lines." if len(ragged) > 1 else ""
-        notes.append(f"{cause}, so it counts as having no label.{more}")
+        notes.append(f"{cause}, so it counts as having no label. Uneven lines: {count:,}.")
+        cells[labels.name] = labels.mask(uneven, "")
+    return cells if kept.all() else cells[kept].reset_index(drop=True)
 
 
-def _frame(rows: Iterator[list[str]], names: list[str], name: str) -> pd.DataFrame:
-    pieces: list[list[pa.Array]] = []
-    count = 0
-    while chunk := list(islice(rows, max(500, CHUNK // len(names)))):
-        count += len(chunk)
-        check_size(name, count, len(names))
-        pieces.append([pa.array(column, pa.large_string()) for column in zip(*chunk, strict=True)])
-    if not pieces:
-        raise InputError(f"{name} has a header but no rows: check that the export finished.")
-    columns = [pd.arrays.ArrowStringArray(pa.chunked_array(c)) for c in zip(*pieces, strict=True)]
-    kept = {i: c for i, c in enumerate(columns) if names[i] or (c != "").any()}
-    return pd.DataFrame(kept, copy=False).set_axis([names[i] for i in kept], axis=1)
+def _totals(cells: pd.DataFrame, lengths: Ints, named: int, label: int) -> Bools:
+    """Totals anywhere, and averages and footnotes at the end. A row of data shares its label."""
+    words = cells[0].mask(cells[0] == "", cells.get(1, "")).str.lower()
+    labels, total = cells.iloc[:, label], np.zeros(len(cells), bool)
+    shared = flags(labels != "") & labels.duplicated(keep=False).to_numpy()
+    # "Total Recall" and "Total" may be names, but then their rows are full or their names recur.
+    if (likely := flags(words.str.fullmatch(f"{TOTAL}|totals? .*|.* total")) & ~shared).any():
+        once = flags(words[likely].str.fullmatch(TOTAL) & ~words[likely].duplicated(keep=False))
+        total[likely] = once | flags((cells[likely].iloc[:, :named] == "").any(axis=1))
+    total |= flags(words.str.fullmatch(SUBTOTAL)) & ~(shared & (label == 0))
+    for i in range(len(cells) - 1, max(len(cells) - FOOT, 0), -1):
+        word, row = words.iloc[i], cells.iloc[i].tolist()
+        alone = _extent(row) == 1 and (lengths[i] < named or (named > 2 and " " in word))
+        summary = alone or word.rstrip(":") in ("sum", "average", "mean")
+        total[i] |= summary and not shared[i] and (words == word).sum() == 1
+        if not total[i]:
+            break
+    return total
 
 
 def _place(names: list[str], target: object) -> int:
@@ -210,4 +196,4 @@ def _place(names: list[str], target: object) -> int:
 
 def _extent(row: list[str]) -> int:
     """A row's length without its empty end."""
-    return next((i for i in range(len(row), 0, -1) if row[i - 1]), 0)
+    return next((i for i in range(len(row), 0, -1) if row[i - 1].strip()), 0)

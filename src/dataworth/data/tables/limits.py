@@ -3,21 +3,34 @@
 from dataworth.errors import InputError
 
 BYTES = 2_000_000_000  # of a file, unpacked
+EXPANSION, FREE_BYTES = (
+    200,
+    200_000_000,
+)  # past this size, a file may unpack to that many times its own
 ROWS = 5_000_000
 COLUMNS = 25_000
 CELLS = 500_000_000  # rows times columns, before and after encoding: 2 GB of float32
+EMPTY_CELLS = 20_000_000  # between the first and the last filled cell of a workbook's sheet
 CLASSES = 1_000
+SPLIT = "split it, and give each part to method=mislabel, which scales best"
 
 
 def check_size(name: str, rows: int, columns: int) -> None:
     if columns > COLUMNS:
         raise InputError(
-            f"{name} has {columns:,} columns and the limit is {COLUMNS:,}: keep fewer, or give "
-            "a sparse matrix or a LIBSVM file."
+            f"{name} has at least {columns:,} columns and the limit is {COLUMNS:,}: keep fewer, "
+            "or give a sparse matrix or a LIBSVM file."
         )
     if rows > ROWS or rows * columns > CELLS:
+        limit = f"{ROWS:,} rows" if rows > ROWS else f"{CELLS:,} cells, at {columns:,} columns"
+        raise InputError(f"{name} has at least {rows:,} rows, past the limit of {limit}: {SPLIT}.")
+
+
+def check_bytes(name: str, unpacked: int, stored: int | None = None) -> None:
+    if unpacked > BYTES:
+        raise InputError(f"{name} holds more than {BYTES / 1e9:g} GB, the limit: {SPLIT}.")
+    if stored and unpacked > max(FREE_BYTES, EXPANSION * stored):
         raise InputError(
-            f"{name} has at least {rows:,} rows of {columns:,} columns, past the limit of "
-            f"{ROWS:,} rows or {CELLS:,} cells: split it, and give each part to method=mislabel, "
-            "which scales best."
+            f"{name} unpacks to more than {EXPANSION} times its size, the limit for a packed "
+            "file: check what it holds, and give it unpacked."
         )

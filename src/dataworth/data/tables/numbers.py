@@ -1,98 +1,140 @@
-"""Numbers as people write them: `1,234.5`, `1.234,5`, `(12)`, `$ 12` or `12 kg`."""
+"""Numbers as people write them: `1,234.5`, `1.234,5`, `(12)`, `$ 12`, `12 kg` or `75:30`."""
 
+import re
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Literal
+from functools import lru_cache
+from typing import Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dataworth.arrays import Floats
+from dataworth.arrays import Bools, Floats
 from dataworth.data.tables.column import Column, flags
+from dataworth.data.tables.options import Decimal
 from dataworth.errors import InputError
 
-Decimal = Literal["point", "comma"]
-
-MONEY = r"(?:[$€£¥₹₩₽]|us\$|r\$|usd|eur|gbp|chf)"
-UNIT = r"^.*\d\.? ?([%°$€£¥₹]|°?[a-zμ]{1,8}(?:/[a-z]{1,3})?\.?)$"
+MONEY = r"[$€£¥₹₩₽]|us\$|r\$|usd|eur|gbp|chf|jpy"
+SYMBOLS = {"us$": "$", "usd": "$", "eur": "€", "gbp": "£", "jpy": "¥"}
+UNIT = rf"{MONEY}|[%°]|°?[a-zμ]{{1,8}}(?:/[a-z]{{1,3}})?"
+QUANTITY = (
+    rf"^(?P<sign>[+-]?)(?P<before>{MONEY})? ?"
+    rf"(?P<digits>[+-]?[\d.,' \x{{2019}}]*\d(?:e[+-]?\d+)?|inf)(?:inity|\.)? ?(?P<after>{UNIT})?\.?$"
+)
+DURATION = r"\d+(:[0-5]\d){1,2}([.,]\d+)?"
+TIME_OF_DAY = r"([01]?\d|2[0-3]):\d\d(:\d\d([.,]\d+)?)?|24:00(:00)?"
 
 
 @dataclass(frozen=True)
-class Habits:
-    """How one file writes what a single cell may leave in doubt. None if nothing tells."""
+class NumberFormat:
+    """How the pool writes a column's numbers. Other files are read in the same way."""
 
-    decimal: Decimal | None = "point"
-    day_first: bool | None = None
+    decimal: Decimal | None  # None if nothing tells
+    unit: str  # ":" for durations
+
+    @classmethod
+    def fit(cls, column: Column) -> Self:
+        options = column.options
+        usual = options.decimal or options.file_decimal
+        if _plain(column, usual) is not None:
+            return cls(usual, "")
+        timed = column.matches(DURATION)
+        if column.rows(timed) > column.filled / 2 and (timed & ~column.matches(TIME_OF_DAY)).any():
+            return cls(None, ":")
+        point, comma, units = _readings(column)
+        decimal = options.decimal or _proven_decimal(column, point, comma) or usual
+        return cls(decimal, _usual_unit(column, units))
+
+    def read(self, column: Column, sure: bool = True) -> Floats:
+        """Each distinct cell's number, or NaN. Unless `sure`, one in doubt takes either reading."""
+        if self.unit == ":" and not column.numeric:
+            parts = column.words.where(column.matches(DURATION), "nan").str.replace(",", ".")
+            return np.array([np.polyval(list(map(float, p.split(":"))), 60) for p in parts])
+        values, bare = _plain(column, self.decimal), np.ones(len(column.distinct), bool)
+        if values is None:
+            point, comma, units = _readings(column)
+            decimal, doubt = (
+                self.decimal or _proven_decimal(column, point, comma),
+                _doubt(point, comma),
+            )
+            if sure and decimal is None and doubt.any():
+                raise InputError(
+                    f"Column {column.name!r} has {column.example(doubt)}, which may be a fraction "
+                    "or thousands: say which with data.decimal=point or data.decimal=comma."
+                )
+            values, other = (comma, point) if decimal == "comma" else (point, comma)
+            if not column.options.decimal and not (decimal and doubt.any()):
+                values = np.where(np.isnan(values), other, values)  # no cell can be misread
+            bare = flags(units == "")
+            fits = bare | flags(units == (self.unit or _usual_unit(column, units)))
+            values = np.where(fits, values, np.nan)
+        if self.unit == "%" and not (np.abs(values[bare]) > 1).any():
+            values[bare] *= 100  # 0.9 among percentages
+        return values if column.options.missing is None else np.where(column.gap, np.nan, values)
 
 
-def decimal_of(words: pd.Series, separator: str | None) -> Decimal | None:
+def file_decimal(sample: Column, separator: str | None) -> Decimal | None:
     """The decimal sign that a file's cells prove, or that its separator implies."""
-    point, comma = (np.isfinite(reading) for reading in _readings(words))
-    if point.sum() != comma.sum():
-        return "comma" if comma.sum() > point.sum() else "point"
-    if separator in (None, "comma"):
-        return "point"
-    with_commas = (point & flags(words.str.contains(","))).any()
-    return None if separator == "semicolon" or with_commas else "point"
+    point, comma, _ = _readings(sample)
+    with_commas = (_doubt(point, comma) & sample.matches(".*,.*")).any()
+    plain = separator in (None, "comma") or (separator != "semicolon" and not with_commas)
+    return _proven_decimal(sample, point, comma) or ("point" if plain else None)
 
 
-def numbers(column: Column, habits: Habits, sure: bool = True) -> Floats:
-    """Each distinct cell's number, or NaN. Unless `sure`, a cell in doubt takes either reading."""
-    if column.typed:
-        return column.distinct.to_numpy(np.float64, na_value=np.nan)
-    if habits.decimal == "point" and (plain := _plain(column.distinct)) is not None:
-        return plain
-    point, comma = _readings(_bare(column))
+def _proven_decimal(column: Column, point: Floats, comma: Floats) -> Decimal | None:
+    """The sign that most cells prove, unless they are so few that they may be slips."""
     lead = column.rows(np.isnan(comma)) - column.rows(np.isnan(point))
-    decimal = "point" if lead > 0 else "comma" if lead < 0 else habits.decimal
-    in_doubt = (point != comma) & np.isfinite(point) & np.isfinite(comma)
-    if sure and decimal is None and in_doubt.any():
-        raise InputError(
-            f"Column {column.name!r} has {column.example(in_doubt)}, which may be a fraction or "
-            "thousands: say which with data.decimal=point or data.decimal=comma."
-        )
-    usual, other = (comma, point) if decimal == "comma" else (point, comma)
-    return np.where(np.isnan(usual), other, usual)
-
-
-def _plain(cells: pd.Series) -> Floats | None:
-    """The quick way, for a column of nothing but numbers as programs write them."""
-    if not isinstance(cells.dtype, pd.StringDtype):
+    doubtful = column.rows(_doubt(point, comma))
+    if abs(lead) < max(1, min(doubtful, max(3, 0.05 * doubtful))):
         return None
-    try:
-        return pc.cast(pa.array(cells), pa.float64()).to_numpy(zero_copy_only=False).copy()
-    except pa.ArrowInvalid:
-        return None
+    return "point" if lead > 0 else "comma"
 
 
-def _bare(column: Column) -> pd.Series:
-    """The cells without their currency or unit, and with the minus sign in front."""
-    words = column.words.str.lower().str.replace("[\u2212\u2013]", "-", regex=True)
+def units_of(column: Column) -> pd.Series:
+    """Each distinct cell's currency or unit, or an empty text."""
+    return _readings(column)[2]
+
+
+def _doubt(point: Floats, comma: Floats) -> Bools:
+    return (point != comma) & np.isfinite(point) & np.isfinite(comma)
+
+
+def _usual_unit(column: Column, units: pd.Series) -> str:
+    """Among bare numbers the "k" of "5k" is no unit, and nor is "g" among kilograms."""
+    counts = pd.Series(column.counts).groupby(units).sum().drop("", errors="ignore")
+    unit = str(counts.idxmax()) if len(counts) else ""
+    symbol = re.fullmatch(f"%|{MONEY}", unit)
+    return unit if symbol or (unit and counts.max() >= 0.8 * column.filled) else ""
+
+
+def _plain(column: Column, decimal: Decimal | None) -> Floats | None:
+    """The quick way, for stored numbers and for a column of them as programs write them."""
+    if column.numeric:
+        return column.distinct.to_numpy(np.float64, na_value=np.nan, copy=True)
+    if decimal == "point" and isinstance(column.distinct.dtype, pd.StringDtype):
+        with suppress(pa.ArrowInvalid):
+            return np.array(pc.cast(pa.array(column.distinct), pa.float64()), np.float64)
+    return None
+
+
+@lru_cache(maxsize=1)  # a column's kind, format and features are found one after another
+def _readings(column: Column) -> tuple[Floats, Floats, pd.Series]:
+    """The numbers if the decimal sign is a point, those if it is a comma, and their units."""
+    words = column.words.str.replace("[\u2212\u2013]", "-", regex=True)
     words = words.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
-    words = words.str.replace(rf"^([+-]?){MONEY} ?", r"\1", regex=True)
-    with_unit = flags(words.str.fullmatch(UNIT))
-    if with_unit.any():
-        units = words.str.replace(UNIT, r"\1", regex=True).where(with_unit)
-        usual = flags(units == pd.Series(column.counts).groupby(units).sum().idxmax())
-        # Among bare numbers, the "k" of "5k" is no unit, and nor is "g" among kilograms.
-        if column.rows(usual) >= 0.8 * column.filled:
-            words = words.mask(usual, words.str.replace(r"^(.*\d)\D*$", r"\1", regex=True))
-    return words.str.replace(rf" ?{MONEY}$", "", regex=True)
-
-
-def _readings(words: pd.Series) -> tuple[Floats, Floats]:
-    """The numbers if the decimal sign is a point, and if it is a comma."""
-    readings = []
+    sign, before, digits, after = (
+        pd.Series(part, dtype="string[pyarrow]").fillna("")
+        for part in pc.extract_regex(pa.table([words], ["w"])[0], QUANTITY).flatten()
+    )
+    readings, signed = [], sign + digits
     for point, thousands in (("\\.", "[, '\u2019]"), (",", "[. '\u2019]")):
-        # In India, digits above the thousands go in pairs.
-        grouped = rf"[1-9]\d{{0,2}}({thousands}\d{{3}})+|[1-9]\d?(,\d\d)+,\d{{3}}"
-        if point == ",":
-            grouped = grouped.rpartition("|")[0]
-        body = rf"(({grouped}|\d+)({point}\d*)?|{point}\d+)([eE][+-]?\d+)?"
-        fits = flags(words.str.fullmatch(rf"[+-]?(?:{body}|inf|infinity)"))
-        digits = words[fits].str.replace(thousands, "", regex=True).str.replace(",", ".")
-        reading = np.full(len(words), np.nan)
-        reading[fits] = pc.cast(pa.array(digits), pa.float64()).to_numpy()
-        readings.append(reading)
-    return readings[0], readings[1]
+        grouped = rf"[1-9]\d{{0,2}}({thousands}\d{{3}})+"
+        grouped += r"|[1-9]\d?(,\d\d)+,\d{3}" * (point != ",")  # in India, lakhs go in pairs
+        body = rf"(({grouped}|\d+)({point}\d*)?|{point}\d+)(e[+-]?\d+)?"
+        fits = flags(signed.str.fullmatch(rf"[+-]?(?:{body}|inf)"))
+        plain = signed[fits].str.replace(thousands, "", regex=True).str.replace(",", ".")
+        readings.append(np.full(len(words), np.nan))
+        readings[-1][fits] = pc.cast(pa.array(plain), pa.float64()).to_numpy()
+    return readings[0], readings[1], (before + after).replace(SYMBOLS)

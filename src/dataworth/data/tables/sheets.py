@@ -1,6 +1,8 @@
 """Workbooks: which sheet holds the table, and its cells as text."""
 
 import io
+import re
+import zipfile
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
@@ -14,13 +16,19 @@ from python_calamine import (
     SheetTypeEnum,
 )
 
-from dataworth.data.tables.layout import Line, Table, key, laid_out
+from dataworth.data.tables import limits
+from dataworth.data.tables.layout import Line, Table, find_table, key
+from dataworth.data.tables.options import Options
+from dataworth.data.tables.packed import ZIP, readable
 from dataworth.errors import InputError, first_line, unknown
 
+FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[vif]')
+TOO_SPARSE = "delete the cells that lie far from the table, or save the table as CSV"
 
-def from_workbook(
-    content: bytes, name: str, target: object, header: bool | None, sheet: str | int | None
-) -> Table:
+
+def read_workbook(content: bytes, name: str, options: Options) -> Table:
+    sheet = options.sheet
+    _check_extent(content, name)
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
         titles = [s.name for s in book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
@@ -30,11 +38,10 @@ def from_workbook(
         wanted = titles if sheet is None else [str(sheet)]
         sheets = [book.get_sheet_by_name(title, load_merged_cells=merges) for title in wanted]
     except CalamineError as error:
-        raise InputError(
-            f"{name} cannot be read ({first_line(error)}): save it again, without a password."
-        ) from error
+        fix = TOO_SPARSE if "limit" in str(error) else "save it again, without a password"
+        raise InputError(f"{name} cannot be read ({first_line(error)}): {fix}.") from error
     tables = [s for s in sheets if s.height > 1 and s.width > 1]
-    fits = [_fit(s, target) for s in tables]
+    fits = [_fit(s, options.target) for s in tables]
     fitting = [s for s, fit in zip(tables, fits, strict=True) if fit == max(fits)]
     if not fitting:
         raise InputError(f"{name} has no sheet with a table in it: check that it was saved.")
@@ -43,10 +50,26 @@ def from_workbook(
             f"{name} has a table on each of {', '.join(repr(s.name) for s in fitting)}: "
             "choose one with data.sheet=NAME."
         )
-    table = laid_out(_lines(fitting[0]), name, target, header, None)
+    table = find_table(_lines(fitting[0]), name, options, None)
     if len(titles) > 1:
         table.notes.insert(0, f"Read the sheet {fitting[0].name!r} of {name}.")
     return table
+
+
+def _check_extent(content: bytes, name: str) -> None:
+    """A sheet is loaded as one rectangle, so a single far cell can take gigabytes."""
+    if not content.startswith(ZIP):
+        return
+    with readable(name), zipfile.ZipFile(io.BytesIO(content)) as archive:
+        small = (m for m in archive.infolist() if "sheets/" in m.filename and m.file_size < 5e7)
+        for cells in filter(None, (FILLED_CELL.findall(archive.read(m)) for m in small)):
+            letters = max((column for column, _ in cells), key=lambda c: (len(c), c))
+            width = sum((code - 64) * 26**i for i, code in enumerate(reversed(letters)))
+            if (height := int(cells[-1][1])) * width - len(cells) > limits.EMPTY_CELLS:
+                raise InputError(
+                    f"{name} has a sheet that reaches to {letters.decode()}{height}, past the "
+                    f"limit of {limits.EMPTY_CELLS:,} empty cells: {TOO_SPARSE}."
+                )
 
 
 def _fit(sheet: CalamineSheet, target: object) -> tuple[bool, bool]:
