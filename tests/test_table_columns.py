@@ -1,6 +1,5 @@
 """What each column is taken for, and the features that it gets."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,6 +113,7 @@ def test_unique_words_are_text_if_there_is_nothing_else():
         ("event_time", [1_700_000_000 + i**4 for i in range(N)], "date"),
         ("Reynolds number", [3000 + i**3 for i in range(N)], "number"),
         ("invoice no", range(1001, 1001 + N), "identifier"),
+        ("patient_nbr", [3000 + (i % 30) ** 3 for i in range(N)], "identifier"),
         ("revenue", [410_000_000 + i**5 for i in range(N)], "number"),
         ("release", ["1.1", "1.10", "1.2", "1.3"] * 10, "category"),
         ("paid", range(100, 100 + 7 * N, 7), "number"),
@@ -205,6 +205,8 @@ def test_units_and_durations(cells, truth):
 def test_mixed_currencies_name_their_column():
     with pytest.raises(InputError, match="'x' mixes currencies"):
         features([f"{'$¥€'[i % 3]}{100 + i}" for i in range(N)])
+    with pytest.raises(InputError, match="'x' holds numbers that differ in unit"):
+        features([f"{100 + i} {('SEK', 'NOK')[i % 2]}" for i in range(N)])
     assert "'¥5' in row 40" in features([*(f"${i % 9}" for i in range(N)), "¥5"])[1]
 
 
@@ -238,6 +240,7 @@ def test_a_placeholder_is_a_named_gap(wild):
 
 def test_a_long_tail_is_no_placeholder():
     assert features(np.random.default_rng(0).lognormal(0, 2, 2000).tolist())[0].shape[1] == 1
+    assert features([0] * N + [3, 255])[0].shape[1] == 1
 
 
 def test_words_are_not_cut_at_vowel_signs():

@@ -84,6 +84,7 @@ FORMS = {
     "feather": lambda: arrow(pa.ipc.new_file),
     "arrow stream": lambda: arrow(pa.ipc.new_stream),
     "zstd": lambda: pa.compress(text().encode(), "zstd", asbytes=True),
+    "fenced json": lambda: f"```\n{FORMS['json lines']()}```\n",
     "json records": lambda: CLEAN.to_json(orient="records", date_format="iso", indent=1),
     "json lines": lambda: CLEAN.to_json(orient="records", lines=True, date_format="iso"),
     "workbook": lambda: workbook(key=pd.DataFrame({"name": list(CLEAN), "is": "?"}), data=CLEAN),
@@ -169,7 +170,7 @@ REFUSALS = {
     "cannot be read": lambda: read(gzip.compress(text().encode())[:-20]),
     "no column to learn from": lambda: read(text(CLEAN[["customer", "Résilié"]])),
     "data.kinds.city": lambda: read(text(), kinds={"city": "town"}),
-    "needs a column of text": lambda: read(text(), drop="comment", embed="a/model"),
+    "no column of text for data.embed": lambda: read(text(), drop="comment", embed="a/model"),
     "is not a file": lambda: load("table", path="missing.csv", target="y"),
 }
 
@@ -214,7 +215,7 @@ def test_no_text_crashes_the_reader(tmp_path_factory, content):
         ("cp1252", "très café élevé"),
         ("cp1252", "£a 5°x"),
         ("cp1253", "Αθήνα Πάτρα Βόλος"),
-        ("cp1254", "evet hayır Muğla"),
+        ("cp1254", "evet hay\u0131r Muğla"),
         ("cp932", "東京 大阪 さいたま"),
         ("cp949", "서울 부산 대구"),
     ],

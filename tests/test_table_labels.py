@@ -1,6 +1,5 @@
 """Labels, categories and sources: which are one, and which task they pose."""
 
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -97,7 +96,8 @@ def test_no_merge_goes_unlisted(counts):
 
 def test_a_word_taken_for_a_gap_is_named_with_its_setting():
     labels = ["yes", "no", "NA"] * 8
-    assert "'NA' in row 2 counts as no label (8 rows)" in notes_of(labelled(labels))
+    assert "'NA' (8) for no label (data.missing=[]" in notes_of(labelled(labels))
+    assert "'NA' (8) for no source" in notes_of(read(CLEAN[:24].assign(by=labels), group="by"))
     assert labelled(labels, missing=[]).labels.tolist() == labels
     assert labelled(labels, missing=["no"]).classes.tolist() == ["NA", "yes"]
 

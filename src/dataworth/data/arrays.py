@@ -20,6 +20,7 @@ def arrays(path: str | None, group: str | None, task: Task | None) -> Dataset:
     file = existing_file("data.path", path)
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
+            assert stored.zip is not None
             check_bytes(file.name, sum(member.file_size for member in stored.zip.infolist()))
             # A misspelt X_valid would silently change what the values mean.
             for key in stored.keys() - {*KEYS, group}:

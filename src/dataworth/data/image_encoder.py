@@ -7,6 +7,7 @@ import numpy as np
 
 from dataworth.arrays import Array
 from dataworth.data import images
+from dataworth.data.embed import embed_files
 from dataworth.errors import InputError
 
 
@@ -31,7 +32,7 @@ class ImageEncoder:
 
     def transform(self, paths: list[str]) -> Array:
         if self.embed:
-            return images.embed_files(paths, images.read_image, self.embed, self.size)
+            return embed_files(paths, images.read_image, self.embed, self.size)
         channels, height, width = self.shape
         detail = 2 * max(height, width)
         pixels = np.stack([images.read_image(path, (height, width), detail) for path in paths])

@@ -16,7 +16,10 @@ def load(spec: catalog.Spec, task: Task | None = None, **options: Any) -> Datase
     """Read, draw rows if it is a named set, and corrupt. `task` is what the learner expects."""
     named = {"name": spec} if isinstance(spec, str) else spec
     choice = catalog.choose("data", {**named, **options})
-    given = choice.options | {"task": choice.options.get("task") or task, "name": choice.name}
+    given: dict[str, Any] = choice.options | {
+        "task": choice.options.get("task") or task,
+        "name": choice.name,
+    }
     check("data.seed", given["seed"], Natural)
     steps: tuple[Callable[..., Any], ...] = (choice.target, draw, corrupt)
     read, drawn, spoilt = (_options_of(step, given) for step in steps)
@@ -34,6 +37,7 @@ def load(spec: catalog.Spec, task: Task | None = None, **options: Any) -> Datase
 def _options_of(step: Callable[..., Any], given: dict[str, Any]) -> dict[str, Any]:
     """The options that `step` names, or all of them if it takes `**settings`."""
     names = inspect.signature(step).parameters
-    options = {name: value for name, value in given.items() if name in names or "settings" in names}
+    takes_all = str(names.get("settings")).startswith("**")
+    options = {name: value for name, value in given.items() if name in names or takes_all}
     check_all("data.", options, step)
     return options

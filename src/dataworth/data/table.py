@@ -19,7 +19,7 @@ def table(
     if path is None:
         raise InputError("data=table needs a file: add data.path=FILE data.target=COLUMN.")
     given = zip(SETTINGS, (path, valid_path, test_path), strict=True)
-    paths = {role: table_path(SETTINGS[role], p) for role, p in given if p or role == "pool"}
+    paths = {role: table_path(SETTINGS[role], str(p)) for role, p in given if p or role == "pool"}
     settings = {f.name: settings[f.name] for f in fields(Options) if f.name in settings}
     check_all("data.", settings, Options)
 
@@ -39,4 +39,4 @@ def table(
 def table_path(setting: str, path: str) -> Path:
     """A file that exists, or a folder of Parquet files."""
     folder = Path(path).expanduser()
-    return folder if any(folder.glob("**/*.parquet")) else existing_file(setting, path)
+    return folder if path and any(folder.glob("**/*.parquet")) else existing_file(setting, path)

@@ -44,12 +44,9 @@ def price_file(valuer: Valuer, path: str | Path) -> Valuation:
         return _price_table(valuer, encoder, table)
     if isinstance(encoder, ImageEncoder):
         X, folders, ids = encoder.read(path, notes)
-        classes = {family(name): name for name in valuer.classes or []}
-        y = [
-            f if f in (valuer.classes or []) else classes.get(family(f), f)
-            for f in folders.tolist()
-        ]
-        return _priced(valuer, X, np.array(y), ids, notes)
+        spelt = {spell(name): name for spell in (family, str) for name in valuer.classes or []}
+        labels = [spelt.get(name, spelt.get(family(name), name)) for name in folders.tolist()]
+        return _priced(valuer, X, np.array(labels), ids, notes)
     if isinstance(encoder, SparseEncoder) and encoder.libsvm:
         return price_rows(
             valuer, *read_libsvm(existing_file("price.path", str(path)), encoder.width)

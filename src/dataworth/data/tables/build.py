@@ -11,7 +11,7 @@ from dataworth.arrays import Array, Ints
 from dataworth.data.dataset import NO_GROUP, Dataset, Rows, Unlabelled
 from dataworth.data.tables.column import Column
 from dataworth.data.tables.dates import proven_day_first
-from dataworth.data.tables.labels import Classes, Levels, Targets, fit_labels
+from dataworth.data.tables.labels import Classes, Levels, Targets, fit_labels, note_gap_words
 from dataworth.data.tables.layout import Table
 from dataworth.data.tables.limits import check_size
 from dataworth.data.tables.numbers import file_decimal
@@ -112,6 +112,7 @@ def _groups(pool: Columns, rows: Ints, notes: list[str]) -> Array | None:
         return None
     column = pool.column(pool.find("data.group", pool.options.group), rows)
     names = Levels.fit(column, notes).transform(column, notes)
+    note_gap_words(column, names, "source", notes)
     if column.distinct.dtype.kind in "biuf" and not column.gap.any():
         return np.array(column.distinct.tolist())[column.codes]
     return np.array([name.strip() or NO_GROUP for name in names])[column.codes]

@@ -90,17 +90,19 @@ class Column:
     def example(self, which: Bools) -> str:
         """The first of these cells and its row, for a message."""
         first = which.argmax()
-        return f"{self.spellings[first][:40]!r} in row {self.cells.index[(self.codes == first).argmax()]}"
+        row = self.cells.index[(self.codes == first).argmax()]
+        return f"{self.spellings[first][:40]!r} in row {row}"
 
     def tame_range(self, values: Floats) -> tuple[float, float]:
-        """Bounds that leave out a few placeholders such as 999999999, and are otherwise infinite."""
+        """Bounds that leave out a few placeholders such as 999999999, or else infinite ones."""
         read = np.isfinite(values)
         if self.options.missing is None and (rows := self.rows(read)) >= 20:
             median = np.median(np.repeat(values[read], self.counts[read]))
             distance = np.abs(values - median)
-            farthest = np.unique(distance[read])[::-1][:6]
-            for outer, inner in reversed(list(pairwise(farthest))):
-                if outer > WILD * inner > 0 and self.rows(distance >= outer) <= 0.1 * rows:
+            for inner, outer in pairwise(np.unique(distance[read])[-6:]):
+                # In a column that is nearly all zeros, the large cells are the signal.
+                varying = self.rows((distance > 0) & (distance <= inner))
+                if outer > WILD * inner and self.rows(distance >= outer) <= 0.1 * rows <= varying:
                     return median - WILD * inner, median + WILD * inner
         return -np.inf, np.inf
 

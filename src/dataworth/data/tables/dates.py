@@ -1,6 +1,7 @@
 """Dates and times in their many spellings, as days since 1970."""
 
 import functools
+import re
 import warnings
 
 import numpy as np
@@ -12,11 +13,12 @@ from dataworth.arrays import Floats
 from dataworth.data.tables.column import Column
 from dataworth.errors import InputError
 
-CLOCK = r"(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?))?)"
+ZONE = r"(?: ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?))?"
+CLOCK = rf"(?P<time>\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?{ZONE})"
 TIME = rf"(?:(?:,? |t){CLOCK})?"
 YEAR, LONG_YEAR = r"(?P<year>\d{4}|\d\d)", r"(?P<year>(?:1[6-9]|2[01])\d\d)"
-MONTH, DAY = r"(?P<month>[\pL\pM]{3,})\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
-WEEKDAY, LINK = r"(?:\pL{2,}\.?,? )?", r",?(?: de |[ /-])?"
+MONTH, DAY = r"(?P<month>[^\d ,./:-]{3,})\.?", r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
+WEEKDAY, LINK = r"(?:[^\d ,./:-]{2,}\.?,? )?", r",?(?: de |[ /-])?"
 FORMS = (
     rf"{LONG_YEAR}[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?{TIME}",
     rf"{LONG_YEAR}[-/](?P<month>0[1-9]|1[0-2])",
@@ -29,15 +31,9 @@ FORMS = (
     rf"{LONG_YEAR}[ /-]{MONTH}[ /-]{DAY}{TIME}",
     CLOCK,
 )
-PARTS = {
-    "year": "1970",
-    "month": "1",
-    "day": "1",
-    "first": "0",
-    "second": "0",
-    "dot": "",
-    "time": "",
-}
+ANY = re.sub(r"\?P<\w+>", "?:", "|".join(FORMS))
+PARTS = {"year": "1970", "month": "1", "day": "1"}  # for a form that leaves them out
+PARTS |= {"first": "0", "second": "0", "dot": "", "time": ""}
 MONTHS = pd.date_range("2001", periods=12, freq="MS").month_name().str.lower().tolist()
 PIVOT = "40"  # two-digit years are 1940 to 2039
 # Days in a spreadsheet, and seconds and milliseconds since 1970: the range, and the day of a cell.
@@ -46,8 +42,9 @@ EPOCH, ONE_DAY = pd.Timestamp(0, tz="UTC", unit="s"), pd.Timedelta(days=1)
 
 
 def are_dates(column: Column) -> bool:
-    least, parts = 0.7 * column.filled, _parts(column)
-    if column.counts[parts.index].sum() < least or parts.month.nunique() > 60:
+    least = 0.7 * column.filled
+    # The patterns come first, because parsing what is no date is slow.
+    if column.rows(column.matches(ANY)) < least or _parts(column).month.nunique() > 60:
         return False
     return any(column.rows(~np.isnan(days(column, order))) >= least for order in (True, False))
 
@@ -110,7 +107,7 @@ def days(column: Column, day_first: bool | None) -> Floats:
 @functools.lru_cache(maxsize=1)  # a column's kind, order and features are found one after another
 def _parts(column: Column) -> pd.DataFrame:
     """A row of `PARTS` for each distinct cell that looks like a date, under the cell's position."""
-    words, frames = column.words[column.matches(r".*\d\d.*")], []
+    words, frames = column.words, []
     for form in FORMS:
         matched = pc.extract_regex(pa.table([words], ["w"])[0], f"^{form}$").combine_chunks()
         fits = np.array(matched.is_valid(), bool)

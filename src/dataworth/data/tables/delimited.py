@@ -19,7 +19,8 @@ ENCODINGS = [
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp874", "cp932", "cp949", "cp950", "gb18030", *(f"cp125{page}" for page in range(9))),
 ]
-WESTERN_PRIOR = 0.018  # on a few names or a lone "£", chardet's favourite is a matter of chance
+# On a few names or a lone "£", chardet's scores are chance, so how common a page is counts too.
+PRIOR = {"Windows-1252": 0.01, "Windows-1257": -0.01}
 # In order of preference: a comma or a space may be part of a value, and a tab hardly ever is.
 SEPARATORS = {"tab": "\t", "semicolon": ";", "pipe": "|", "comma": ",", "space": " "}
 
@@ -51,7 +52,7 @@ def _detect_encoding(content: bytes, name: str) -> str:
     words = (word for word in re.split(rb"[\s,;]", content[:20_000_000]) if not word.isascii())
     guesses = chardet.detect_all(b" ".join(dict.fromkeys(words)), ignore_threshold=True, **choices)
     odds = {str(g["encoding"]): g["confidence"] for g in guesses}
-    best = max(odds, key=lambda page: odds[page] + WESTERN_PRIOR * ("1252" in page))
+    best = max(odds, key=lambda page: odds[page] + PRIOR.get(page, 0))
     return encoding if best in ("None", "ascii", "utf-8") else best
 
 

@@ -3,11 +3,11 @@
 `transform` gives (distinct cells, width) features, so that copies of a cell stay exact copies.
 """
 
-import unicodedata
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
+from unicodedata import normalize
 
 import numpy as np
 
@@ -166,8 +166,8 @@ class Embedding:
         return cls(str(pool.options.embed))
 
     def transform(self, column: Column, notes: list[str]) -> Array:
-        texts = np.where(column.gap, "", np.array(column.spellings, object))
-        texts = [" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts]
+        cells = zip(column.spellings, column.gap, strict=True)
+        texts = ["" if gap else " ".join(normalize("NFKC", text).split()) for text, gap in cells]
         features = embed_texts(texts, self.model)
         return features * (TEXT_NORM / np.linalg.norm(features, axis=1, keepdims=True))
 

@@ -1,6 +1,7 @@
 """From a user's file to a table. Its content says what format it has, whatever its name."""
 
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +16,7 @@ from dataworth.data.tables.sheets import read_workbook
 from dataworth.errors import InputError
 
 PARQUET, FEATHER, ARROW_STREAM, OLD_WORKBOOK = b"PAR1", b"ARROW1", b"\xff" * 4, b"\xd0\xcf\x11\xe0"
+NO_JSON = re.compile(r"^(```|//).*", re.M)  # a code fence or a comment
 
 
 def read_table(path: Path, options: Options) -> Table:
@@ -27,12 +29,13 @@ def read_table(path: Path, options: Options) -> Table:
     if head.startswith((ZIP, OLD_WORKBOOK)):
         return read_workbook(read_all(path), path.name, options)
     sample, _ = delimited.decode(head, path.name, options.encoding, whole=False)
-    start = sample.lstrip()
-    if start.lstrip("[ \t\r\n").startswith("{"):
-        content = read_all(path, columns=int(start[0] == "{"))
+    if start := re.match(r"\s*(\[\s*)?\{", NO_JSON.sub("", sample)):
+        content = read_all(path, columns=int(not start[1]))
         return _read_json(delimited.decode(content, path.name, options.encoding)[0], path.name)
     separator, width = delimited.find_separator(sample, options)
-    text, encoding = delimited.decode(read_all(path, width), path.name, options.encoding)
+    text, encoding = delimited.decode(
+        read_all(path, width, header=options.header is not False), path.name, options.encoding
+    )
     table = find_table(delimited.split(text, separator, path.name), path.name, options, separator)
     if not options.encoding and not encoding.startswith(delimited.UNICODE):
         table.doubt = f"Read {path.name} as {encoding}: if letters look wrong, set data.encoding."
@@ -67,6 +70,7 @@ def _read_arrow(path: Path, head: bytes) -> pa.Table:
 
 def _read_json(text: str, name: str) -> Table:
     """A list of records, or one record on each line."""
+    text = NO_JSON.sub("", text)
     with readable(name):
         if text.lstrip().startswith("["):
             records = json.loads(text)

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from dataworth.arrays import Floats
-from dataworth.data.tables.column import Column, flags
+from dataworth.data.tables.column import Column
 from dataworth.data.tables.dates import are_dates, counted_days
 from dataworth.data.tables.layout import key
-from dataworth.data.tables.numbers import MONEY, NumberFormat, units_of
+from dataworth.data.tables.numbers import NumberFormat, check_currency
 from dataworth.data.tables.options import Kind
 from dataworth.data.tables.spellings import family, merge_spellings
 from dataworth.errors import InputError
@@ -20,7 +20,9 @@ Use = Kind | Literal["vector", "identifier", "constant"]
 LEVELS = 100  # the commonest categories of a column that get a feature each
 ID_NAME = re.compile(r"(^|[ .-])(id|uuid|guid)$|^id[ .-]|^(user|customer|row|patient|order)id$")
 INDEX_NAME = re.compile(r"(unnamed: \d+|index|idx|row|row ?names?|level 0)?")
-SERIAL_NAME = re.compile(r"(^|[ .-])(no|nr|nbr|num|number|key|code|account|phone|#)\.?$")
+ENTITY = "user|customer|client|member|patient|subject|employee|order|invoice|account|serial"
+SERIAL_NAME = re.compile(rf"[ .-](no|nr|nbr|key|#)\.?$|\b({ENTITY}) ?(num|number|code)$")
+MAYBE_SERIAL_NAME = re.compile(r"\b(no|nr|num|number|key|code|account|phone)\.?$")
 DATE_NAME = re.compile(
     r"^date\b|(?<!to )\b(date|datetime|birthday)$|^(created|updated|joined)$| (at|on)$"
 )
@@ -38,6 +40,7 @@ def kind_of(column: Column, unique: Use = "identifier") -> Use:
     if dtype.kind in "Mm" or isinstance(dtype, pd.PeriodDtype):
         return "date"
     values = NumberFormat.fit(column).read(column, sure=False)
+    check_currency(column)
     if are_numbers(column, values):
         return "category" if are_codes(column, values) else _kind_of_numbers(column, name, values)
     levels, words = int((~column.gap).sum()), column.words[~column.gap]
@@ -45,20 +48,21 @@ def kind_of(column: Column, unique: Use = "identifier") -> Use:
         return "constant"
     if ID_NAME.search(name) and _names_rows(levels, column.filled):
         return "identifier"
-    money = flags(units_of(column).str.fullmatch(MONEY))
-    if column.rows(money) > column.filled / 2 and units_of(column)[money].nunique() > 1:
-        raise InputError(
-            f"Column {column.name!r} mixes currencies, such as {column.example(money & np.isnan(values))}: "
-            "convert them to one, or leave it out with data.drop."
-        )
     if are_dates(column):
         return "date"
     varied = levels > LEVELS or levels > max(0.5 * column.filled, 5)
     unspaced = words.str.contains("[\u0e00-\u0e7f\u3040-\u9fff]{5}").mean() > 0.5
     if varied and (words.str.count(" ").mean() >= 1.5 or words.str.len().mean() > 70 or unspaced):
         return "text"
-    # Copies of rows repeat an identifier too.
-    return unique if levels > max(0.7 * column.filled, 10) else "category"
+    if levels <= max(0.7 * column.filled, 10):  # copies of rows repeat an identifier too
+        return "category"
+    if column.rows(column.matches(r"-?\d+([.,]\d+)?( [a-z]{1,4})?")) > 0.9 * column.filled:
+        raise InputError(
+            f"Column {column.name!r} holds numbers that differ in unit or decimal sign, such as "
+            f"{column.example(np.isnan(values) & ~column.gap)}: write them alike, check "
+            "data.decimal, or leave it out with data.drop."
+        )
+    return unique
 
 
 def are_numbers(column: Column, values: Floats) -> bool:
@@ -98,8 +102,10 @@ def _kind_of_numbers(column: Column, name: str, values: Floats) -> Use:
         return "identifier" if _names_rows(len(distinct), filled) else "category"
     unique, run = len(distinct) > 0.95 * filled, np.ptp(distinct) == len(distinct) - 1 > 9
     long = distinct[0] >= 1e8 and np.ptp(np.floor(np.log10(distinct))) == 0
-    serial = (run and distinct[0] in (0, 1)) or (SERIAL_NAME.search(name) and (run or long))
+    serial = (run and distinct[0] in (0, 1)) or (MAYBE_SERIAL_NAME.search(name) and (run or long))
     if unique and (serial or INDEX_NAME.fullmatch(name)):
+        return "identifier"
+    if SERIAL_NAME.search(name) and len(distinct) > max(0.5 * filled, 20):
         return "identifier"
     if not column.numeric and column.matches(r"0\d{3,}").any():
         return "identifier" if unique else "category"  # such as postcodes

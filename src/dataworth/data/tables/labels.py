@@ -10,7 +10,8 @@ from dataworth.arrays import Array, Floats
 from dataworth.data.dataset import check_class_count
 from dataworth.data.tables.column import Column
 from dataworth.data.tables.kinds import are_codes, are_numbers
-from dataworth.data.tables.numbers import NumberFormat
+from dataworth.data.tables.limits import CLASSES
+from dataworth.data.tables.numbers import NumberFormat, check_currency
 from dataworth.data.tables.spellings import family, fold, merge_spellings
 from dataworth.data.task import infer_task
 from dataworth.errors import InputError, unknown
@@ -67,11 +68,7 @@ class Classes:
         names = self.levels.transform(column, notes)
         for name in set(names) - numbers.keys():
             raise unknown("label among the new rows:", name, self.names)
-        if (worded := np.array([not name for name in names]) & column.matches(".*[a-z].*")).any():
-            notes.append(
-                f"Column {column.name!r}: {column.example(worded)} counts as no label "
-                f"({column.rows(worded):,} rows). If it is a class, give data.missing=[]."
-            )
+        note_gap_words(column, names, "label", notes)
         return np.array([numbers[name] for name in names], np.float64)[column.codes]
 
 
@@ -106,10 +103,10 @@ def fit_labels(
     if task == "regression":
         if len(np.unique(values[~np.isnan(values)])) < 2:
             raise InputError(f"Column {pool.name!r} has no two different numbers: name another.")
+        check_currency(pool)
         return Targets(form), None
-    check_class_count(
-        f"Column {pool.name!r}", len(values) // 4, len(pool.codes)
-    )  # before any merge
+    if len(values) > 10 * CLASSES:  # far too many, and slow to compare
+        check_class_count(f"Column {pool.name!r}", len(values), len(pool.codes))
     levels = Levels.fit(pool, notes)
     counts = {role: levels.counts(column) for role, column in columns.items()}
     for count in counts.values():
@@ -121,11 +118,22 @@ def fit_labels(
     names = sorted(
         everyone, key=lambda n: (n not in counts["pool"], rank.get(n, np.inf), fold(n), n)
     )
-    stored = {}
+    stored: dict[str, object] = {}
     for column in reversed(columns.values()):
         if pool.distinct.dtype.kind in "biuf":
             stored |= dict(zip(column.spellings, column.distinct.tolist(), strict=True))
     return Classes(levels, names), np.array([stored.get(name, name.strip()) for name in names])
+
+
+def note_gap_words(column: Column, names: list[str], what: str, notes: list[str]) -> None:
+    """A word such as NA may have been meant as a name."""
+    if (worded := np.array([not name for name in names]) & column.matches(".*[a-z].*")).any():
+        words = ", ".join(
+            f"{column.spellings[i]!r} ({column.counts[i]:,})" for i in np.flatnonzero(worded)
+        )
+        notes.append(
+            f"Column {column.name!r}: took {words} for no {what} (data.missing=[] keeps such words)."
+        )
 
 
 def checked(

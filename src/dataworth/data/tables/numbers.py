@@ -19,9 +19,10 @@ from dataworth.errors import InputError
 MONEY = r"[$€£¥₹₩₽]|us\$|r\$|usd|eur|gbp|chf|jpy"
 SYMBOLS = {"us$": "$", "usd": "$", "eur": "€", "gbp": "£", "jpy": "¥"}
 UNIT = rf"{MONEY}|[%°]|°?[a-zμ]{{1,8}}(?:/[a-z]{{1,3}})?"
+DIGITS = r"[+-]?[\d.,' \x{2019}]*\d(?:\.?e[+-]?\d+)?|inf"
 QUANTITY = (
-    rf"^(?P<sign>[+-]?)(?P<before>{MONEY})? ?"
-    rf"(?P<digits>[+-]?[\d.,' \x{{2019}}]*\d(?:e[+-]?\d+)?|inf)(?:inity|\.)? ?(?P<after>{UNIT})?\.?$"
+    rf"^(?P<sign>[+-]?)(?P<before>{MONEY})? ?(?P<digits>{DIGITS})(?:inity|\.)? ?"
+    rf"(?P<after>{UNIT})?\.?$"
 )
 DURATION = r"\d+(:[0-5]\d){1,2}([.,]\d+)?"
 TIME_OF_DAY = r"([01]?\d|2[0-3]):\d\d(:\d\d([.,]\d+)?)?|24:00(:00)?"
@@ -92,9 +93,17 @@ def _proven_decimal(column: Column, point: Floats, comma: Floats) -> Decimal | N
     return "point" if lead > 0 else "comma"
 
 
-def units_of(column: Column) -> pd.Series:
-    """Each distinct cell's currency or unit, or an empty text."""
-    return _readings(column)[2]
+def check_currency(column: Column) -> None:
+    """Refuses amounts in several currencies. A few odd ones are only gaps."""
+    if _plain(column, "point") is None:
+        units = _readings(column)[2]
+        money = flags(units.str.fullmatch(MONEY))
+        other = money & flags(units != _usual_unit(column, units))
+        if column.rows(other) > 0.1 * column.filled and column.rows(money) > column.filled / 2:
+            raise InputError(
+                f"Column {column.name!r} mixes currencies, such as {column.example(other)}: "
+                "convert them to one, or leave it out with data.drop."
+            )
 
 
 def _doubt(point: Floats, comma: Floats) -> Bools:
@@ -103,10 +112,11 @@ def _doubt(point: Floats, comma: Floats) -> Bools:
 
 def _usual_unit(column: Column, units: pd.Series) -> str:
     """Among bare numbers the "k" of "5k" is no unit, and nor is "g" among kilograms."""
+    if (units == "").all():
+        return ""
     counts = pd.Series(column.counts).groupby(units).sum().drop("", errors="ignore")
-    unit = str(counts.idxmax()) if len(counts) else ""
-    symbol = re.fullmatch(f"%|{MONEY}", unit)
-    return unit if symbol or (unit and counts.max() >= 0.8 * column.filled) else ""
+    unit = str(counts.idxmax())
+    return unit if re.fullmatch(f"%|{MONEY}", unit) or counts.max() >= 0.8 * column.filled else ""
 
 
 def _plain(column: Column, decimal: Decimal | None) -> Floats | None:

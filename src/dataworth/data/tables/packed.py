@@ -43,9 +43,9 @@ def read_head(path: Path) -> bytes:
         return stream.read(BLOCK)
 
 
-def read_all(path: Path, columns: int = 0) -> bytes:
+def read_all(path: Path, columns: int = 0, header: bool = False) -> bytes:
     """Measures first, so that a refusal takes no memory. With `columns`, a line is a row."""
-    size, rows, quoted, stored = 0, 0, False, path.stat().st_size
+    size, rows, quoted, stored = 0, -int(header), False, path.stat().st_size
     check_bytes(path.name, stored)
     with _opened(path) as stream:
         while block := stream.read(BLOCK):
@@ -54,8 +54,8 @@ def read_all(path: Path, columns: int = 0) -> bytes:
             if columns and (quoted or b'"' in block):  # a line end between quotes ends no row
                 inside = np.logical_xor.accumulate(codes == ord('"')) ^ quoted
                 ends, quoted = ends & ~inside, inside[-1]
-            rows += np.count_nonzero(ends) if columns else 0
-            check_size(path.name, rows - 100, columns)  # the header and titles are no rows
+            rows += int(np.count_nonzero(ends)) if columns else 0
+            check_size(path.name, rows + int(columns and not ends[-1]), columns)
             check_bytes(path.name, size, stored)
     with _opened(path) as stream:
         return stream.read()

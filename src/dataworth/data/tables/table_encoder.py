@@ -19,6 +19,7 @@ from dataworth.data.tables.options import Kind, Name, Options
 from dataworth.errors import InputError, unknown
 from dataworth.settings import check
 
+REMARKS = 10  # about single columns. Merged spellings are listed beyond that
 USES: dict[Use, tuple[str, type[encoders.ColumnEncoder] | None]] = {
     "number": ("Numbers", encoders.Number),
     "category": ("Categories", encoders.Category),
@@ -128,7 +129,9 @@ class TableEncoder:
         notes += [
             f"{title}: {_listing(uses[use])}." for use, (title, _) in USES.items() if uses[use]
         ]
-        notes += remarks
+        notes += remarks[:REMARKS] + [r for r in remarks[REMARKS:] if ": merged " in r]
+        if len(remarks) > REMARKS:
+            notes.append(f"{len(remarks) - REMARKS:,} more columns have such remarks.")
         options = replace(options, drop=None, kinds=None)
         return cls(
             options, pool.names, pool.target, pool.table.typed, labels, features
