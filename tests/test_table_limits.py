@@ -58,9 +58,10 @@ def test_a_file_that_unpacks_to_far_more_than_its_size(monkeypatch):
         read(gzip.compress(b"x,y\n" + b"0" * 10**6), "y")
 
 
-def test_records_with_ever_new_keys():
-    with pytest.raises(InputError, match="limit is 25,000"):
-        read("".join(f'{{"k{i}": 1, "y": {i % 2}}}\n' for i in range(30_000)), "y")
+@pytest.mark.parametrize("rows", [20_000, 30_000])
+def test_records_with_ever_new_keys(rows):
+    with pytest.raises(InputError, match="limit"):
+        read("".join(f'{{"k{i}": 1, "y": {i % 2}}}\n' for i in range(rows)), "y")
 
 
 @pytest.mark.parametrize("far", ["XFD1048576", "BZ1000000"])
@@ -68,7 +69,7 @@ def test_a_far_cell_in_a_workbook(far):
     book = openpyxl.load_workbook(io.BytesIO(workbook(data=CLEAN)))
     book.active[far] = "note"
     book.save(file := io.BytesIO())
-    with pytest.raises(InputError, match=f"reaches to {far}, past the limit"):
+    with pytest.raises(InputError, match=f"reaches to {far}, .* past the limit"):
         read(file.getvalue())
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow as pa
 
 from dataworth.data.tables import delimited
 from dataworth.data.tables.layout import Table, find_table
-from dataworth.data.tables.limits import check_bytes, check_size
+from dataworth.data.tables.limits import ROWS, check_bytes, check_filled, check_size
 from dataworth.data.tables.options import Options
 from dataworth.data.tables.packed import ZIP, read_all, read_head, readable
 from dataworth.data.tables.sheets import read_workbook
@@ -31,6 +32,9 @@ def read_table(path: Path, options: Options) -> Table:
     sample, _ = delimited.decode(head, path.name, options.encoding, whole=False)
     if start := re.match(r"\s*(\[\s*)?\{", NO_JSON.sub("", sample)):
         content = read_all(path, columns=int(not start[1]))
+        if start[1]:  # one long list, which must be counted before it is parsed
+            joints = islice(re.finditer(rb"\},\s*\{", content), ROWS)
+            check_size(path.name, 1 + sum(1 for _ in joints), 1)
         return _read_json(delimited.decode(content, path.name, options.encoding)[0], path.name)
     separator, width = delimited.find_separator(sample, options)
     text, encoding = delimited.decode(
@@ -79,5 +83,9 @@ def _read_json(text: str, name: str) -> Table:
             records = [json.loads(line) for line in lines if line.strip()]
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f"{name} is not a list of records: give one JSON object for each row.")
-    check_size(name, len(records), len({key for record in records for key in record}))
+    keys = len({key for record in records for key in record})
+    check_size(name, len(records), keys)
+    check_filled(
+        name, len(records) * keys, sum(map(len, records)), "give all records the same keys"
+    )
     return Table(name, pd.DataFrame(records, dtype=object))

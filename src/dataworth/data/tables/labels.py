@@ -132,7 +132,7 @@ def note_gap_words(column: Column, names: list[str], what: str, notes: list[str]
             f"{column.spellings[i]!r} ({column.counts[i]:,})" for i in np.flatnonzero(worded)
         )
         notes.append(
-            f"Column {column.name!r}: took {words} for no {what} (data.missing=[] keeps such words)."
+            f"Column {column.name!r}: took {words} for no {what} (data.missing=[] keeps them)."
         )
 
 

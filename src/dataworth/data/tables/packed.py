@@ -39,6 +39,7 @@ def readable(name: str) -> Iterator[None]:
 
 
 def read_head(path: Path) -> bytes:
+    check_bytes(path.name, path.stat().st_size)
     with _opened(path) as stream:
         return stream.read(BLOCK)
 
@@ -46,7 +47,6 @@ def read_head(path: Path) -> bytes:
 def read_all(path: Path, columns: int = 0, header: bool = False) -> bytes:
     """Measures first, so that a refusal takes no memory. With `columns`, a line is a row."""
     size, rows, quoted, stored = 0, -int(header), False, path.stat().st_size
-    check_bytes(path.name, stored)
     with _opened(path) as stream:
         while block := stream.read(BLOCK):
             size, codes = size + len(block), np.frombuffer(block, np.uint8)

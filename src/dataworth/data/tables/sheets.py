@@ -16,8 +16,8 @@ from python_calamine import (
     SheetTypeEnum,
 )
 
-from dataworth.data.tables import limits
 from dataworth.data.tables.layout import Line, Table, find_table, key
+from dataworth.data.tables.limits import check_filled
 from dataworth.data.tables.options import Options
 from dataworth.data.tables.packed import ZIP, readable
 from dataworth.errors import InputError, first_line, unknown
@@ -65,11 +65,8 @@ def _check_extent(content: bytes, name: str) -> None:
         for cells in filter(None, (FILLED_CELL.findall(archive.read(m)) for m in small)):
             letters = max((column for column, _ in cells), key=lambda c: (len(c), c))
             width = sum((code - 64) * 26**i for i, code in enumerate(reversed(letters)))
-            if (height := int(cells[-1][1])) * width - len(cells) > limits.EMPTY_CELLS:
-                raise InputError(
-                    f"{name} has a sheet that reaches to {letters.decode()}{height}, past the "
-                    f"limit of {limits.EMPTY_CELLS:,} empty cells: {TOO_SPARSE}."
-                )
+            sheet = f"A sheet of {name}, which reaches to {(letters + cells[-1][1]).decode()},"
+            check_filled(sheet, int(cells[-1][1]) * width, len(cells), TOO_SPARSE)
 
 
 def _fit(sheet: CalamineSheet, target: object) -> tuple[bool, bool]:
