@@ -20,6 +20,6 @@ def is_uneven(data: Dataset) -> bool:
 
 def positive_class(data: Dataset) -> int | None:
     """The one that the user named. Else, of two, the rarer, or the second if they are level."""
-    if (named := getattr(data, "positive", None)) is not None or data.n_classes != 2:
-        return named
+    if data.positive is not None or data.n_classes != 2:
+        return data.positive
     return int(2 * data.pool.y.sum() <= len(data.pool))

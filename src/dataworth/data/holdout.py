@@ -38,8 +38,11 @@ def hold_out(data: Dataset, keep: int, test: bool) -> Split:
         return Split(data, everyone, from_valid=parts["test"])
     held = _parts(data.pool, numeric, ["valid", "test"][: 1 + wanted], len(everyone) - keep)
     kept = np.setdiff1d(everyone, np.concatenate([everyone[:0], *held.values()]))
+    if not held:
+        return Split(data, kept)
+    data = data.refitted(kept)  # a table's encoder must not have seen the rows that are held out
     roles: dict[str, Any] = {role: data.pool[rows] for role, rows in held.items()}
-    return Split(replace(data.take(kept), **roles) if held else data, kept, held)
+    return Split(replace(data.take(kept), **roles), kept, held)
 
 
 def crowds_out(data: Dataset, k: int, test: bool) -> bool:
