@@ -7,17 +7,17 @@ so no scorer can reach 1. The tables are those of `tables` and `mislabel`.
 from dataclasses import replace
 
 import numpy as np
+from dataworth.api.game import subject_of
 from scipy.stats import spearmanr
 
 import dataworth
 from benchmarks.product.shapes import make
 from benchmarks.tables import FILES
 from benchmarks.timing import header, row
-from dataworth.api.game import subject_of
+from dataworth.budget import Budget
 from dataworth.data.corrupt import corrupt
 from dataworth.data.download import data_folder
 from dataworth.valuation.auto import scaling
-from dataworth.budget import Budget
 
 LEARNERS = {  # with the rows and the fits behind Shapley's values
     "linear": ("auto", 600, 40_000),

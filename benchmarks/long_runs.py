@@ -7,9 +7,9 @@ import numpy as np
 
 import dataworth
 from benchmarks.timing import command, header, row, timed
-from dataworth.training import clients as clusters
 from dataworth.games.journal import Journal, Journaled
 from dataworth.games.piecewise import PiecewiseWrapper
+from dataworth.training import clients as clusters
 from dataworth.training.cluster import Clustered
 
 

@@ -14,9 +14,9 @@ import pytest
 from conftest import ROOT, wandb_runs
 
 import dataworth
+from dataworth.budget import Progress
 from dataworth.cli import aside, tracking
 from dataworth.report import progress
-from dataworth.budget import Progress
 
 SMALL = ("data.n=30", "data.n_valid=100", "method=shapley", "budget.fits=600")
 

@@ -10,10 +10,10 @@ import torch
 from torch import nn
 
 import dataworth
-from dataworth.training.clients import worker_environments
 from dataworth.data import devices
 from dataworth.data.devices import full_precision
 from dataworth.training import contract
+from dataworth.training.clients import worker_environments
 from dataworth.training.convex import conjugate, newton
 from dataworth.training.convex.costs import Costs, SolverKind
 from dataworth.training.convex.householder import householder_qr

@@ -12,13 +12,13 @@ from sklearn.preprocessing import StandardScaler
 
 import dataworth
 from dataworth import InputError, catalog
+from dataworth.budget import Budget
 from dataworth.diagnostics import defect
 from dataworth.diagnostics.structure import enumerated
 from dataworth.diagnostics.triples import paper_triples
 from dataworth.games import FunctionGame, instances
 from dataworth.games.midpoint import Midpoint, midpoint
 from dataworth.jobs.diagnose import expected
-from dataworth.budget import Budget
 
 
 @given(st.integers(1, 5), st.integers(0, 10**6))

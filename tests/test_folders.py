@@ -11,8 +11,8 @@ import pytest
 import dataworth
 from dataworth import InputError
 from dataworth.cli.job import Job
-from dataworth.results.manifest import MANIFEST
 from dataworth.report.base import Result
+from dataworth.results.manifest import MANIFEST
 
 pytestmark = pytest.mark.usefixtures("no_plots", "own_files")
 

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 import dataworth
 from dataworth import InputError
 from dataworth.data import embed
-from dataworth.data.given import given
+from dataworth.data.given import dataset_from_inputs
 from dataworth.data.load import load
 from dataworth.data.splits import folds
 
@@ -80,11 +80,15 @@ def test_a_frame_keeps_its_index_and_lists_unlabelled_rows(frame):
 def test_a_frame_is_encoded_like_its_file(frame, tmp_path):
     frame.to_csv(path := tmp_path / "a.csv", index=False)
     file = load("table", path=str(path), target="left", kinds={"plan": "category"})
-    np.testing.assert_allclose(given(frame, "left", None).pool.X, file.pool.X, atol=1e-6)
+    np.testing.assert_allclose(
+        dataset_from_inputs(frame, "left", None).pool.X, file.pool.X, atol=1e-6
+    )
 
 
 def test_held_out_frames_are_matched_by_name(frame):
-    data = given(frame, "left", None, valid=frame.iloc[:6, ::-1], test=(frame[6:], frame.left[6:]))
+    data = dataset_from_inputs(
+        frame, "left", None, valid=frame.iloc[:6, ::-1], test=(frame[6:], frame.left[6:])
+    )
     np.testing.assert_array_equal(np.vstack([data.valid.X, data.test.X]), data.pool.X)
 
 

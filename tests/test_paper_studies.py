@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from dataworth.api.game import subject_of
 
 import dataworth
-from dataworth.api.game import subject_of
 from dataworth.papers.market import market
 from dataworth.papers.speedups import speedups
 

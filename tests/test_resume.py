@@ -19,8 +19,8 @@ from conftest import ROOT
 from filelock import FileLock
 
 import dataworth
-from dataworth.jobs.record import Record
 from dataworth.games.journal import Journal, Journaled
+from dataworth.jobs.record import Record
 from dataworth.training.retraining import Retraining
 from dataworth.training.threads import limited
 

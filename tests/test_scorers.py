@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
+from dataworth.api.game import subject_of
 from scipy.special import beta as beta_function
 from scipy.stats import spearmanr
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -11,11 +12,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import dataworth
 from dataworth import InputError
-from dataworth.api.game import subject_of
 from dataworth.games import FunctionGame, Subsets
+from dataworth.valuation.on_data.oob import row_scores
 from dataworth.valuation.on_games.banzhaf import binomial_weights
 from dataworth.valuation.on_games.beta import beta_weights
-from dataworth.valuation.on_data.oob import row_scores
 
 
 def model_for(classes):

@@ -11,10 +11,10 @@ from sklearn.svm import LinearSVC
 
 import dataworth
 from dataworth import InputError, catalog
+from dataworth.budget import Budget
 from dataworth.games import FunctionGame, instances
 from dataworth.jobs.select import expected
 from dataworth.selection import cover
-from dataworth.budget import Budget
 
 SELECTORS = catalog.names("selector")
 MAY_FALL_SHORT = ("random_greedy", "double_greedy")

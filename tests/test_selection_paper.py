@@ -5,22 +5,22 @@ import math
 
 import numpy as np
 import pytest
+from dataworth.selection.meter import Meter
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
 import dataworth
 from dataworth import catalog
+from dataworth.budget import Budget
 from dataworth.diagnostics.guarantees import guarantees
 from dataworth.diagnostics.structure import closed_form, enumerated
 from dataworth.games import FunctionGame, Restricted, Subsets, instances
 from dataworth.games.coverage import Coverage, Tier
 from dataworth.games.layered import Layered, one_round_bound
 from dataworth.games.midpoint import Midpoint, midpoint
-from dataworth.selection.meter import Meter
-from dataworth.selection.base import Search
 from dataworth.papers.policies import blind, probe
-from dataworth.budget import Budget
+from dataworth.selection.base import Search
 
 NOBODY = np.arange(0)
 HAIR = 1e-10

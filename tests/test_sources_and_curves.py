@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from dataworth.api.game import subject_of
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
@@ -10,7 +11,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
 
 import dataworth
-from dataworth.api.game import subject_of
 from dataworth.evaluation.curves import affordable_plan
 from dataworth.evaluation.detection import chance_below_zero, detection
 from dataworth.games import FunctionGame

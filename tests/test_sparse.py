@@ -19,7 +19,7 @@ import dataworth
 from dataworth import catalog
 from dataworth.data import matrices, sparse
 from dataworth.data.duplicates import leaders
-from dataworth.data.given import given as read
+from dataworth.data.given import dataset_from_inputs as read
 from dataworth.training import neighbours, trainers
 from dataworth.training.convex import trainer
 from dataworth.training.convex.costs import Costs, SolverKind

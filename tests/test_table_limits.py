@@ -17,7 +17,7 @@ from sample_tables import (
 )
 
 from dataworth import InputError
-from dataworth.data.given import given as from_inputs
+from dataworth.data.given import dataset_from_inputs as from_inputs
 from dataworth.data.tables import limits
 
 FORMS = {

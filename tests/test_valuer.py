@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
+from dataworth.api.price import price
 from sample_tables import CLEAN
 from scipy.stats import spearmanr
 from sklearn.datasets import dump_svmlight_file
@@ -16,9 +17,8 @@ from sklearn.metrics import r2_score
 
 import dataworth
 from dataworth import InputError
-from dataworth.api.price import price
 from dataworth.data.dataset import assemble
-from dataworth.data.given import given
+from dataworth.data.given import dataset_from_inputs
 from dataworth.data.sparse import dense
 from dataworth.valuation.pricing import regressors
 from dataworth.valuation.pricing.valuer import Valuer
@@ -154,7 +154,7 @@ def saved_and_loaded(data, folder):
 @pytest.mark.parametrize("target", ["Résilié", "visits"])
 def test_every_kind_of_column_survives_saving(tmp_path, target):
     frame = CLEAN.assign(v=[[i % 3, 1.5] for i in range(len(CLEAN))], member=CLEAN.visits > 2000)
-    valuer, truth = saved_and_loaded(given(frame, target, None), tmp_path)
+    valuer, truth = saved_and_loaded(dataset_from_inputs(frame, target, None), tmp_path)
     assert price(valuer, frame[:5]).values == pytest.approx(truth[:5], rel=1e-4)
     frame[4:5].to_json(path := tmp_path / "new.json", orient="records", date_format="iso")
     assert price(valuer, path).values == pytest.approx(truth[4:5], rel=1e-4)
@@ -180,7 +180,7 @@ def test_reduced_sparse_rows_are_priced_from_a_matrix_or_a_libsvm_file(tmp_path,
     monkeypatch.setattr("dataworth.data.sparse.WHOLE", 800)
     monkeypatch.setattr("dataworth.data.sparse.AXES", 8)
     X, y = scipy.sparse.random(40, 12_000, 0.001, "csr", random_state=0), np.arange(40) % 2
-    valuer, truth = saved_and_loaded(given(X, y, None), tmp_path)
+    valuer, truth = saved_and_loaded(dataset_from_inputs(X, y, None), tmp_path)
     assert price(valuer, X[:3], y[:3]).values == pytest.approx(truth[:3], rel=1e-4)
     dump_svmlight_file(X, y, path := str(tmp_path / "rows"))
     valuer, truth = saved_and_loaded(dataworth.dataset("table", path=path), tmp_path)

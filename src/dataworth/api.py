@@ -205,7 +205,7 @@ def dataset(name: catalog.Spec | Callable[..., object], **options: object) -> Da
         >>> len(dataworth.dataset("mnist35", n=50, flip=0.1).pool)
         50
     """
-    return load_data(name, **options)
+    return load_data(name, None, **options)
 
 
 def price(

@@ -9,7 +9,7 @@ from typing import Any
 
 from dataworth import catalog
 from dataworth.data.devices import using_device
-from dataworth.data.given import DATA_KEYWORDS, given
+from dataworth.data.given import DATA_KEYWORDS, dataset_from_inputs
 from dataworth.errors import InputError
 from dataworth.games import FunctionGame, Game
 from dataworth.jobs.base import Request, Settings
@@ -62,7 +62,7 @@ class Call:
         config = TrainingConfig.of({key: x for key, x in setup.items() if key in KEYS})
         about_data = {key: x for key, x in setup.items() if key not in KEYS and x is not None}
         with using_device(config.device):
-            return session.problem(given(X, y, config.task, **about_data), config)
+            return session.problem(dataset_from_inputs(X, y, config.task, **about_data), config)
 
     def run(
         self,

@@ -2,26 +2,24 @@
 
 import os
 
+from dataworth.budget import Cost, about
+
 CORE_SHARE = 0.7  # of a core's modelled speed that each of several gives, side by side
 
 
-def expectation(
-    fits: float | None, work: float | None, cores: int, cells: int, cap: float | None
-) -> str:
-    """`work` is in modelled core-seconds, `cells` is the pool's size, and `cap` is in seconds."""
+def expectation(cost: Cost | None, cores: int, cells: int, cap: float | None) -> str:
+    """`cells` is the pool's size, and `cap` is in seconds."""
     import psutil
-
-    from dataworth.budget import about
 
     # What is loaded, the pool's prepared copies, and a chunk for each core.
     loaded = psutil.Process().memory_info().rss
     memory = loaded + 16 * cells + 1.5e8 * min(cores, os.cpu_count() or 1)
-    if work is None:
+    if cost is None:
         return f"Expect about {memory / 1e9:.1f} GB. This job's time is not modelled."
-    seconds = work / max(1, CORE_SHARE * cores)
+    fits, seconds = cost.fits, cost.work / max(1, CORE_SHARE * cores)
     if cap and cap < seconds:
-        fits, seconds = fits and fits * cap / seconds, cap
-    count = "about " if fits is None else f"{about(fits)} fit{'s' * (fits != 1)}, "
+        fits, seconds = fits * cap / seconds, cap
+    count = f"{about(fits)} fit{'s' * (fits != 1)}, "
     return (
         f"Expect up to {count}{_duration(seconds)} on {cores} core{'s' * (cores > 1)} "
         f"and {memory / 1e9:.1f} GB."

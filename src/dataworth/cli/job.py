@@ -141,7 +141,7 @@ class Job:
         cores = sum(client.nthreads().values()) if hasattr(client, "nthreads") else 0
         cells = self.problem.data.pool.X.size if "problem" in vars(self) else 0
         cap = self.config.get("budget", {}).get("seconds")
-        return expectation(*(cost or (None, None)), cores or torch.get_num_threads(), cells, cap)
+        return expectation(cost, cores or torch.get_num_threads(), cells, cap)
 
     def _show(self, report: Report) -> None:
         session = self.session

@@ -25,7 +25,7 @@ TABLE_KEYWORDS = (
 DATA_KEYWORDS = ("valid", "test", "groups", "task", "positive", *TABLE_KEYWORDS)
 
 
-def given(
+def dataset_from_inputs(
     X: Any, y: Any, expected: Task | None, positive: object = None, **keywords: Any
 ) -> Dataset:
     """`expected` is the task that the learner or the metric implies."""

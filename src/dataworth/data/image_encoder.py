@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from dataworth.arrays import Array
-from dataworth.data import images
 from dataworth.data.embed import embed_files
+from dataworth.data.image_folders import list_images
+from dataworth.data.rendering import Rendering
 from dataworth.errors import InputError
 
 
@@ -16,13 +17,14 @@ class ImageEncoder:
     embed: str | None
     size: int | None
     shape: tuple[int, ...]  # of one image's features: (channels, H, W) for raw pixels
+    rendering: Rendering
 
     def read(self, path: str | Path, notes: list[str]) -> tuple[Array, Array, Array]:
         """The features, folder names and ids of the images in a folder of class folders."""
         root = Path(path).expanduser().absolute()
         if not root.is_dir():
             raise InputError(f"{path} is not a folder: give one with a folder for each class.")
-        listed = images._listing(root, notes)
+        listed = list_images(root, notes)
         files = [file for file in listed if len(file.parts) > 1]
         if loose := len(listed) - len(files):
             notes.append(f"Images outside any class folder, which are left out: {loose:,}.")
@@ -32,9 +34,9 @@ class ImageEncoder:
 
     def transform(self, paths: list[str]) -> Array:
         if self.embed:
-            return embed_files(paths, images.read_image, self.embed, self.size)
+            return embed_files(paths, self.rendering, self.embed, self.size)
         channels, height, width = self.shape
         detail = 2 * max(height, width)
-        pixels = np.stack([images.read_image(path, (height, width), detail) for path in paths])
+        pixels = np.stack([self.rendering.read(path, (height, width), detail) for path in paths])
         planes = pixels.mean(3, np.float32)[..., None] if channels == 1 else pixels
         return np.ascontiguousarray(planes.transpose(0, 3, 1, 2), np.float32) / 255

@@ -1,6 +1,5 @@
 """`data=images`: a folder for each class."""
 
-import os
 import unicodedata
 from dataclasses import replace
 from pathlib import Path
@@ -10,13 +9,13 @@ import numpy as np
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Unlabelled, assemble
 from dataworth.data.embed import embed_files
+from dataworth.data.image_encoder import ImageEncoder
+from dataworth.data.image_folders import is_visible, list_images
 from dataworth.data.rendering import Rendering
 from dataworth.data.tables.limits import CELLS
 from dataworth.errors import InputError
 from dataworth.settings import Count
 
-SUFFIXES = {".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff"}
-SUFFIXES |= {".avif", ".webp"}
 SPLITS = {
     "path": ("train", "training"),
     "valid_path": ("val", "valid", "validation"),
@@ -36,7 +35,7 @@ def images(
         raise InputError("data=images needs a folder of class folders: add data.path=FOLDER.")
     notes: list[str] = []
     roots = _roots({"path": path, "valid_path": valid_path, "test_path": test_path}, notes)
-    found = {role: _listing(root, notes) for role, root in roots.items()}
+    found = {role: list_images(root, notes) for role, root in roots.items()}
     labelled = {role: np.array([len(f.parts) > 1 for f in files]) for role, files in found.items()}
     ids = {role: np.array([f.as_posix() for f in files], object) for role, files in found.items()}
     paths = {r: np.array([str(roots[r] / f) for f in ids[r][labelled[r]]]) for r in roots}
@@ -65,6 +64,7 @@ def images(
         name=Path(path).expanduser().resolve().name,
         ids=names[kept],
         pictures=paths["path"],
+        encoder=ImageEncoder(embed, size, data.pool.X.shape[1:], rendering),
         unlabelled=None if kept.all() else Unlabelled(np.flatnonzero(~kept), names[~kept]),
         test_ids=ids["test_path"][labelled["test_path"]] if "test_path" in ids else None,
         notes=[f"Classification of {kept.sum():,} images into {data.n_classes} classes.", *notes],
@@ -77,35 +77,19 @@ def _roots(given: dict[str, str | None], notes: list[str]) -> dict[str, Path]:
     for role, root in roots.items():
         if not root.is_dir():
             raise InputError(f"data.{role}={given[role]} is not a folder: unpack or respell it.")
-    inner = {f.name.lower(): f for f in roots["path"].iterdir() if f.is_dir() and _shown(f.name)}
+    inner = {
+        f.name.lower(): f for f in roots["path"].iterdir() if f.is_dir() and is_visible(f.name)
+    }
     splits = {role: inner[n] for role, names in SPLITS.items() for n in names if n in inner}
     # A class may be called "train" too, but then it holds images and not folders.
-    if "path" in splits and any(f.is_dir() and _shown(f.name) for f in splits["path"].iterdir()):
+    if "path" in splits and any(
+        f.is_dir() and is_visible(f.name) for f in splits["path"].iterdir()
+    ):
         # Test images often come without classes.
         usable = {r: f for r, f in splits.items() if any(g.is_dir() for g in f.iterdir())}
         roots = usable | roots | {"path": splits["path"]}
         notes.append(", ".join(f"data.{r} is {f.name}" for r, f in roots.items()) + ".")
     return roots
-
-
-def _listing(root: Path, notes: list[str]) -> list[Path]:
-    """The image files under `root`, relative to it, in the same order on every system."""
-    files = []
-    for folder, inner, names in os.walk(root, followlinks=True):
-        # A link back to a folder above would list every image again and again.
-        above = {p.resolve() for p in (Path(folder), *Path(folder).parents)}
-        inner[:] = [n for n in inner if _shown(n) and Path(folder, n).resolve() not in above]
-        files += [Path(folder, name).relative_to(root) for name in names if _shown(name)]
-    pictures = sorted((f for f in files if f.suffix.lower() in SUFFIXES), key=lambda f: f.parts)
-    if not any(len(file.parts) > 1 for file in pictures):
-        raise InputError(f"{root} has no class folders with images: use one folder for each class.")
-    if others := sorted(set(files) - set(pictures)):
-        notes.append(f"Skipped files that are no images, such as {others[0]}: {len(others):,}.")
-    return pictures
-
-
-def _shown(name: str) -> bool:
-    return not name.startswith((".", "__MACOSX"))
 
 
 def _labels(folders: dict[str, list[str]], notes: list[str]) -> dict[str, Array]:

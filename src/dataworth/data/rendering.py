@@ -28,6 +28,9 @@ class Rendering:
     levels: tuple[float, float] | None = None  # the deep values that are black and white
     background: int = 255
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "levels", self.levels and tuple(self.levels))  # JSON gives a list
+
     @classmethod
     def of(cls, paths: Iterable[str]) -> "Rendering":
         """Other images are not decoded. Unreadable files are left for `read` to name."""

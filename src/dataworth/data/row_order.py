@@ -24,7 +24,7 @@ def has_positional_ids(data: Dataset) -> bool:
 
 
 def order_digests(data: Dataset) -> OrderDigests | None:
-    """A digest of each of some columns. None where the ids are the user's own, and go with a row."""
+    """A digest of each of some columns. None where ids are the user's own, and go with a row."""
     if not has_positional_ids(data):
         return None
     digests = _digests(data, len(data.pool))

@@ -40,12 +40,21 @@ def from_plain(plain: Any, arrays: dict[str, Array]) -> Any:
 def _types() -> dict[str, type]:
     """The only types that a file can name."""
     from dataworth.data.image_encoder import ImageEncoder
+    from dataworth.data.rendering import Rendering
     from dataworth.data.sparse import SparseEncoder
     from dataworth.data.tables import encoders, labels
     from dataworth.data.tables.numbers import NumberFormat
     from dataworth.data.tables.options import Options
     from dataworth.data.tables.table_encoder import TableEncoder
 
-    parts = (Options, NumberFormat, encoders.Scaler, labels.Levels, labels.Classes, labels.Targets)
+    parts = (
+        Options,
+        NumberFormat,
+        encoders.Scaler,
+        labels.Levels,
+        labels.Classes,
+        labels.Targets,
+        Rendering,
+    )
     kinds = (TableEncoder, SparseEncoder, ImageEncoder, *get_args(encoders.ColumnEncoder), *parts)
     return {kind.__name__: kind for kind in kinds}

@@ -34,7 +34,7 @@ class Trial:
 def rehearse(search: Search, scorer: Scorer) -> Trial:
     k, rng, ledger = search.k, search.rng, search.ledger
     halves = _halves(search.problem, rng) if search.problem else None
-    sides = [replace(search, subject=half) for half in halves or [search.subject] * 2]
+    sides = [replace(search, subject=half) for half in halves] if halves else [search, search]
     drawn, judged, picks, values = random_subsets(sides[0]), [], [], []
     for side, other in (sides, sides[::-1]):
         scored = scores(replace(side, ledger=ledger.part(SCORING)), scorer, parts=1)

@@ -12,7 +12,7 @@ from dataworth.diagnostics.trial import Trial
 from dataworth.selection.base import Search
 
 Safety = Literal["safe", "doubtful", "unsafe"]
-NEAR, FAR = 0.9, 1 - 1 / np.e  # shares of an adaptive search's gain
+NEAR, FAR = 0.9, 1 - np.exp(-1)  # shares of an adaptive search's gain
 
 
 class Threat(TypedDict):
@@ -77,7 +77,7 @@ def _duplicates(search: Search, trial: Trial) -> Threat | None:
     share = 1 - len(np.unique(copies.leader)) / search.n
     wasted = np.mean([1 - len(np.unique(copies.leader[own])) / search.k for own in trial.picks])
     text = f"{share:.0%} of the pool and {wasted:.0%} of the top k are copies or near copies"
-    return Threat(name="duplicates", present=bool(max(share, wasted) >= 0.1), evidence=text)
+    return Threat(name="duplicates", present=bool(share >= 0.1 or wasted >= 0.1), evidence=text)
 
 
 def _coverage(search: Search, trial: Trial) -> Threat | None:

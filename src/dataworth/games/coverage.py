@@ -51,7 +51,7 @@ class Coverage(ClosedFormGame):
         return np.bincount(owner[heads], paid, len(subsets))
 
     def shapley_values(self, players: Ints, chosen: Ints) -> Floats:
-        """Lemmas B.2 and C.4: above `chosen`, a group's open players share what it has yet to pay."""
+        """Lemmas B.2 and C.4: above `chosen`, a group's open players share what it still pays."""
         tier, open_, short = self._standing(players, chosen)
         return self.own[tier] + self.weight[tier] * ((short > 0) & (short <= open_)) / open_
 

@@ -47,7 +47,8 @@ class DiagnoseRequest(Request):
         budget, judged = Budget(**settings["budget"]), settings["verdict"]
         if judged and (budget.fits or MIN_VERDICT_FITS) < MIN_VERDICT_FITS:
             raise InputError(
-                f"budget.fits={budget.fits} is too small for a verdict: give {MIN_VERDICT_FITS} or more."
+                f"budget.fits={budget.fits} is too small for a verdict: "
+                f"give {MIN_VERDICT_FITS} or more."
             )
         defect, scorer = catalog.choose("defect", settings["defect"]), scorer_of(settings["method"])
         return cls(defect, scorer, settings["k"], budget, settings["seed"], judged)
@@ -63,7 +64,7 @@ class DiagnoseRequest(Request):
             ]
         survey_rng, search_rng = np.random.default_rng(self.seed).spawn(2)
         search = search_of(searched, k, search_rng, ledger)
-        # A core of the user's own names rows of the whole pool, where folds stand in for validation.
+        # The user's own core names rows of the whole pool, where folds stand in for validation.
         surveyed = searched if self.defect.options.get("rows") is None else subject
         survey: Survey = self.defect(
             surveyed, ledger.part(DEFECT_SHARE if self.verdict else 1), survey_rng

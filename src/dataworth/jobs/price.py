@@ -11,7 +11,7 @@ from scipy.sparse import issparse
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, assemble
 from dataworth.data.devices import using_device
-from dataworth.data.given import DATA_KEYWORDS, given, plain
+from dataworth.data.given import DATA_KEYWORDS, dataset_from_inputs, plain
 from dataworth.data.image_encoder import ImageEncoder
 from dataworth.data.load import load
 from dataworth.data.sparse import SparseEncoder, dense
@@ -70,7 +70,7 @@ def price(
         return price_rows(valuer, X, y)
     about = {key: x for key, x in keywords.items() if key in DATA_KEYWORDS and x is not None}
     about["test"] = X if y is None else (X, y)
-    return price_test_rows(valuer, given(pool[0], pool[1], valuer.task, **about))
+    return price_test_rows(valuer, dataset_from_inputs(pool[0], pool[1], valuer.task, **about))
 
 
 def price_file(valuer: Valuer, path: str | Path) -> Valuation:
@@ -161,7 +161,7 @@ def _priced(
         stderr=stderr,
         method="valuer",
         status="predicted",
-        meaning=Meaning(**{"learner": None, "metric": None} | valuer.meaning),
+        meaning=Meaning(**valuer.meaning) if valuer.meaning else Meaning(None, None),
         about={"data": "new rows"},
         seconds=time.perf_counter() - start,
         notes=[f"The valuer has a held-out R² of {valuer.r2:.2f}.", *notes],

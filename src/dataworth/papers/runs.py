@@ -39,7 +39,7 @@ class Runs(Candidates):
         return self.players[run] + rng.integers(self.counts[run])
 
     def without_replacement(self, weights: Floats, count: int, rng: np.random.Generator) -> Ints:
-        """Only a run's first arrivals can matter. Each follows a wait at the run's remaining rate."""
+        """Only a run's first arrivals can matter. Each waits at the run's remaining rate."""
         kept = np.minimum(self.counts, count)
         run = np.repeat(np.arange(len(self)), kept)
         remaining = self.counts[run] - np.arange(len(run)) + run.searchsorted(run)

@@ -1,5 +1,6 @@
 """Selection and diagnosis on the closed-form games, from what they know without a single fit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -48,7 +49,10 @@ class CoverageSearch(ClosedFormSearch):
         return Runs.outside(self.known, np.arange(0) if chosen is None else chosen)
 
     def exact_scores(self, scorer: Scorer, chosen: Ints) -> Floats | None:
-        forms = {Shapley: self.known.shapley_values, LeaveOneOut: self.known.loo_values}
+        forms: dict[type[Scorer], Callable[[Ints, Ints], Floats]] = {
+            Shapley: self.known.shapley_values,
+            LeaveOneOut: self.known.loo_values,
+        }
         form = forms.get(type(scorer))
         return None if form is None else form(self.candidates(chosen).players, chosen)
 

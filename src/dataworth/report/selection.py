@@ -75,7 +75,7 @@ class SelectionReport(Report, Selection):
 
     def _draw_check(self, axes: "Axes") -> None:
         for place, line in enumerate(self.check):
-            score, colour = line[self.scored_on], "C0" if place == 0 else "0.45"
+            score, colour = line[self.scored_on] or 0.0, "C0" if place == 0 else "0.45"
             axes.errorbar(score, place, xerr=line["spread"], fmt="o", color=colour, capsize=4)
             shift = {"xytext": (0, 8), "textcoords": "offset points", "ha": "center"}
             axes.annotate(f"{score:.4g}", (score, place), **shift)  # type: ignore[arg-type]

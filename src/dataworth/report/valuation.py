@@ -56,9 +56,10 @@ class ValuationReport(Report, Valuation):
         if (check := self.removal) is None:
             return f"{valued}, and the values were not checked on held-out rows."
         where = "in a shorter run " if "rehearsal" in self.evaluation["curves"] else ""
+        measure = f"{self._judge['learner']}'s test {self._judge['metric']}"
         return (
-            f"{valued}, and {where}removing the lowest {check.share:.0%} {VERDICTS[check.verdict]}: "
-            f"{self._judge['learner']}'s test {self._judge['metric']} is {check.lowest:.3f} against "
+            f"{valued}, and {where}removing the lowest {check.share:.0%} "
+            f"{VERDICTS[check.verdict]}: {measure} is {check.lowest:.3f} against "
             f"{check.random:.3f}, and {check.all_rows:.3f} with all {self.unit}."
         )
 
@@ -71,7 +72,8 @@ class ValuationReport(Report, Valuation):
         if self._lists_suspects:
             return (
                 f"Up to about {self.facts['expected_wrong']:,.0f} look mislabelled, and fewer are "
-                f"if the classes overlap. Review the {self.facts['review']:,} with the lowest values."
+                f"if the classes overlap. Review the {self.facts['review']:,} with the lowest "
+                "values."
             )
         if self.meaning.scale != "contribution" or self.status == "partial":
             return None

@@ -32,7 +32,7 @@ class Diagnosis(Result):
     k: int
     seconds: float = 0.0
     verdict: dict[str, Any] = field(default_factory=dict)
-    structure: dict[str, float] = field(default_factory=dict)
+    structure: dict[str, Any] = field(default_factory=dict)
     guarantees: list[dict[str, str | float]] = field(default_factory=list)
     curve: Columns = field(default_factory=dict)
 

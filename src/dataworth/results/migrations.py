@@ -25,5 +25,8 @@ def migrated(summary: Summary) -> Summary:
         "metric": summary.get("metric") if metric is None else metric or None,
         "scale": scale,
     }
-    added = {"Valuation": {"meaning": meaning}, "Selection": {"rehearsed": False}}
+    added: dict[str, Summary] = {
+        "Valuation": {"meaning": meaning},
+        "Selection": {"rehearsed": False},
+    }
     return summary | added.get(summary["stored"]["result"], {})

@@ -41,7 +41,7 @@ def check_cost(search: Search, baseline: Scorer | None) -> Cost:
 def check(
     search: Search, picks: Picks, name: str, baseline: Scorer | None, ledger: Ledger
 ) -> tuple[list[Line], list[str]]:
-    """The lines, the selection's first, and notes. `ledger` pays, apart from the selection's own."""
+    """The lines, the selection's first, and notes. `ledger` pays, and not the search's."""
     fresh, test_game = replace(search, ledger=ledger), search.problem and search.problem.test_game
 
     def line(subset: str, rows: list[Ints], fits: int = 0) -> Line:

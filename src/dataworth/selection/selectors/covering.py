@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
 
 from dataworth.budget import Cost
 from dataworth.data.dataset import Rows
@@ -17,7 +16,10 @@ class Facility(Selector):
 
     stratify: bool
     name = "facility"
-    cover: ClassVar[Cover] = staticmethod(facilities)
+
+    @property
+    def cover(self) -> Cover:
+        return facilities
 
     def cost(self, search: Search) -> Cost:
         return Cost(0, 0)
@@ -29,7 +31,7 @@ class Facility(Selector):
             )
         rows = rows if self.stratify else Rows(rows.X, 0 * rows.y)
         everyone = search.everyone(f"selector={self.name}")
-        chosen = by_class(type(self).cover, rows, everyone, search.k, search.rng)
+        chosen = by_class(self.cover, rows, everyone, search.k, search.rng)
         yield Picks(search.k).added(chosen, self.name)
 
 
@@ -38,4 +40,7 @@ class KCenter(Facility):
     """Rows that keep the largest distance to a chosen row small."""
 
     name = "kcenter"
-    cover = staticmethod(farthest)
+
+    @property
+    def cover(self) -> Cover:
+        return farthest

@@ -1,8 +1,8 @@
 """Large subsets in pairs that differ only in their low-influence rows.
 
 In a large subset most rows barely move the model, yet each gets the noise of those that do. Within
-a pair that noise is shared, so it cancels from the low-influence rows' terms. The other rows pay with half
-as many independent samples.
+a pair that noise is shared, so it cancels from the low-influence rows' terms. The other rows pay
+with half as many independent samples.
 """
 
 from dataclasses import dataclass
@@ -38,7 +38,7 @@ class Pairs:
     def terms(self, amounts: Floats, inside: Floats, outside: Floats) -> Floats:
         """(pairs, n) sums of both members' terms, less a part whose mean is zero.
 
-        That part is one member's amount times the other's presence, centred among the low-influence rows.
+        That part is one member's amount times the other's presence, centred among those rows.
         """
         sizes, (a, b) = self.first.sum(1), amounts.reshape(2, -1, 1)
         gap, floor = (inside - outside)[sizes, None], outside[sizes, None]

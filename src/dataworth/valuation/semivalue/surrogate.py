@@ -50,7 +50,7 @@ class Surrogate:
         self.balance = Balance(np.zeros(n, np.int64) if labels is None else labels)
         self.n, self.ends, self.band = n, ends, size_bands(n)
         self.bands = int(self.band[-1]) + 1
-        # Pairs pay where most rows have low influence, in the bands of sizes from about a quarter up.
+        # Pairs pay where most rows have low influence, for sizes from about a quarter up.
         pays = low_influence is not None and n >= 200 and low_influence.mean() > 0.5
         self.low_influence = low_influence if pays else None
         self.paired = np.arange(self.bands) > (self.band[n // 4] if pays else self.bands)
@@ -140,7 +140,7 @@ class Surrogate:
         return slope
 
     def _hinted(self, raw: Floats, error: Floats) -> Floats:
-        """The slopes along the control features. Dozens of fits show these, where a row's own needs n.
+        """The slopes along the control features. Dozens of fits show these, and not n.
 
         A slope falls about as 1 / size, so bands of like size are pooled on that scale.
         """
