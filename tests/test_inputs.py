@@ -96,6 +96,11 @@ def test_groups_by_name_or_by_column(frame):
     np.testing.assert_allclose(named.values, listed.values)
 
 
+def test_arrays_have_no_encoder_to_refit(blobs):
+    data = given(*blobs()[:2], None)
+    assert data.refitted(np.arange(9)) is data
+
+
 def test_texts_alone():
     texts = ["good film", "bad film", "good book", "bad book"] * 3
     data = given(texts, [1, 0] * 6, None, valid=(np.array(texts[:2]), [1, 0]))

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from dataworth.arrays import Bools, Floats, Ints
 from dataworth.data.tables.options import Options
 from dataworth.data.tables.spellings import fold
+from dataworth.errors import InputError
 
 # "None" and "-" are left out: people use both as labels.
 GAPS = [
@@ -105,6 +106,33 @@ class Column:
                 if outer > WILD * inner and self.rows(distance >= outer) <= 0.1 * rows <= varying:
                     return median - WILD * inner, median + WILD * inner
         return -np.inf, np.inf
+
+
+def with_gaps(
+    column: Column, values: Floats, bounds: tuple[float, float], notes: list[str]
+) -> Floats:
+    """The values with those out of bounds as gaps. Every cell that became a gap is counted."""
+    if np.isinf(values).any():
+        raise InputError(
+            f"Column {column.name!r} has {column.example(np.isinf(values))}, an infinite number: "
+            "replace it, empty the cell, or leave the column out with data.drop."
+        )
+    if np.isnan(values).any() and (bad := np.isnan(values) & ~column.gap).any():
+        if column.rows(bad) > max(column.filled / 2, 2):
+            raise InputError(
+                f"Column {column.name!r} should hold numbers or dates, written as in the training "
+                f"rows, but has {column.example(bad)}: check the columns' order, or data.kinds."
+            )
+        notes.append(
+            f"Column {column.name!r}: {column.rows(bad):,} of its cells could not be read and "
+            f"count as gaps, such as {column.example(bad)}."
+        )
+    if (wild := (values < bounds[0]) | (values > bounds[1])).any():
+        notes.append(
+            f"Column {column.name!r}: {column.rows(wild):,} of its cells lie far from all others "
+            f"and count as gaps, such as {column.example(wild)} (data.missing=[] keeps them)."
+        )
+    return np.where(wild, np.nan, values)
 
 
 def flags(matches: pd.Series) -> Bools:

@@ -14,10 +14,10 @@ import numpy as np
 from dataworth.arrays import Array, Floats
 from dataworth.data.embed import embed_texts
 from dataworth.data.sparse import projection
-from dataworth.data.tables.column import Column
+from dataworth.data.tables.column import Column, with_gaps
 from dataworth.data.tables.dates import counted_days, days, proven_day_first
 from dataworth.data.tables.kinds import LEVELS
-from dataworth.data.tables.labels import Levels, checked
+from dataworth.data.tables.labels import Levels
 from dataworth.data.tables.numbers import NumberFormat
 from dataworth.data.tables.spellings import fold
 from dataworth.errors import InputError
@@ -65,10 +65,12 @@ class Number:
     def fit(cls, pool: Column) -> Self:
         form = NumberFormat.fit(pool)
         bounds = pool.tame_range(values := form.read(pool))
-        return cls(form, bounds, Scaler.fit(checked(pool, values, bounds, []), pool.counts))
+        return cls(form, bounds, Scaler.fit(with_gaps(pool, values, bounds, []), pool.counts))
 
     def transform(self, column: Column, notes: list[str]) -> Array:
-        return self.scaler.transform(checked(column, self.format.read(column), self.bounds, notes))
+        return self.scaler.transform(
+            with_gaps(column, self.format.read(column), self.bounds, notes)
+        )
 
 
 @dataclass(frozen=True)
@@ -230,4 +232,4 @@ def _days(column: Column, day_first: bool | None, notes: list[str]) -> Floats:
         values = days(column, day_first)
     elif (counted := counted_days(values)) is not None:
         values = counted
-    return checked(column, values, (-np.inf, np.inf), notes)
+    return with_gaps(column, values, (-np.inf, np.inf), notes)

@@ -8,7 +8,7 @@ import numpy as np
 
 from dataworth.arrays import Array, Floats
 from dataworth.data.dataset import check_class_count
-from dataworth.data.tables.column import Column
+from dataworth.data.tables.column import Column, with_gaps
 from dataworth.data.tables.kinds import are_codes, are_numbers
 from dataworth.data.tables.limits import CLASSES
 from dataworth.data.tables.numbers import NumberFormat, check_currency
@@ -79,7 +79,7 @@ class Targets:
     def transform(self, column: Column, notes: list[str]) -> Floats:
         """Each row's number, or NaN."""
         values = self.format.read(column)
-        return checked(column, values, column.tame_range(values), notes)[column.codes]
+        return with_gaps(column, values, column.tame_range(values), notes)[column.codes]
 
 
 def fit_labels(
@@ -134,33 +134,6 @@ def note_gap_words(column: Column, names: list[str], what: str, notes: list[str]
         notes.append(
             f"Column {column.name!r}: took {words} for no {what} (data.missing=[] keeps them)."
         )
-
-
-def checked(
-    column: Column, values: Floats, bounds: tuple[float, float], notes: list[str]
-) -> Floats:
-    """The values with those out of bounds as gaps. Every cell that became a gap is counted."""
-    if np.isinf(values).any():
-        raise InputError(
-            f"Column {column.name!r} has {column.example(np.isinf(values))}, an infinite number: "
-            "replace it, empty the cell, or leave the column out with data.drop."
-        )
-    if np.isnan(values).any() and (bad := np.isnan(values) & ~column.gap).any():
-        if column.rows(bad) > max(column.filled / 2, 2):
-            raise InputError(
-                f"Column {column.name!r} should hold numbers or dates, written as in the training "
-                f"rows, but has {column.example(bad)}: check the columns' order, or data.kinds."
-            )
-        notes.append(
-            f"Column {column.name!r}: {column.rows(bad):,} of its cells could not be read and "
-            f"count as gaps, such as {column.example(bad)}."
-        )
-    if (wild := (values < bounds[0]) | (values > bounds[1])).any():
-        notes.append(
-            f"Column {column.name!r}: {column.rows(wild):,} of its cells lie far from all others "
-            f"and count as gaps, such as {column.example(wild)} (data.missing=[] keeps them)."
-        )
-    return np.where(wild, np.nan, values)
 
 
 def _check_classes(name: str, counts: dict[str, Counter[str]], notes: list[str]) -> None:
