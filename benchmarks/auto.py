@@ -7,7 +7,6 @@ so no scorer can reach 1. The tables are those of `tables` and `mislabel`.
 from dataclasses import replace
 
 import numpy as np
-from dataworth.api.game import subject_of
 from scipy.stats import spearmanr
 
 import dataworth
@@ -17,7 +16,9 @@ from benchmarks.timing import header, row
 from dataworth.budget import Budget
 from dataworth.data.corrupt import corrupt
 from dataworth.data.download import data_folder
-from dataworth.valuation.auto import scaling
+from dataworth.data.given import dataset_from_inputs
+from dataworth.problem import Problem, TrainingConfig
+from dataworth.valuation.auto import scalable_scorer
 
 LEARNERS = {  # with the rows and the fits behind Shapley's values
     "linear": ("auto", 600, 40_000),
@@ -38,7 +39,7 @@ def pool(name, n):
     if path := next((path for path in FILES if name in path), None):
         data = dataworth.dataset("table", path=str(data_folder() / path), target=FILES[path])
     else:
-        data = subject_of(*make(name, 2000, seed=1)[:2], {}).data
+        data = dataset_from_inputs(*make(name, 2000, seed=1)[:2], None)
     order = np.random.default_rng(1).permutation(len(data.pool))
     data = replace(data.take(order[600 : 600 + n]), valid=data.pool[order[:600]])
     return corrupt(data, 0.1, 0, 0, 1)
@@ -54,5 +55,6 @@ def main():
         for method in SCORERS[:: 2 if kind == "forest" else 1]:
             values = dataworth.value(data, method=method, learner=learner, fits=200).values
             found[method] = f"{spearmanr(values, truth)[0]:.2f}"
-        chosen = scaling(subject_of(data, None, {"learner": learner}), Budget())
+        problem = Problem.of(data, TrainingConfig.of({"learner": learner}))
+        chosen = scalable_scorer(problem, Budget())[0].name
         row(f"{name}, {kind}", *found.values(), f"`{chosen}`")

@@ -14,7 +14,7 @@ class Table(Game):
     """A small game looked up from all its utilities, so that many runs are cheap."""
 
     def __init__(self, game):
-        self.n, self.labels, self.cost = game.n, game.labels, game.cost
+        self.n, self.players, self.cost = game.n, game.players, game.cost
         self.utilities = game(all_masks(game.n))
 
     def evaluate(self, subsets):

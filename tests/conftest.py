@@ -5,6 +5,7 @@ import pkgutil
 import struct
 import sys
 import tempfile
+from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
@@ -15,9 +16,11 @@ import torch
 from hypothesis import settings
 from PIL import Image
 
+from dataworth.calls import Call, cluster_of
 from dataworth.data.dataset import assemble
 from dataworth.data.matrices import width
 from dataworth.games import Subsets
+from dataworth.jobs.session import Session
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
@@ -69,6 +72,11 @@ def blobs():
         return X[:n], y[:n], (X[n:], y[n:])
 
     return make
+
+
+def problem_of(X, y, **keywords):
+    """What the Python API makes of these arguments."""
+    return Call.of(X, y, keywords).subject(Session(cluster_of(None), ExitStack()))
 
 
 def coefficients(fits, subsets):
@@ -124,7 +132,7 @@ def _log_records(content):
 @pytest.fixture
 def no_plots(monkeypatch):
     """Drawing is most of a tiny run's time, so tests of other things leave it out."""
-    monkeypatch.setattr("dataworth.report.base.Result.pictures", lambda _: {})
+    monkeypatch.setattr("dataworth.report.base.Report.pictures", {})
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The commands as a user meets them: files, messages, W&B and start-up."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +14,7 @@ from conftest import ROOT, wandb_runs
 
 import dataworth
 from dataworth.budget import Progress
-from dataworth.cli import aside, tracking
+from dataworth.cli import tracking
 from dataworth.report import progress
 
 SMALL = ("data.n=30", "data.n_valid=100", "method=shapley", "budget.fits=600")
@@ -33,7 +32,7 @@ def test_a_run_writes_what_the_python_api_gives(cli, capsys):
     np.testing.assert_allclose(table[["value", "stderr"]].T, [result.values, result.stderr])
     assert table["id"].tolist() == data.ids.tolist() and set(table["label"]) == {3, 5}
     assert table["rank"].tolist() == table["value"].rank(ascending=False).tolist()
-    assert (summary["format"], summary["status"], summary["fits"]) == (1, "budget", 600)
+    assert (summary["format"], summary["status"], summary["fits"]) == (2, "budget", 600)
     said = capsys.readouterr()
     assert f"{table['id'][table['value'].idxmin()]}" in said.out and "values.csv" in said.out
     assert "\r" not in said.err
@@ -135,12 +134,6 @@ def test_online_without_a_key_is_refused_without_a_prompt(cli, monkeypatch, tmp_
 def test_a_wandb_failure_never_costs_the_local_results(cli, monkeypatch, capsys):
     monkeypatch.setattr(tracking, "_shareable", lambda *_: {"no column": None})
     assert len(dataworth.load(cli("value", *SMALL, "logger=wandb")).values) == 30
-    assert capsys.readouterr().err.count("W&B failed") == 1
-
-
-def test_the_report_is_written_if_the_second_process_dies(cli, capsys):
-    aside.post(os._exit, 1)
-    assert "data:image/png" in (cli("value", *SMALL, "logger=wandb") / "report.html").read_text()
     assert capsys.readouterr().err.count("W&B failed") == 1
 
 

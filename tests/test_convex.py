@@ -50,7 +50,7 @@ def some_subsets(n, seed=0):
 @pytest.mark.parametrize("classes", [0, 2, 4])
 @pytest.mark.parametrize("features", [1, 9, 70])
 def test_every_way_matches_scikit_learn(blobs, monkeypatch, way, classes, features):
-    monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), way))
+    monkeypatch.setattr(Costs, "solvers", lambda _, sizes: np.full(len(sizes), way))
     X, y, (scored, _) = blobs(50, features, classes)
     assert_matches(X + 1, y, scored + 1, some_subsets(50), classes, 0.7, tolerance=0.005)
 
@@ -142,14 +142,14 @@ def test_extending_a_base_gives_the_same_utilities(blobs, monkeypatch, classes, 
 
 
 def test_the_intercept_is_penalised_as_in_liblinear():
-    X, y = np.zeros((4, 1)), np.array([1, 1, 1, 0])
+    X, y = np.eye(5)[:, 4:], np.array([1, 1, 1, 0, 0])  # zero in the rows that are fitted
     fits = dataworth.game(X, y, valid=(X, y)).trainer
     _, intercept = coefficients(fits, [np.arange(4)])
     assert intercept[0, 0] == pytest.approx(0.505240, abs=1e-4)
 
 
 def test_a_fit_that_does_not_converge_raises(blobs, monkeypatch):
-    monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), SolverKind.NEWTON))
+    monkeypatch.setattr(Costs, "solvers", lambda _, sizes: np.full(len(sizes), SolverKind.NEWTON))
     monkeypatch.setattr(newton, "ITERATIONS", 1)
     X, y, valid = blobs()
     with pytest.raises(dataworth.FitError, match="did not converge"):

@@ -44,7 +44,7 @@ def test_every_tensor_is_made_on_the_chosen_device(blobs, monkeypatch, learner, 
 
 @pytest.mark.parametrize("way", SolverKind)
 def test_every_convex_way_stays_on_the_chosen_device(blobs, monkeypatch, way):
-    monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), way))
+    monkeypatch.setattr(Costs, "solvers", lambda _, sizes: np.full(len(sizes), way))
     same_with_a_wrong_default_device(blobs, monkeypatch, 3)
 
 

@@ -84,7 +84,8 @@ def test_no_product_of_a_valuation_may_use_tf32(blobs, reduced_precision, monkey
     X, y, valid = blobs(12)
     with Products() as products:
         game = dataworth.game(X, y, valid=valid, learner=learner, device="cpu")
-        assert game.hints is not None and len(game([range(5), range(12)])) == 2
+        assert game.players.control_features() is not None or learner != "logreg"
+        assert len(game([range(5), range(12)])) == 2
     assert products.tf32 and not any(products.tf32)
 
 
@@ -217,7 +218,7 @@ def test_the_batched_qr_factors_badly_scaled_and_singular_matrices(seed):
 @pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize("way", SolverKind)
 def test_the_solvers_gpu_variants_find_the_same_models(blobs, monkeypatch, way, classes):
-    monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), way))
+    monkeypatch.setattr(Costs, "solvers", lambda _, sizes: np.full(len(sizes), way))
     X, y, valid = blobs(40, 16, classes)
     options = {"valid": valid, "metric": "brier" if classes else "r2", "device": "cpu"}
     expected = dataworth.game(X, y, **options)(SUBSETS)

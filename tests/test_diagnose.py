@@ -12,13 +12,12 @@ from sklearn.preprocessing import StandardScaler
 
 import dataworth
 from dataworth import InputError, catalog
-from dataworth.budget import Budget
 from dataworth.diagnostics import defect
 from dataworth.diagnostics.structure import enumerated
 from dataworth.diagnostics.triples import paper_triples
 from dataworth.games import FunctionGame, instances
 from dataworth.games.midpoint import Midpoint, midpoint
-from dataworth.jobs.diagnose import expected
+from dataworth.jobs.diagnose import DiagnoseRequest
 
 
 @given(st.integers(1, 5), st.integers(0, 10**6))
@@ -137,8 +136,9 @@ def test_an_interrupted_survey_keeps_its_finished_pools():
     options = {"defect": "paper", "sizes": [50], "triples": 10, "verdict": False}
     result = dataworth.diagnose(FunctionGame(utility, 60), **options)
     assert result.status == "partial" and result.curve["pools"].tolist() == [2]
-    plan = catalog.choose("defect", "paper", sizes=[50], triples=10)
-    assert expected(FunctionGame(len, 60), plan, Budget(), False).fits == 400
+    settings = {"defect": {"name": "paper", "sizes": [50], "triples": 10}, "verdict": False}
+    request = DiagnoseRequest.of(catalog.settings("diagnose") | settings)
+    assert request.plan(FunctionGame(len, 60)).cost().fits == 400
 
 
 @pytest.mark.parametrize(

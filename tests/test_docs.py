@@ -19,7 +19,7 @@ ELSEWHERE = re.compile("cluster=|launcher=")  # test_sweeps.py runs these, so he
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if "```python" in text])
 def test_python_examples_run(name, blobs, monkeypatch):
     monkeypatch.setattr("dataworth.budget.LITTLE_WORK", 0.01)
-    monkeypatch.setattr("dataworth.selection.meter.MOST_WORK", 0.03)
+    monkeypatch.setattr("dataworth.budget.MAX_SEARCH_WORK", 0.03)
     (X, y, (Xv, yv)), (X_new, y_new, _) = blobs(), blobs(seed=1)
     given = {"X": X, "y": y, "Xv": Xv, "yv": yv, "X_new": X_new, "y_new": y_new}
     blocks = re.findall(r"```python\n(.*?)```", TEXTS[name], re.S)

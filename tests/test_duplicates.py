@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
+from conftest import problem_of
 from hypothesis import given
 from hypothesis import strategies as st
 
 import dataworth
+from dataworth.budget import Budget, Ledger
 from dataworth.data import duplicates
 from dataworth.data.dataset import Rows, assemble
 from dataworth.data.duplicates import find_copies, leaders
 from dataworth.data.holdout import hold_out
-from dataworth.data.outline import reduced_features
+from dataworth.selection.base import Search
 from dataworth.selection.trust import trusted
 
 
@@ -78,7 +80,8 @@ def test_test_rows_come_from_the_validation_rows_if_there_are_any(blobs):
 @pytest.mark.parametrize("flip", [0, 0.2, 0.6])
 def test_wrong_labels_lose_trust_even_as_a_majority(flip):
     data = dataworth.dataset("digits", n=400, flip=flip)
-    kept = trusted(reduced_features(data), np.arange(400), np.random.default_rng(0))
+    search = Search(problem_of(data, None), 1, np.random.default_rng(0), Ledger(Budget()))
+    kept = trusted(search, np.arange(400))
     assert len(kept) > 0.85 * 400 * (1 - flip) and (
         not flip or data.flipped[kept].mean() < flip / 3
     )

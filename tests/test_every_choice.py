@@ -4,15 +4,19 @@ import inspect
 
 import numpy as np
 import pytest
+from conftest import problem_of
 
 import dataworth
 from dataworth import catalog
 from dataworth.settings import check_all
+from dataworth.testing import check_learner, check_scorer, check_selector
+from dataworth.valuation.base import Subject, scorer_of
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 
 CHOICES = [(p.parent.name, p.stem) for p in sorted(catalog.CONF.glob("*/[!_]*.yaml"))]
 COMMANDS = {"selector": "select", "game": "select", "defect": "diagnose"}
+BLIND_TO_UTILITY = ("random", "facility", "kcenter")
 ROWS = "data=arrays data.path=rows.npz"
 FEW = "data.n=12 data.n_valid=20 data.n_test=20"
 # What makes a run of a group's choices tiny, and what some choices need in its place.
@@ -78,23 +82,22 @@ def test_every_default_is_allowed_by_its_annotation(group, name):
             inspect.signature(choice.target).bind_partial(**choice.options)
 
 
+@pytest.mark.parametrize("method", catalog.names("method"))
+def test_every_scorer_passes_its_suite(method):
+    check_scorer(method, finds_wrong_labels=method != "random")
+
+
 @pytest.mark.parametrize("classes", [0, 2, 3])
 @pytest.mark.parametrize("method", catalog.names("method"))
-def test_every_scorer_is_seeded_keeps_its_cap_and_finds_wrong_labels(blobs, method, classes):
-    X, y, (Xv, yv) = blobs(30, 2, classes, valid=100)
-    if classes:
-        X, Xv = X + 2 * np.eye(3)[y, :2], Xv + 2 * np.eye(3)[yv, :2]
-    y[:4] = (y[:4] + 1) % classes if classes else -3 * y[:4]
-    options = {"method": method, "fits": 900, "metric": "log_loss" if classes else None}
+def test_every_scorer_takes_every_task_that_it_can(blobs, method, classes):
+    """The suite passes over a task that a scorer refuses."""
+    X, y, valid = blobs(12, 2, classes)
+    objection = scorer_of(method).objection(Subject(problem_of(X, y, valid=valid)))
     if method == "mislabel" and not classes:
         with pytest.raises(dataworth.InputError, match="needs classes"):
-            dataworth.value(X, y, **options)
-        return
-    first = dataworth.value(X, y, valid=(Xv, yv), **options)
-    names = (lambda labels: np.array(["ant", "bee", "cat"])[labels]) if classes else np.array
-    again = dataworth.value(X, names(y), valid=(Xv, names(yv)), **options)
-    assert first.fits <= 900 and first.values.tolist() == again.values.tolist()
-    assert method == "random" or first.values[:4].mean() < first.values[4:].mean()
+            dataworth.value(X, y, method=method)
+    else:
+        assert objection is None
 
 
 @pytest.mark.parametrize("method", catalog.names("method"))
@@ -106,16 +109,26 @@ def test_every_scorer_gives_each_row_a_value_under_a_deadline_with_no_validation
     assert np.isfinite(values).all() and len(values) == 20
 
 
+@pytest.mark.parametrize("selector", catalog.names("selector"))
+def test_every_selector_passes_its_suite(selector):
+    check_selector(selector, beats_random=selector not in BLIND_TO_UTILITY)
+
+
+def quick_learner(name):
+    slow = catalog.defaults("learner", name).keys() & {"n_estimators", "epochs"}
+    model = {"model": "my_models.network"} if name == "module" else {}
+    return {"name": name} | model | dict.fromkeys(slow, 3)
+
+
 @pytest.mark.parametrize("name", catalog.names("learner"))
-def test_every_learner_keeps_the_contract(blobs, own_files, name):
-    X, y, (Xv, yv) = blobs(24, 16, classes=0 if name == "ridge" else 3)
-    learner = {"name": name} | ({"model": "my_models.network"} if name == "module" else {})
-    learner |= dict.fromkeys(
-        catalog.defaults("learner", name).keys() & {"n_estimators", "epochs"}, 3
-    )
-    game = dataworth.game(X.reshape(-1, 4, 4), y, valid=(Xv.reshape(-1, 4, 4), yv), learner=learner)
-    subsets = [np.arange(24), np.array([7, 2, 2, 9]), np.array([3]), np.arange(0)]
-    together = game(subsets)
-    assert together == pytest.approx([game([rows[::-1]])[0] for rows in subsets], abs=1e-4)
-    if name != "ridge":
-        assert together[2:] == pytest.approx([np.mean(yv == y[3]), np.bincount(yv).max() / len(yv)])
+def test_every_learner_passes_its_suite(own_files, name):
+    check_learner(quick_learner(name))
+
+
+@pytest.mark.parametrize("name", [name for name in catalog.names("learner") if name != "ridge"])
+def test_every_classifier_falls_back_on_one_class_and_on_none(blobs, own_files, name):
+    X, y, (Xv, yv) = blobs(24, 16, classes=3)
+    valid = Xv.reshape(-1, 4, 4), yv
+    game = dataworth.game(X.reshape(-1, 4, 4), y, valid=valid, learner=quick_learner(name))
+    truth = [np.mean(yv == y[3]), np.bincount(yv).max() / len(yv)]
+    assert game([np.array([3]), np.arange(0)]) == pytest.approx(truth)

@@ -127,7 +127,7 @@ def test_a_resume_is_refused_after_an_edit_behind_a_pipeline_step(cli, project, 
 def test_every_group_with_a_target_of_the_users_has_a_fingerprint(project):
     config = {
         "metric": {"name": "auto", "_target_": "my_steps.base.Base"},
-        "method": {"name": "loo", "_target_": "dataworth.valuation.on_games.loo.loo"},
+        "method": {"name": "loo", "_target_": "dataworth.valuation.on_games.loo.LeaveOneOut"},
         "seed": 0,
     }
     before = of_config(config)

@@ -11,7 +11,7 @@ import pytest
 import dataworth
 from dataworth import InputError
 from dataworth.cli.job import Job
-from dataworth.report.base import Result
+from dataworth.report.base import Report
 from dataworth.results.manifest import MANIFEST
 
 pytestmark = pytest.mark.usefixtures("no_plots", "own_files")
@@ -161,7 +161,7 @@ def test_a_failed_save_leaves_the_earlier_result():
 
 def test_a_failure_in_drawing_loses_only_the_page(monkeypatch):
     chosen(4).save("out")
-    monkeypatch.setattr(Result, "pictures", lambda _: 1 / 0)
+    monkeypatch.setattr(Report, "pictures", property(lambda _: 1 / 0))
     (result := valued()).save("bare", page=False)
     with pytest.raises(ZeroDivisionError):
         result.save("out")

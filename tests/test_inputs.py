@@ -102,14 +102,14 @@ def test_groups_by_name_or_by_column(frame):
 
 def test_texts_alone():
     texts = ["good film", "bad film", "good book", "bad book"] * 3
-    data = given(texts, [1, 0] * 6, None, valid=(np.array(texts[:2]), [1, 0]))
+    data = dataset_from_inputs(texts, [1, 0] * 6, None, valid=(np.array(texts[:2]), [1, 0]))
     np.testing.assert_allclose(data.valid.X, data.pool.X[:2])
     assert data.labels.tolist() == [1, 0] * 6 and "Text: 0." in data.notes
 
 
 def test_copies_share_a_fold_whatever_their_ids(frame):
     twice = pd.concat([frame, frame], ignore_index=True).assign(row_id=range(48))
-    fold = folds(given(twice, "left", None))
+    fold = folds(dataset_from_inputs(twice, "left", None))
     assert fold[:24].tolist() == fold[24:].tolist()
 
 
@@ -235,7 +235,10 @@ def test_embedded_images_and_texts_become_the_features(models, tmp_path):
     data = load("images", path=paint(tmp_path / "a", SHADES), embed="a/model")
     truth = model(torch.tensor([[float(shade)] for shade in SHADES.values()])).detach()
     np.testing.assert_allclose(data.pool.X, truth, atol=1e-4)
-    assert given(["a", "bb", "a"], [0, 1, 0], None, embed="b/model").pool.X.shape == (3, 2)
+    assert dataset_from_inputs(["a", "bb", "a"], [0, 1, 0], None, embed="b/model").pool.X.shape == (
+        3,
+        2,
+    )
 
 
 def test_embedding_without_its_libraries_names_the_extra(tmp_path, monkeypatch):

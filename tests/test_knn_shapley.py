@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import dataworth
 from dataworth.data.dataset import assemble
 from dataworth.data.splits import folds
-from dataworth.valuation import knn_ranking, knn_shapley
+from dataworth.valuation.on_data import knn_ranking, knn_shapley
 
 
 def enumerated(X, y, Xv, yv, k, regression):
@@ -84,7 +84,7 @@ def test_a_wild_row_does_not_blur_the_others(blobs):
 def test_a_sample_of_the_validation_rows_has_true_standard_errors(blobs, monkeypatch):
     X, y, valid = blobs(n=300, valid=3000)
     exact = dataworth.value(X, y, valid=valid, method="knn_shapley").values
-    monkeypatch.setattr(knn_shapley, "MOST_WORK", 0)
+    monkeypatch.setattr(knn_shapley, "MAX_KNN_WORK", 0)
     runs = [dataworth.value(X, y, valid=valid, method="knn_shapley", seed=s) for s in range(20)]
     result = runs[0]
     assert result.status != "exact"

@@ -42,7 +42,7 @@ def test_class_metrics_match_torchmetrics(name, seed, classes):
     logits = outputs if classes > 2 else torch.cat([0 * outputs, outputs], 1)
     truth = [reference(name, model.T.softmax(1).contiguous(), y) for model in logits]
     positive = 1 if classes == 2 else None
-    ours = getattr(metrics, name).score(outputs.float(), metrics.Targets(y, classes, positive))
+    ours = getattr(metrics, name)(outputs.float(), metrics.Targets(y, classes, positive))
     np.testing.assert_allclose(ours, truth, atol=1e-5)
 
 
@@ -51,10 +51,10 @@ def test_regression_metrics_match_torchmetrics(seed):
     y, *said = torch.tensor(np.random.default_rng(seed).normal(5, 3, size=(3, 20)))
     outputs, targets = torch.stack(said)[:, None], metrics.Targets(y, 0)
     np.testing.assert_allclose(
-        metrics.r2.score(outputs, targets), [tm.r2_score(s, y) for s in said]
+        metrics.r2(outputs, targets), [tm.r2_score(s, y) for s in said]
     )
     errors = [-tm.mean_squared_error(s, y) for s in said]
-    np.testing.assert_allclose(metrics.mse.score(outputs, targets), errors)
+    np.testing.assert_allclose(metrics.mse(outputs, targets), errors)
 
 
 def lopsided(blobs, classes):

@@ -178,7 +178,8 @@ def test_a_users_loss_is_the_one_trained_on(blobs):
     X, y, (Xv, yv) = blobs(24, classes=0)
     learner = {"name": "module", "model": nn.Linear, "optimizer": "sgd", "weight_decay": 0}
     learner["loss"] = lambda outputs, _: (outputs - 9) ** 2
-    game = dataworth.game(0 * X, y, valid=(0 * Xv, yv), learner=learner | {"lr": 0.4}, metric="mse")
+    X[:-2], X[-2] = 0, -X[-1]  # so the rows that are fitted move only the bias
+    game = dataworth.game(X, y, valid=(0 * Xv, yv), learner=learner | {"lr": 0.4}, metric="mse")
     assert game([np.arange(5), np.arange(9)]) == pytest.approx(-np.mean((yv - 9) ** 2), rel=1e-5)
 
 

@@ -1,21 +1,22 @@
 import numpy as np
 import pytest
-from dataworth.api.game import subject_of
+from conftest import problem_of
 
 import dataworth
 from dataworth.papers.market import market
 from dataworth.papers.speedups import speedups
+from dataworth.report.kinds import reported
 
 
 @pytest.fixture
 def problem(blobs):
     X, y, (Xh, yh) = blobs(n=120, valid=400)
     y[::5] = 1 - y[::5]  # so that the rows differ clearly in worth
-    return subject_of(X, y, {"valid": (Xh[:200], yh[:200]), "test": (Xh[200:], yh[200:])})
+    return problem_of(X, y, valid=(Xh[:200], yh[:200]), test=(Xh[200:], yh[200:]))
 
 
 def test_a_quote_agrees_with_the_buyers_values(problem, tmp_path):
-    result = market(problem, rows=20, trials=2, rounds=200, fits=3000)
+    result = reported(market(problem, rows=20, trials=2, rounds=200, fits=3000))
     assert min(row["Spearman"] for row in result.figures) > 0.7
     table = result.to_frame()
     assert (table[table.x == 0].y == 0).all()
@@ -26,7 +27,7 @@ def test_a_quote_agrees_with_the_buyers_values(problem, tmp_path):
 
 def test_speedups_lose_less_as_they_spend_more(problem):
     learners = {"logreg": {"learner": "logreg", "rows": 120, "horizon": 10, "rounds": 200}}
-    result = speedups(problem, learners, [0.03, 0.5])
+    result = reported(speedups(problem, learners, [0.03, 0.5]))
     table = result.to_frame()
     for trick in ("size weights", "interpolation"):
         cheap, dear = table[table["plot"] == f"R² of {trick}"].y

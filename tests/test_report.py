@@ -145,7 +145,7 @@ def test_a_result_plots_and_shows_in_a_notebook():
     display = result._repr_html_()
     assert html.escape(result.finding()) in display and "&lt;b&gt;note" in display
     assert "<script" not in display
-    assert all(png.startswith(b"\x89PNG") for png in result.pictures().values())
+    assert all(png.startswith(b"\x89PNG") for png in result.pictures.values())
     assert len(result.shown_rows(6)["cell size"]) == 6
 
 
@@ -181,7 +181,7 @@ def test_any_cells_keep_their_spelling_and_type(tmp_path_factory, cells):
 @pytest.mark.parametrize(
     ("file", "edit", "cause"),
     [
-        ("summary.json", lambda text: text.replace('"format": 1', '"format": 99'), "format 99"),
+        ("summary.json", lambda text: text.replace('"format": 2', '"format": 99'), "format 99"),
         ("summary.json", lambda text: text[:50], "damaged"),
         ("values.csv", lambda text: text.rpartition("\n0029")[0], "no longer has the rows"),
     ],

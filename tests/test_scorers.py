@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 import torch
-from dataworth.api.game import subject_of
+from conftest import problem_of
 from scipy.special import beta as beta_function
 from scipy.stats import spearmanr
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
@@ -127,7 +127,7 @@ def test_oob_takes_any_learner(learner):
 )
 def test_each_bag_scores_rows_as_scikit_learn_does(blobs, classes, soft):
     X, y, _ = blobs(n=24, classes=classes)
-    trainer = subject_of(X, y, {}).trainer
+    trainer = problem_of(X, y).trainer
     bags = [np.arange(12) % 10, np.flatnonzero(y != 3)[:9], np.array([0, 4, 4, 8])]
     scores = row_scores(trainer, trainer.predictor(X), Subsets.from_lists(bags, 24), soft)
     for bag, found in zip(bags, scores, strict=True):
@@ -176,7 +176,7 @@ def test_unsuitable_scorers_are_refused_with_those_that_suit(blobs, monkeypatch)
     monkeypatch.setattr(torch, "tensor", None)  # so no trainer can be prepared first
     n = 100_001
     with pytest.raises(InputError, match=r"takes up to 100,000 rows.*knn_shapley scales best"):
-        dataworth.value(np.ones((n, 1)), np.arange(n) % 2, method="shapley")
+        dataworth.value(np.arange(n)[:, None], np.arange(n) % 2, method="shapley")
 
 
 def test_auto_says_what_it_chose_and_a_named_method_stays(blobs):

@@ -11,9 +11,8 @@ from sklearn.svm import LinearSVC
 
 import dataworth
 from dataworth import InputError, catalog
-from dataworth.budget import Budget
 from dataworth.games import FunctionGame, instances
-from dataworth.jobs.select import expected
+from dataworth.jobs.select import SelectRequest
 from dataworth.selection import cover
 
 SELECTORS = catalog.names("selector")
@@ -268,7 +267,8 @@ def test_an_interrupted_or_late_search_gives_what_it_has():
 @pytest.mark.parametrize("selector", ["greedy", "exhaustive", "double_greedy", "auto", "random"])
 def test_the_expected_fits_bound_the_real_ones(selector):
     game = additive(np.arange(12) - 8)
-    cost = expected(game, catalog.choose("selector", selector), 4, Budget(), False, None)
+    settings = catalog.settings("select") | {"selector": selector, "k": 4, "check": False}
+    cost = SelectRequest.of(settings).plan(game).cost()
     assert cost.fits / 4 <= chosen(game, k=4, selector=selector).fits <= cost.fits
 
 

@@ -5,31 +5,32 @@ import math
 
 import numpy as np
 import pytest
-from dataworth.selection.meter import Meter
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
 
 import dataworth
-from dataworth import catalog
-from dataworth.budget import Budget
+from dataworth.budget import Budget, Ledger
 from dataworth.diagnostics.guarantees import guarantees
-from dataworth.diagnostics.structure import closed_form, enumerated
+from dataworth.diagnostics.structure import enumerated
 from dataworth.games import FunctionGame, Restricted, Subsets, instances
 from dataworth.games.coverage import Coverage, Tier
 from dataworth.games.layered import Layered, one_round_bound
 from dataworth.games.midpoint import Midpoint, midpoint
 from dataworth.papers.policies import blind, probe
-from dataworth.selection.base import Search
+from dataworth.papers.search import coverage_structure, with_closed_forms
+from dataworth.selection.base import Picks, final, search_of, selector_of
 
 NOBODY = np.arange(0)
 HAIR = 1e-10
 
 
 def picked(game, k, selector, seed=0, **options):
-    search = Search(game, k, np.random.default_rng(seed), Meter(Budget()))
-    (selector if callable(selector) else catalog.choose("selector", selector, **options))(search)
-    return search.chosen
+    rng = np.random.default_rng(seed)
+    if callable(selector):
+        return selector(game, k, rng)
+    search = search_of(with_closed_forms(game), k, rng, Ledger(Budget()))
+    return final(selector_of(selector, **options).picks(search), Picks(k)).rows
 
 
 def reached(game, k, selector, draws=1, **options):
@@ -107,9 +108,9 @@ def test_theorem_3_1_for_leave_one_out(k, n, mean):
 def test_scores_of_duplicate_groups():
     game, everyone = instances.coverage([2, 1, 3], [3, 2, 1], 1), np.arange(6)
     shapley = [3 / 2, 3 / 2, 2, 1 / 3, 1 / 3, 1 / 3]
-    assert game.scores("shapley", everyone, NOBODY) == approx(shapley) == by_orders(game)
-    assert game.scores("loo", everyone, NOBODY) == approx([0, 0, 2, 0, 0, 0])
-    assert game.scores("shapley", everyone[1:], everyone[:1]) == approx([0, *shapley[2:]])
+    assert game.shapley_values(everyone, NOBODY) == approx(shapley) == by_orders(game)
+    assert game.loo_values(everyone, NOBODY) == approx([0, 0, 2, 0, 0, 0])
+    assert game.shapley_values(everyone[1:], everyone[:1]) == approx([0, *shapley[2:]])
 
 
 tiers = st.builds(
@@ -127,10 +128,10 @@ def test_closed_forms_match_enumeration(tiers):
     game = Coverage(tiers)
     rest = np.arange(1, game.n)
     above = Restricted(game, rest, [0])
-    assert game.scores("shapley", rest, np.array([0])) == approx(by_orders(above))
-    assert game.scores("loo", rest, np.array([0])) == approx(by_leaving_out(above))
+    assert game.shapley_values(rest, np.array([0])) == approx(by_orders(above))
+    assert game.loo_values(rest, np.array([0])) == approx(by_leaving_out(above))
     assert game.optimum(2) == approx(of_size(game, 2).max())
-    assert vars(closed_form(game)) == approx(vars(enumerated(table_of(game))))
+    assert vars(coverage_structure(game)) == approx(vars(enumerated(table_of(game))))
     assert game([[0, 0, 0]]) == game([[0]])
 
 
@@ -149,10 +150,10 @@ def test_lemma_b_4():
 def pair_law(rule, game):
     """(n, n) chances of each ordered pair, from the rule's definition."""
     everyone = np.arange(game.n)
-    first = game.scores("shapley", everyone, NOBODY)
+    first = game.shapley_values(everyone, NOBODY)
     second = np.tile(first if rule != "kset" else np.ones(game.n), (game.n, 1))
     for i in everyone if rule == "residual" else ():
-        second[i, everyone != i] = game.scores("shapley", np.delete(everyone, i), np.array([i]))
+        second[i, everyone != i] = game.shapley_values(np.delete(everyone, i), np.array([i]))
     if rule != "replacement":
         np.fill_diagonal(second, 0)
     return first[:, None] / first.sum() * second / second.sum(1, keepdims=True)
@@ -199,7 +200,7 @@ def test_theorem_4_3():
     assert by_leaving_out(game) == approx([6, 6, 7]) and by_orders(game) == approx([8, 8, 7])
     assert (reached(game, 1, "topk", method="loo"), game.optimum(1)) == (7, 10)
     assert (reached(game, 2, "topk"), game.optimum(2)) == (16, 17)
-    assert closed_form(instances.curved(3, 0.3, 0.1)).curvature == approx(0.3)
+    assert coverage_structure(instances.curved(3, 0.3, 0.1)).curvature == approx(0.3)
 
 
 def test_remark_5_2():
@@ -317,7 +318,7 @@ def test_the_paper_s_estimator_falls_while_the_true_defect_does_not():
 
 
 def test_the_intercept_is_penalised_as_in_liblinear():
-    X = np.zeros((4, 1))
-    game = dataworth.game(X, [1, 1, 1, 0], valid=(X[:1], [1]), metric="log_loss")
-    chance = np.exp(game.ends()[1])
+    X = np.eye(5)[:, 4:]  # zero in the rows that are fitted
+    game = dataworth.game(X, [1, 1, 1, 0, 0], valid=(X[:1], [1]), metric="log_loss")
+    chance = np.exp(game([range(4)])[0])
     assert np.log(chance / (1 - chance)) == approx(0.505240, abs=1e-3)

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression
 
 import dataworth
 from dataworth.games import Counted, FunctionGame, Game
-from dataworth.valuation import driver as run
+from dataworth.games.contract import Players
 from dataworth.valuation.semivalue.sampling import draw_subsets
 from dataworth.valuation.semivalue.surrogate import Surrogate
 
@@ -33,7 +33,7 @@ class Coverage(Game):
     def __init__(self, n):
         rng = np.random.default_rng(0)
         self.n, self.group = n, rng.integers(n // 4, size=n)
-        self.weight, self.labels = rng.random(n // 4), self.group % 3
+        self.weight, self.players = rng.random(n // 4), Players(self.group % 3)
         self.truth = (self.weight / np.bincount(self.group, minlength=n // 4).clip(1))[self.group]
 
     def evaluate(self, subsets):
@@ -113,15 +113,14 @@ def test_a_row_that_has_met_no_gain_does_not_claim_to_be_exact():
     assert np.mean(abs(result.values - 0.01) <= 1.96 * result.stderr) > 0.9
 
 
-def test_a_wrong_guess_at_the_quiet_rows_adds_no_bias(monkeypatch):
+def test_a_wrong_guess_at_the_quiet_rows_adds_no_bias():
     game = Coverage(200)
-    monkeypatch.setattr(Coverage, "quiet", np.arange(200) % 3 > 0)
+    game.players = Players(game.players.labels, low_influence_mask=lambda: np.arange(200) % 3 > 0)
     runs = [shapley(game, fits=8000, precision=0, seed=seed) for seed in range(8)]
     scores = np.array([(result.values - game.truth) / result.stderr for result in runs])
     assert 0.92 <= np.mean(abs(scores) <= 1.96) <= 0.98
     assert np.mean(np.square(scores.mean(0))) * len(runs) < 1.3
-    monkeypatch.setattr(Coverage, "quiet", None)
-    assert shapley(game, fits=8000, precision=0).values.tolist() != runs[0].values.tolist()
+    assert shapley(Coverage(200), fits=8000, precision=0).values.tolist() != runs[0].values.tolist()
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -185,7 +184,7 @@ def test_a_run_says_whether_it_reached_its_precision(method):
 
 def test_running_out_of_time_is_not_called_precision(monkeypatch):
     clock = itertools.count()
-    monkeypatch.setattr(run.time, "perf_counter", lambda: next(clock))
+    monkeypatch.setattr("dataworth.budget.time.perf_counter", lambda: next(clock))
     result = shapley(Coverage(60), seconds=5)
     assert result.status == "budget" and 4 <= result.seconds <= 6
 

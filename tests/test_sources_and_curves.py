@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from dataworth.api.game import subject_of
+from conftest import problem_of
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import norm
@@ -42,7 +42,7 @@ def test_few_sources_are_valued_exactly_under_their_names(sources, method, folds
     X, y, valid, groups = sources
     setup = {"valid": None if folds else valid, "metric": "brier"}
     result = dataworth.value(X, y, groups=groups, method=method, **setup)
-    game, members = subject_of(X, y, setup | {"groups": groups}).game, np.arange(120).reshape(4, 30)
+    game, members = problem_of(X, y, groups=groups, **setup).game, np.arange(120).reshape(4, 30)
     by_hand = FunctionGame(lambda chosen: game([members[chosen].ravel()])[0], 4)
     assert result.ids.tolist() == [30, 10, 40, 20]
     assert result.status == "exact"

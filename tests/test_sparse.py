@@ -20,8 +20,8 @@ from dataworth import catalog
 from dataworth.data import matrices, sparse
 from dataworth.data.duplicates import leaders
 from dataworth.data.given import dataset_from_inputs as read
-from dataworth.training import neighbours, trainers
-from dataworth.training.convex import trainer
+from dataworth.training import neighbours
+from dataworth.training.convex import choice, trainer
 from dataworth.training.convex.costs import Costs, SolverKind
 from dataworth.valuation.on_data.mislabel import scorer
 
@@ -30,7 +30,7 @@ from dataworth.valuation.on_data.mislabel import scorer
 def small_matrices_stay_sparse(monkeypatch):
     monkeypatch.setattr(matrices, "NARROW", 20)
     monkeypatch.setattr(matrices, "THIN", 0.2)
-    monkeypatch.setattr(trainers, "FEW_ROWS_WORK", 0)
+    monkeypatch.setattr(choice, "MAX_GRAM_WORK", 0)
 
 
 def words(n=60, classes=2, seed=0, columns=150):
@@ -74,7 +74,7 @@ def assert_matches(X, y, scored, classes, strength, seed=0):
 @pytest.mark.parametrize("way", [SolverKind.MASKED, SolverKind.GATHERED])
 @pytest.mark.parametrize("classes", [0, 2, 4])
 def test_both_ways_match_scikit_learn(monkeypatch, way, classes):
-    monkeypatch.setattr(Costs, "ways", lambda _, sizes: np.full(len(sizes), way))
+    monkeypatch.setattr(Costs, "solvers", lambda _, sizes: np.full(len(sizes), way))
     monkeypatch.setattr(trainer, "NEWTON_LIMIT", 0)  # it must not need the fallback
     X, y, (scored, _) = words(classes=classes)
     assert_matches(X, y, scored, classes, 3.0)
@@ -217,7 +217,7 @@ def test_new_sparse_rows_are_priced_as_the_pools_own(tmp_path, spacing):
 def test_a_few_sparse_rows_are_solved_in_their_span(monkeypatch):
     X, y, valid = words()
     thin = dataworth.game(X, y, valid=valid, metric="brier")
-    monkeypatch.setattr(trainers, "FEW_ROWS_WORK", 1e9)
+    monkeypatch.setattr(choice, "MAX_GRAM_WORK", 1e9)
     few = dataworth.game(X, y, valid=valid, metric="brier")
     assert few.trainer.prepared.r <= 60 < thin.trainer.prepared.r
     np.testing.assert_allclose(few(some_subsets(60)), thin(some_subsets(60)), atol=5e-4)

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from dataworth.api.price import price
 from sample_tables import CLEAN
 from scipy.stats import spearmanr
 from sklearn.datasets import dump_svmlight_file
@@ -16,7 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 
 import dataworth
-from dataworth import InputError
+from dataworth import InputError, price
 from dataworth.data.dataset import assemble
 from dataworth.data.given import dataset_from_inputs
 from dataworth.data.sparse import dense
@@ -162,7 +161,7 @@ def test_every_kind_of_column_survives_saving(tmp_path, target):
 
 def test_texts_are_priced_alone(tmp_path):
     texts, y = CLEAN.comment.tolist(), CLEAN["Résilié"].tolist()
-    valuer, truth = saved_and_loaded(given(texts, y, None), tmp_path)
+    valuer, truth = saved_and_loaded(dataset_from_inputs(texts, y, None), tmp_path)
     assert price(valuer, texts[:3], y[:3]).values == pytest.approx(truth[:3], rel=1e-4)
 
 

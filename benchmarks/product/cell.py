@@ -17,7 +17,7 @@ from benchmarks.product.loops import Tally, fit_seconds, quickest
 from benchmarks.product.shapes import make
 from benchmarks.timing import command, peer, threads, timed
 from dataworth.data.dataset import Rows
-from dataworth.problem.config import TrainingConfig
+from dataworth.problem.backend import Backend
 
 KEYS = {"value": "method", "select": "selector", "diagnose": "defect"}
 OPEN_ENDED = 1.0  # seconds given to a job that would go on for as long as it may
@@ -98,7 +98,7 @@ def _measured(cell):
         few = Rows(np.eye(8), np.arange(8) % 2)  # so that both sides have loaded their code
         dataworth.value(few.X, few.y, method="loo")
         fit_seconds("auto", few, few)
-        TrainingConfig.wrap = staticmethod(tally.wrap)
+        Backend.wrap = staticmethod(tally.wrap)
         given = None if cell.name == "mislabel" else valid  # it would learn from them too
         seconds, result = timed(job, X, y, valid=given, **cell.settings)
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6

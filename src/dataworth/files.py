@@ -1,8 +1,8 @@
 """Files that must exist, and files that appear whole or not at all."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dataworth.errors import InputError
@@ -30,6 +30,18 @@ def atomic_write(path: Path) -> Iterator[Path]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as unfinished:
         unfinished.write_text(text, encoding="utf-8", errors="replace", newline="")
+
+
+def missing_folders(path: Path) -> list[Path]:
+    """The folders that making `path` would add, the innermost first."""
+    path = Path(os.path.abspath(path))
+    return [folder for folder in (path, *path.parents) if not os.path.lexists(folder)]
+
+
+def remove_if_empty(folders: Iterable[Path]) -> None:
+    for folder in folders:
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def shown(path: Path) -> Path:

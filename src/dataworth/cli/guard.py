@@ -14,10 +14,10 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from dataworth.cli.hydra_job import in_sweep, job_folder, job_overrides
+from dataworth.cli.hydra_job import in_sweep, job_folder, job_overrides, new_folders
 from dataworth.cli.sweep import note_outcome
 from dataworth.errors import DataworthError, first_line
-from dataworth.files import shown
+from dataworth.files import remove_if_empty, shown
 from dataworth.jobs.record import FILE
 
 Task = Callable[[DictConfig], None]
@@ -46,6 +46,8 @@ def guarded(task: Task) -> Task:
             )
             with suppress(OSError):
                 note_outcome(folder, job_overrides(), error=one_line(error))
+        finally:  # a refusal or a dry run leaves nothing behind
+            remove_if_empty([folder] if sweep else new_folders)
         if sweep:
             _free_memory()
 

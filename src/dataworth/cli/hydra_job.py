@@ -9,6 +9,8 @@ from omegaconf import OmegaConf
 
 from dataworth.cli.overrides import as_typed
 
+new_folders: list[Path] = []  # those that Hydra makes for a single run, noted before it does
+
 
 def job_folder() -> Path:
     return Path(_unresolved("runtime")["output_dir"])

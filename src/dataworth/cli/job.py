@@ -167,9 +167,6 @@ def started(composed: DictConfig) -> Iterator[Job]:
     The command that started the folder's run goes on with it, as a requeued job must.
     """
     command, folder = str(HydraConfig.get().job.config_name), job_folder()
-    with suppress(OSError):  # if it is empty, so that a refusal leaves nothing behind
-        if folder != Path.cwd():
-            folder.rmdir()
     record = Record(
         command, os.getcwd(), config_dir(), job_overrides(), settings(composed, command)
     )

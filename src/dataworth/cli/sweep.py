@@ -10,9 +10,10 @@ import yaml
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
+from dataworth.cli.hydra_job import new_folders
 from dataworth.cli.overrides import for_hydra, read_record
 from dataworth.errors import InputError
-from dataworth.files import write_text
+from dataworth.files import missing_folders, write_text
 from dataworth.jobs.record import FILE
 from dataworth.results.manifest import ResultFolder
 from dataworth.results.saved import SWEEP, saved_summary
@@ -39,6 +40,10 @@ def note_outcome(folder: Path, overrides: list[str], **outcome: Any) -> None:
 
 class Comparison(Callback):
     """Jobs may have run on other machines, so all that it knows comes from their folders."""
+
+    def on_run_start(self, config: DictConfig, **_: Any) -> None:
+        """For a single run. Only now can a folder of the user's be told from one of Hydra's."""
+        new_folders[:] = missing_folders(Path(config.hydra.run.dir))
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         self.folder = Path(config.hydra.sweep.dir)

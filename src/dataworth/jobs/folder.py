@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dataworth.errors import InputError
-from dataworth.files import shown
+from dataworth.files import missing_folders, remove_if_empty, shown
 from dataworth.jobs.record import FILE, Record
 from dataworth.results.manifest import ResultFolder
 from dataworth.results.saved import PAGE, SUMMARY, SWEEP, saved_summary, unlisted_files
@@ -21,6 +21,7 @@ CHECKPOINT, LOCK = "checkpoint.bin", ".lock"
 @contextmanager
 def claimed(folder: Path, record: Record, also_writes: Sequence[str] = ()) -> Iterator[None]:
     """Lock the folder and complete `record`. A new run that is refused leaves nothing behind."""
+    new_folders = missing_folders(folder)
     folder.mkdir(parents=True, exist_ok=True)
     lock, before, fresh = FileLock(folder / LOCK), set(folder.iterdir()), False
     if (folder / LOCK).is_file() and (folder / LOCK).stat().st_size:  # locking would empty it
@@ -46,10 +47,10 @@ def claimed(folder: Path, record: Record, also_writes: Sequence[str] = ()) -> It
         raise
     finally:
         lock.release()
-        if not (folder / FILE).exists():
+        if not (folder / FILE).exists() and folder / LOCK not in before:
             with suppress(OSError):
-                (folder / LOCK).unlink(missing_ok=True)
-                folder.rmdir()  # if it is empty
+                (folder / LOCK).unlink()
+        remove_if_empty(new_folders)
 
 
 def require_room(folder: Path, command: str) -> None:

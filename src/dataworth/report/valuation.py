@@ -2,7 +2,7 @@
 
 from collections import Counter
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +13,6 @@ from dataworth.report.small_tables import as_text
 from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
 from dataworth.results.tables import Columns
 from dataworth.results.valuation import Valuation
-
-if TYPE_CHECKING:
-    pass
 
 SHOWN = 5  # rows at each end of the terminal summary
 VERDICTS = {
