@@ -15,6 +15,7 @@ import pytest
 import torch
 from hypothesis import settings
 from PIL import Image
+from sklearn.linear_model import LogisticRegression
 
 from dataworth.calls import Call, cluster_of
 from dataworth.data.dataset import assemble
@@ -72,6 +73,11 @@ def blobs():
         return X[:n], y[:n], (X[n:], y[n:])
 
     return make
+
+
+def logreg(X, y):
+    """scikit-learn's model of two classes with the objective of `learner=logreg`."""
+    return LogisticRegression(solver="liblinear", tol=1e-10).fit(X, y)
 
 
 def problem_of(X, y, **keywords):

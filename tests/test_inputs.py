@@ -101,7 +101,7 @@ def test_groups_by_name_or_by_column(frame):
 
 
 def test_arrays_have_no_encoder_to_refit(blobs):
-    data = given(*blobs()[:2], None)
+    data = dataset_from_inputs(*blobs()[:2], None)
     assert data.refitted(np.arange(9)) is data
 
 

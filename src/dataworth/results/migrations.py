@@ -10,6 +10,7 @@ _FORMAT_1_MEANINGS = {
     "oob": (None, "accuracy", "rating"),
     "random": ("", "", "rating"),
 }
+FORMAT_1_FILES = {"distributional": ["valuer.npz"]}  # that a method wrote beside its table
 
 
 def migrated(summary: Summary) -> Summary:

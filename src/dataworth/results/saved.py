@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dataworth.results.manifest import read_manifest
+from dataworth.results.migrations import FORMAT_1_FILES
 
 SUMMARY, PAGE = "summary.json", "report.html"
 SWEEP = "multirun.yaml"  # Hydra writes it to a sweep's folder
@@ -49,8 +50,7 @@ def unlisted_files(folder: Path) -> list[str]:
     header, *rows = csv_rows(folder / table) or [[]]
     if (len(rows), len(header)) == (stored["rows"], len(stored["columns"])):
         names.append(table)
-    if summary.get("method") == "distributional":
-        names.append("valuer.npz")
+    names += FORMAT_1_FILES.get(summary.get("method", ""), [])
     if stored["result"] == "Selection":
         held_out = sum(len(summary["held_out"].get(role, [])) for role in ("valid", "test"))
         counts = {"selected_rows.csv": stored["rows"], "held_out.csv": held_out}
