@@ -132,7 +132,7 @@ def test_online_without_a_key_is_refused_without_a_prompt(cli, monkeypatch, tmp_
 
 
 def test_a_wandb_failure_never_costs_the_local_results(cli, monkeypatch, capsys):
-    monkeypatch.setattr(tracking, "_shareable", lambda *_: {"no column": None})
+    monkeypatch.setattr(tracking, "shareable_columns", lambda *_: {"no column": None})
     assert len(dataworth.load(cli("value", *SMALL, "logger=wandb")).values) == 30
     assert capsys.readouterr().err.count("W&B failed") == 1
 

@@ -84,7 +84,7 @@ def test_no_product_of_a_valuation_may_use_tf32(blobs, reduced_precision, monkey
     X, y, valid = blobs(12)
     with Products() as products:
         game = dataworth.game(X, y, valid=valid, learner=learner, device="cpu")
-        assert game.players.control_features() is not None or learner != "logreg"
+        assert game.players.control_features() is not None
         assert len(game([range(5), range(12)])) == 2
     assert products.tf32 and not any(products.tf32)
 

@@ -16,7 +16,8 @@ pytestmark = pytest.mark.usefixtures("no_plots")
 
 CHOICES = [(p.parent.name, p.stem) for p in sorted(catalog.CONF.glob("*/[!_]*.yaml"))]
 COMMANDS = {"selector": "select", "game": "select", "defect": "diagnose"}
-BLIND_TO_UTILITY = ("random", "facility", "kcenter")
+# These never see a utility, or draw at random from the best third of the suite's rows.
+MAY_LOSE_TO_RANDOM = ("random", "facility", "kcenter", "random_greedy")
 ROWS = "data=arrays data.path=rows.npz"
 FEW = "data.n=12 data.n_valid=20 data.n_test=20"
 # What makes a run of a group's choices tiny, and what some choices need in its place.
@@ -111,7 +112,7 @@ def test_every_scorer_gives_each_row_a_value_under_a_deadline_with_no_validation
 
 @pytest.mark.parametrize("selector", catalog.names("selector"))
 def test_every_selector_passes_its_suite(selector):
-    check_selector(selector, beats_random=selector not in BLIND_TO_UTILITY)
+    check_selector(selector, beats_random=selector not in MAY_LOSE_TO_RANDOM)
 
 
 def quick_learner(name):

@@ -117,7 +117,7 @@ def test_a_resume_is_refused_after_an_edit_behind_a_pipeline_step(cli, project, 
     edits = dict.fromkeys(("my_steps/step.py", "my_steps/base.py", "my_helper.py"), "SCALE = 2\n")
     for name, more in (edits | {"my_conf/learner/piped.yaml": "verbose: true\n"}).items():
         Path(name).write_text(FILES[name] + more)
-        with pytest.raises(SystemExit, match="learner's code changed"):
+        with pytest.raises(SystemExit, match="learner's code or parameters changed"):
             cli("value", f"resume={folder}", "budget.fits=500")
         Path(name).write_text(FILES[name])
     Path("unrelated.py").write_text("SCALE = 2\n")

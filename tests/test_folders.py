@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 
 import dataworth
 from dataworth import InputError
-from dataworth.cli.job import Job
+from dataworth.jobs.record import Record
 from dataworth.report.base import Report
 from dataworth.results.manifest import MANIFEST
 
@@ -48,9 +49,10 @@ def put(path, text="mine"):
 @pytest.mark.parametrize(
     ("command", "name"),
     [
-        *(("value", name) for name in ("values.csv", "valuer.npz", "study.csv", "summary.json")),
+        *(("value", name) for name in ("values.csv", "valuer.npz", "curves.csv", "summary.json")),
         *(("value", name) for name in ("report.html", "run.json", "checkpoint.bin", ".lock")),
         *(("select", name) for name in ("selected_rows.csv", "held_out.csv", "selected/a/1.png")),
+        ("select", "study.csv"),
         ("select", "wandb/debug.log"),
         ("diagnose", "defect.csv"),
         ("train", "metrics.csv"),
@@ -58,7 +60,7 @@ def put(path, text="mine"):
     ],
 )
 def test_a_command_refuses_before_any_work(cli, monkeypatch, command, name):
-    monkeypatch.setattr("dataworth.data.load.load", lambda *_: pytest.fail("It read the data."))
+    monkeypatch.setattr("dataworth.cli.job.load", lambda *_: pytest.fail("It read the data."))
     put(f"out/{name}")
     with pytest.raises(SystemExit, match=r"in the way|already holds a run"):
         cli(*RUNS[command], "hydra.run.dir=out", "logger=wandb")
@@ -170,15 +172,38 @@ def test_a_failure_in_drawing_loses_only_the_page(monkeypatch):
 
 
 def test_a_kept_answer_survives_a_failed_check_and_is_not_yet_finished(cli, monkeypatch):
-    def failing(job, result):
-        job.keep(result)
+    def failing(*_):
+        saved_before.extend(dataworth.load("run0").values)  # so a kill would keep them too
         raise MemoryError
 
-    with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(Job, "finish", failing)
+    saved_before = []
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match=r"failed.*MemoryError"):
+        patch.setattr("dataworth.jobs.checks.curves", failing)
         cli(*RUNS["value"])
-    kept = dataworth.load("run0").values
-    assert not Path("run0/report.html").exists()
+    kept = dataworth.load("run0")
+    assert kept.values.tolist() == saved_before and "curves" not in kept.evaluation
+    assert not Record.read(Path("run0")).finished
     cli("value", "resume=run0")
-    assert Path("run0/report.html").exists()
-    np.testing.assert_array_equal(dataworth.load("run0").values, kept)
+    checked = dataworth.load("run0")
+    assert "curves" in checked.evaluation and Path("run0/report.html").exists()
+    np.testing.assert_array_equal(checked.values, kept.values)
+
+
+@pytest.mark.parametrize("word", ["+sede=1", "seed=abc", "data.n=999999", "dry_run=true"])
+@pytest.mark.parametrize("folder", ["mine", "mine/new/run", "link", "."])
+def test_a_refusal_removes_the_folders_that_it_made_and_no_others(cli, folder, word):
+    Path("mine").mkdir(0o700)
+    Path("link").symlink_to("mine")
+    before = sorted(Path().iterdir()), Path("mine").stat().st_mode
+    with nullcontext() if word == "dry_run=true" else pytest.raises(SystemExit):
+        cli(*RUNS["value"], word, f"hydra.run.dir={folder}")
+    assert (sorted(Path().iterdir()), Path("mine").stat().st_mode) == before
+    assert not list(Path("mine").iterdir())
+
+
+@pytest.mark.parametrize("folder", ["mine", "mine/new/run"])
+def test_a_refusal_in_python_does_the_same(folder):
+    Path("mine").mkdir()
+    with pytest.raises(InputError, match="too small"):
+        valued(fits=2, resume=folder)
+    assert not list(Path("mine").iterdir())

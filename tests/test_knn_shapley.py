@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import dataworth
@@ -45,6 +45,7 @@ def test_matches_enumeration(regression, ties, seed, n, k):
         if regression
         else np.array([10, 30, *rng.choice([10, 20, 30], n), 10])
     )
+    assume(np.ptp(X[:n], axis=0).any())  # identical rows are refused
     task = "regression" if regression else "classification"
     result = dataworth.value(
         X[:n], y[:n], valid=(X[n:], y[n:]), method="knn_shapley", neighbors=k, task=task
@@ -88,7 +89,7 @@ def test_a_sample_of_the_validation_rows_has_true_standard_errors(blobs, monkeyp
     runs = [dataworth.value(X, y, valid=valid, method="knn_shapley", seed=s) for s in range(20)]
     result = runs[0]
     assert result.status != "exact"
-    assert "1,000 of the 3,000" in result.notes[0]
+    assert any("1,000 of the 3,000" in note for note in result.notes)
     assert np.mean([(run.values - exact) ** 2 for run in runs]) == pytest.approx(
         np.mean(result.stderr**2), rel=0.3
     )

@@ -50,9 +50,7 @@ def test_class_metrics_match_torchmetrics(name, seed, classes):
 def test_regression_metrics_match_torchmetrics(seed):
     y, *said = torch.tensor(np.random.default_rng(seed).normal(5, 3, size=(3, 20)))
     outputs, targets = torch.stack(said)[:, None], metrics.Targets(y, 0)
-    np.testing.assert_allclose(
-        metrics.r2(outputs, targets), [tm.r2_score(s, y) for s in said]
-    )
+    np.testing.assert_allclose(metrics.r2(outputs, targets), [tm.r2_score(s, y) for s in said])
     errors = [-tm.mean_squared_error(s, y) for s in said]
     np.testing.assert_allclose(metrics.mse(outputs, targets), errors)
 

@@ -10,6 +10,7 @@ from pytorch_lightning import LightningModule
 from torch import nn
 
 import dataworth
+from dataworth.data.devices import warn_once
 from dataworth.games import Subsets
 from dataworth.learners.choice import learner_of
 from dataworth.training.networks.shape import Shape
@@ -137,6 +138,7 @@ def noisy(inputs, outputs):
 def test_a_model_that_cannot_be_stacked_trains_alone(blobs, caplog, factory, reason):
     X, y, valid = blobs(24)
     before = torch.get_rng_state()
+    warn_once.cache_clear()  # another test may have met the same obstacle
     with caplog.at_level(logging.WARNING, "dataworth"):
         game = assert_trainers_agree(X, y, valid, {"name": "module", "model": factory} | SHORT)
     assert [reason in record.message for record in caplog.records] == [True]

@@ -19,6 +19,7 @@ from conftest import ROOT
 from filelock import FileLock
 
 import dataworth
+from dataworth.cli.overrides import read_record
 from dataworth.games.journal import Journal, Journaled
 from dataworth.jobs.record import Record
 from dataworth.training.retraining import Retraining
@@ -77,21 +78,27 @@ def after_records(monkeypatch, count, action):
 
 
 @pytest.mark.parametrize(
-    ("command", "number"),
-    [("value", signal.SIGINT), ("select", signal.SIGTERM), ("diagnose", signal.SIGTERM)],
+    ("command", "more", "number", "status"),
+    [
+        ("value", (), signal.SIGINT, "partial"),
+        ("select", ("check=false",), signal.SIGTERM, "partial"),
+        ("select", (), signal.SIGTERM, "complete"),  # it comes during the check
+        ("diagnose", (), signal.SIGTERM, "partial"),
+    ],
 )
 def test_a_signal_saves_partial_results_and_a_resume_completes_them(
-    cli, fits, monkeypatch, tmp_path, capsys, command, number
+    cli, fits, monkeypatch, tmp_path, capsys, command, more, number, status
 ):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    whole, needed = cli(command, *JOBS[command]), sum(fits)
+    whole, needed = cli(command, *JOBS[command], *more), sum(fits)
     after_records(monkeypatch, len(fits) * 2 // 3, lambda: os.kill(os.getpid(), number))
     fits.clear()
     with pytest.raises(SystemExit) as stopped:
-        cli(command, *JOBS[command])
+        cli(command, *JOBS[command], *more)
     assert stopped.value.code == 128 + number
     broken = tmp_path / "run1"
-    assert dataworth.load(broken).status in ("partial", "interrupted")
+    kept = dataworth.load(broken)
+    assert kept.status == status and "interrupted" in str(kept).lower()
     saved = sum(fits)
     cli(command, f"resume={broken}")
     reused = re.search(r"Reused ([\d,]+) saved fits", capsys.readouterr().err)[1]
@@ -190,7 +197,7 @@ def test_changed_data_or_code_is_refused_by_name(cli, blobs, tmp_path, monkeypat
         "value", "data=arrays", "data.path=d.npz", "method=loo", "learner._target_=mine.make"
     )
     code.write_text(code.read_text().replace("5, 1", "5, 2, bias=False"))
-    with pytest.raises(SystemExit, match="learner's code changed"):
+    with pytest.raises(SystemExit, match="learner's code or parameters changed"):
         cli("value", f"resume={folder}")
     np.savez("d.npz", X_train=X + 1e-9, y_train=y, X_valid=Xv, y_valid=yv)
     with pytest.raises(SystemExit, match="training data changed"):
@@ -257,7 +264,7 @@ def test_format_1_keeps_what_its_overrides_were_expanded_to(tmp_path):
     record = json.loads((STORED / "format1/value/run.json").read_text())
     record["overrides"] = ["data.n_test=${data.n_valid}", "data.target=a\\,b"]
     (tmp_path / "run.json").write_text(json.dumps(record))
-    assert Record.read(tmp_path).overrides == ["data.n_test=30", "data.target=a,b"]
+    assert read_record(tmp_path).overrides == ["data.n_test=30", "data.target=a,b"]
 
 
 def test_another_device_never_leaves_less_than_the_finished_result(cli, fits, monkeypatch, capsys):
@@ -299,5 +306,5 @@ def test_an_edited_result_is_not_refined_away(cli, fits):
 def test_auto_keeps_its_choice_under_another_budget(cli):
     folder = cli("value", *DATA, "budget.fits=1100", "curves=false")
     cli("value", f"resume={folder}", "budget.fits=100")
-    assert Record.read(folder).chosen == dataworth.load(folder).method == "shapley"
+    assert Record.read(folder).chosen["name"] == dataworth.load(folder).method == "shapley"
     assert dataworth.load(cli("value", *DATA, "budget.fits=100")).method == "knn_shapley"

@@ -183,8 +183,8 @@ def test_auto_says_what_it_chose_and_a_named_method_stays(blobs):
     X, y, valid = blobs()
     rich, poor = (dataworth.value(X, y, valid=valid, fits=fits) for fits in (3000, 100))
     assert (rich.method, poor.method) == ("shapley", "knn_shapley")
-    assert "chose shapley" in rich.notes[0]
-    assert "the budget allows about 100" in poor.notes[0]
+    assert any("chose shapley" in note for note in rich.notes)
+    assert any("the budget allows about 100" in note for note in poor.notes)
     assert dataworth.value(X, y, valid=valid, fits=100, method="shapley").method == "shapley"
     assert dataworth.value(table_game(8)[0], fits=20).method == "shapley"
 

@@ -132,7 +132,7 @@ def test_closed_forms_match_enumeration(tiers):
     assert game.loo_values(rest, np.array([0])) == approx(by_leaving_out(above))
     assert game.optimum(2) == approx(of_size(game, 2).max())
     assert vars(coverage_structure(game)) == approx(vars(enumerated(table_of(game))))
-    assert game([[0, 0, 0]]) == game([[0]])
+    assert game(Subsets.from_lists([[0, 0, 0]], game.n)) == game([[0]])
 
 
 def test_coverage_is_the_game_of_one_nearest_neighbour():

@@ -149,7 +149,14 @@ def test_the_command_reports_its_checks(cli, capsys):
     found = json.loads((folder / "summary.json").read_text())["evaluation"]
     assert found["flipped"]["auroc"] == pytest.approx(roc_auc_score(table.flipped, -table.value))
     assert (table.p_negative == (table.value < 0)).all()
-    assert set(found["curves"]) == {"share", "removal", "addition"}
+    assert set(found["curves"]) == {
+        "share",
+        "removal",
+        "addition",
+        "random_spread",
+        "learner",
+        "metric",
+    }
     assert "find the flipped labels" in capsys.readouterr().out
 
 

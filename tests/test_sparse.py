@@ -175,7 +175,7 @@ def test_a_selection_beats_random_rows(selector):
 @pytest.mark.parametrize("weights", [80, scorer.WEIGHTS])
 def test_wrong_labels_are_found(monkeypatch, weights):
     monkeypatch.setattr(scorer, "WEIGHTS", weights)
-    monkeypatch.setattr(scorer, "FEWEST_COLUMNS", 1)
+    monkeypatch.setattr(scorer, "MIN_COLUMNS", 1)
     X, y, _ = words(300)
     wrong = np.arange(300) % 11 == 0
     result = dataworth.value(X, y ^ wrong, method="mislabel")

@@ -166,9 +166,8 @@ def test_a_scheduler_that_dies_ends_the_run(blobs, monkeypatch):
         Client(workers.scheduler_address, timeout=1) as client,
     ):
         game = Clustered(dataworth.game(X, y, valid=valid), client)
-        monkeypatch.setattr(
-            game, "_result", lambda future, result=game._result: (workers.close(), result(future))
-        )
+        result = game.inner._result
+        monkeypatch.setattr(game.inner, "_result", lambda future: (workers.close(), result(future)))
         with pytest.raises(dataworth.DataworthError, match="scheduler stopped answering"):
             game(Subsets.of([[0, 1]], 40))
 

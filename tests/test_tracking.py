@@ -21,7 +21,7 @@ def test_a_run_names_no_folder_but_its_own_and_stores_nothing_elsewhere(
     np.savez(private / "rows.npz", X_train=X, y_train=y)
     job = ("data=arrays", f"data.path={private / 'rows.npz'}", "method=loo")
     folder = cli("value", *job, f"logger.cells={cells}")
-    cli("value", f"resume={folder}", "logger=wandb")
+    cli("value", f"resume={folder}", "logger=wandb", "budget.fits=500")
     runs = wandb_runs(folder)
     assert [run["config"]["data"]["path"] for run in runs] == ["rows.npz"] * 2
     assert {run["config"]["resume"] for run in runs} == {None, folder.name}

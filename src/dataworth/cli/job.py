@@ -20,7 +20,7 @@ from dataworth.cli.sweep import OUTCOME, note_outcome, read_outcome
 from dataworth.cli.tracking import Tracker
 from dataworth.data.devices import using_device
 from dataworth.data.load import load
-from dataworth.errors import DataworthError, InputError
+from dataworth.errors import DataworthError, InputError, first_line
 from dataworth.files import shown
 from dataworth.games import Game
 from dataworth.jobs.base import Plan, Request
@@ -110,7 +110,9 @@ class Job:
         if not session.stayed:
             self.tracker.result(report, self.folder)
         if isinstance(stop := result.stopped_by, Exception):
-            raise DataworthError(f"The answer is saved, but its check failed: {stop}") from stop
+            raise DataworthError(
+                f"The answer is saved, but its check failed ({first_line(stop)})."
+            ) from stop
         if stop:
             raise stop
         return None if session.stayed else report

@@ -112,6 +112,8 @@ class SelectRequest(Request):
         if rehearsed := len(choices) > 1:
             search.ledger.started(runtime.watch, "rehearsal")
             picks = final(selector.picks(search), Picks(search.k))
+            if picks.partial:  # a scorer took the Ctrl-C, and its rough picks would misjudge ours
+                raise KeyboardInterrupt
         ledger = Ledger(replace(self.budget, seconds=seconds and seconds / 2))
         ledger.started(runtime.watch, "check").expected_work = check_cost(
             search, self.baseline
