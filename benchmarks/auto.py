@@ -15,8 +15,8 @@ from benchmarks.tables import FILES
 from benchmarks.timing import header, row
 from dataworth.budget import Budget
 from dataworth.data.corrupt import corrupt
-from dataworth.data.download import data_folder
 from dataworth.data.given import dataset_from_inputs
+from dataworth.data.named.download import data_folder
 from dataworth.problem import Problem, TrainingConfig
 from dataworth.valuation.auto import scalable_scorer
 

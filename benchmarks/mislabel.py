@@ -15,7 +15,7 @@ import dataworth
 from benchmarks.timing import header, peer, row, timed
 from dataworth.data.corrupt import corrupt
 from dataworth.data.dataset import assemble
-from dataworth.data.download import data_folder
+from dataworth.data.named.download import data_folder
 
 OPENML = {"2dplanes": 727, "cpu_act": 761, "phoneme": 1489, "pol": 722, "wind": 847}
 

@@ -12,7 +12,7 @@ from scipy.stats import spearmanr
 
 import dataworth
 from benchmarks.timing import command, header, row
-from dataworth.data.download import data_folder
+from dataworth.data.named.download import data_folder
 
 CHURN, HOSPITAL = "tables/Telco-Customer-Churn.csv", "uci/diabetic_data.csv.gz"
 OPENML = ("2dplanes", "cpu_act", "phoneme", "pol", "wind")

@@ -171,13 +171,13 @@ def own_files(tmp_path, blobs, monkeypatch):
     def embedded(items, *_):
         return np.random.default_rng(0).random((len(items), 4), np.float32)
 
-    for reader in ("named.a9a", "named.mnist", "uci.uci", "cifar.cifar10"):
-        real = pkgutil.resolve_name(f"dataworth.data.{reader}")
+    for reader in ("standard.a9a", "standard.mnist", "uci.uci", "cifar.cifar10"):
+        real = pkgutil.resolve_name(f"dataworth.data.named.{reader}")
         monkeypatch.setattr(
-            f"dataworth.data.{reader}", functools.wraps(real)(functools.partial(drawn))
+            f"dataworth.data.named.{reader}", functools.wraps(real)(functools.partial(drawn))
         )
-    monkeypatch.setattr("dataworth.data.images.embed_files", embedded)
-    monkeypatch.setattr("dataworth.data.tables.encoders.embed_texts", embedded)
+    monkeypatch.setattr("dataworth.data.readers.images.embed_files", embedded)
+    monkeypatch.setattr("dataworth.data.readers.tables.encoders.embed_texts", embedded)
 
 
 MY_MODELS = """

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from dataworth.data.load import load
-from dataworth.data.tables.column import Column
-from dataworth.data.tables.options import Options
+from dataworth.data.readers.tables.column import Column
+from dataworth.data.readers.tables.options import Options
 
 N = 40
 

@@ -10,7 +10,8 @@ import torch
 from torch import nn
 
 from dataworth import InputError
-from dataworth.data import devices, embed
+from dataworth.data import devices
+from dataworth.data.readers import embed
 
 TEXTS = ["ab", "edcba"]
 

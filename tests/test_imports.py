@@ -8,7 +8,8 @@ from scipy.sparse.csgraph import connected_components
 
 # `Dataset.refitted` still reaches up to the table reader, which builds on data sets.
 KNOWN = {
-    ("dataworth.data.dataset", f"dataworth.data.tables.{m}") for m in ("layout", "table_encoder")
+    ("dataworth.data.dataset", f"dataworth.data.readers.tables.{m}")
+    for m in ("layout", "table_encoder")
 }
 
 

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 
 import dataworth
 from dataworth import InputError
-from dataworth.data import embed
 from dataworth.data.given import dataset_from_inputs
 from dataworth.data.load import load
+from dataworth.data.readers import embed
 from dataworth.data.splits import folds
 
 

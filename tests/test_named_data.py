@@ -13,8 +13,8 @@ from sklearn.datasets import _covtype
 
 import dataworth
 from dataworth import InputError
-from dataworth.data import named
-from dataworth.data.download import data_folder
+from dataworth.data.named import standard
+from dataworth.data.named.download import data_folder
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ LIBSVM = "".join(f"{2 * (i % 2) - 1:+d} {i + 1}:1\n" for i in range(30)).encode(
 
 def test_a9a_is_downloaded_once(server, monkeypatch):
     folder, url = server
-    publish(folder, monkeypatch, named.A9A, {"a9a": LIBSVM, "a9a.t": LIBSVM})
+    publish(folder, monkeypatch, standard.A9A, {"a9a": LIBSVM, "a9a.t": LIBSVM})
     data = dataworth.dataset("a9a", url=url, **SMALL)
     assert data.pool.X.shape == (10, 123) and data.classes.tolist() == [-1, 1]
     assert data.pool.X.argmax(1).tolist() == data.ids.tolist()
@@ -56,8 +56,8 @@ def test_mnist_is_downloaded_and_unpacked(server, monkeypatch):
         bytes(16) + bytes(np.arange(30, dtype="B").repeat(784)),
         bytes(8) + b"\1\7" * 15,
     )
-    files = dict(zip(named.MNIST, [images, labels] * 2, strict=True))
-    publish(folder, monkeypatch, named.MNIST, files, packed=True)
+    files = dict(zip(standard.MNIST, [images, labels] * 2, strict=True))
+    publish(folder, monkeypatch, standard.MNIST, files, packed=True)
     data = dataworth.dataset("mnist", url=url, **SMALL)
     np.testing.assert_allclose(data.pool.X[:, 0, 5, 5], data.ids / 255)
     assert data.labels.tolist() == [[1, 7][i % 2] for i in data.ids]

@@ -13,7 +13,8 @@ from PIL import Image
 
 import dataworth
 from dataworth import InputError
-from dataworth.data import embed, uci
+from dataworth.data.named import uci
+from dataworth.data.readers import embed
 
 SMALL = {"n": 20, "n_valid": 10, "n_test": 10}
 

@@ -19,9 +19,9 @@ from sample_tables import (
 from sklearn.linear_model import LogisticRegression
 
 from dataworth import InputError
-from dataworth.data.tables.dates import days
-from dataworth.data.tables.kinds import kind_of
-from dataworth.data.tables.numbers import NumberFormat
+from dataworth.data.readers.tables.dates import days
+from dataworth.data.readers.tables.kinds import kind_of
+from dataworth.data.readers.tables.numbers import NumberFormat
 
 
 def test_says_how_each_column_is_used():

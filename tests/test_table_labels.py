@@ -16,7 +16,7 @@ from sample_tables import (
 from dataworth import InputError
 from dataworth.data.given import dataset_from_inputs as from_inputs
 from dataworth.data.load import load
-from dataworth.data.tables.spellings import merge_spellings
+from dataworth.data.readers.tables.spellings import merge_spellings
 from dataworth.data.task import infer_task
 
 

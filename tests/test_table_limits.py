@@ -18,7 +18,7 @@ from sample_tables import (
 
 from dataworth import InputError
 from dataworth.data.given import dataset_from_inputs as from_inputs
-from dataworth.data.tables import limits
+from dataworth.data.readers.tables import limits
 
 FORMS = {
     "csv": text,
@@ -42,7 +42,7 @@ def test_too_many_rows_are_refused_before_they_are_parsed(monkeypatch, form):
     frame = pd.DataFrame({"x": 1, "y": ["a", "b"] * 500})
     content = frame.to_parquet() if form == "parquet" else text(frame)
     monkeypatch.setattr(limits, "ROWS", 500)
-    monkeypatch.delattr("dataworth.data.tables.delimited.split")
+    monkeypatch.delattr("dataworth.data.readers.tables.delimited.split")
     with pytest.raises(InputError, match="limit of 500 rows"):
         read(content, "y")
 

@@ -3,5 +3,5 @@ defaults:
   - _self_
 
 name: adult
-_target_: dataworth.data.uci.uci
+_target_: dataworth.data.named.uci.uci
 url: https://archive.ics.uci.edu/ml/machine-learning-databases/adult

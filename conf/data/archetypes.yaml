@@ -4,6 +4,6 @@ defaults:
   - _self_
 
 name: archetypes
-_target_: dataworth.data.archetypes.archetypes
+_target_: dataworth.data.named.archetypes.archetypes
 sizes: [4, 4, 4, 4, 4]  # copies of each archetype in the pool
 weights: [10, 9, 9, 9, 9]  # validation rows at each archetype; the test rows are the same

@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 name: arrays
-_target_: dataworth.data.arrays.arrays
+_target_: dataworth.data.readers.arrays.arrays
 path: null  # an .npz with X_train, y_train, and optionally X_valid, y_valid, X_test, y_test
 group: null  # the array that names each training row's source, to value sources and not rows
 task: null  # classification or regression; inferred if null

@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 name: covertype
-_target_: dataworth.data.uci.uci
+_target_: dataworth.data.named.uci.uci

@@ -3,6 +3,6 @@ defaults:
   - _self_
 
 name: digits
-_target_: dataworth.data.named.digits
+_target_: dataworth.data.named.standard.digits
 n_valid: 400
 n_test: 397

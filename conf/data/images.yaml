@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 name: images
-_target_: dataworth.data.images.images
+_target_: dataworth.data.readers.images.images
 path: null  # a folder with one folder of images for each class, or with train, val and test
 valid_path: null  # images that define the utility; if null, folds of the others take turns
 test_path: null  # images that only check the answer

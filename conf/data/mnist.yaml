@@ -3,5 +3,5 @@ defaults:
   - _self_
 
 name: mnist
-_target_: dataworth.data.named.mnist
+_target_: dataworth.data.named.standard.mnist
 url: https://ossci-datasets.s3.amazonaws.com/mnist

@@ -3,4 +3,4 @@ defaults:
   - _self_
 
 name: mnist35
-_target_: dataworth.data.named.mnist35
+_target_: dataworth.data.named.standard.mnist35

@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 name: table
-_target_: dataworth.data.table.table
+_target_: dataworth.data.readers.table.table
 path: null  # CSV or TSV (compressed too), xlsx, Parquet (a folder too), Arrow, JSON records or LIBSVM
 target: null  # the column of labels: its name, or its position from 0 (-1 is the last)
 valid_path: null  # rows that define the utility; if null, folds of the file take turns

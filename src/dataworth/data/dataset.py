@@ -9,7 +9,7 @@ import numpy as np
 from dataworth.arrays import Array, Bools, Ints, Matrix
 from dataworth.data.matrices import stacked
 from dataworth.data.positive import positive_class
-from dataworth.data.tables import limits
+from dataworth.data.readers.tables import limits
 from dataworth.data.task import Task as Task
 from dataworth.data.task import describe_task, infer_task
 from dataworth.errors import InputError
@@ -17,10 +17,10 @@ from dataworth.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from dataworth.data.image_encoder import ImageEncoder
+    from dataworth.data.readers.image_encoder import ImageEncoder
+    from dataworth.data.readers.tables.layout import Table
+    from dataworth.data.readers.tables.table_encoder import TableEncoder
     from dataworth.data.sparse import SparseEncoder
-    from dataworth.data.tables.layout import Table
-    from dataworth.data.tables.table_encoder import TableEncoder
 
 Encoder: TypeAlias = "TableEncoder | SparseEncoder | ImageEncoder"
 Pair = tuple[Any, Any]
@@ -133,8 +133,8 @@ class Dataset:
         """
         if self.held_out is None or self.cells is None:
             return self
-        from dataworth.data.tables.layout import Table
-        from dataworth.data.tables.table_encoder import TableEncoder
+        from dataworth.data.readers.tables.layout import Table
+        from dataworth.data.readers.tables.table_encoder import TableEncoder
 
         assert isinstance(self.encoder, TableEncoder)
         cells = self.cells.set_axis(self.encoder.names, axis=1)

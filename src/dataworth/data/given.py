@@ -59,7 +59,7 @@ def _dataset(
     pairs = {role: _pair(role, part, y) for role, part in roles.items() if part is not None}
     X, task = pairs["pool"][0], task or expected
     if _is_table(X):
-        from dataworth.data.tables.frames import from_frames
+        from dataworth.data.readers.tables.frames import from_frames
 
         if _is(groups, "pandas", "Series") and _is(X, "pandas", "DataFrame"):
             # A column that names the sources must not be a feature too.
@@ -78,7 +78,7 @@ def _dataset(
         data = assemble(pairs["pool"], pairs.get("validation"), pairs.get("test"), task=task)
         data = data.with_task_stated()
     if _is(y, "pandas", "Series") and y.index.is_unique:
-        from dataworth.data.tables.build import as_ids
+        from dataworth.data.readers.tables.build import as_ids
 
         data = replace(data, ids=as_ids(y.index))
     return data.with_groups(plain(groups))

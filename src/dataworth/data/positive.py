@@ -1,7 +1,7 @@
 """`data.positive`: from a label as the user spells it to its class number."""
 
 from dataworth.arrays import Array
-from dataworth.data.tables.spellings import family
+from dataworth.data.readers.tables.spellings import family
 from dataworth.errors import InputError, unknown
 
 # YAML reads all of these as true or false, so the user's own word is lost.

@@ -9,7 +9,7 @@ import numpy as np
 from dataworth.arrays import Array, Matrix
 from dataworth.data.dataset import Dataset, Pair, Rows, Task, assemble
 from dataworth.data.matrices import is_sparse, is_thin
-from dataworth.data.tables.limits import check_size
+from dataworth.data.readers.tables.limits import check_size
 from dataworth.errors import InputError
 
 WHOLE = 50_000_000  # cells of the pool up to which a matrix can be made dense as it is

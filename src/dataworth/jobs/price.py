@@ -12,17 +12,17 @@ from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, assemble
 from dataworth.data.devices import using_device
 from dataworth.data.given import DATA_KEYWORDS, dataset_from_inputs, plain
-from dataworth.data.image_encoder import ImageEncoder
 from dataworth.data.load import load
+from dataworth.data.readers.image_encoder import ImageEncoder
+from dataworth.data.readers.table import table_path
+from dataworth.data.readers.tables.build import labelled, row_ids
+from dataworth.data.readers.tables.files import read_table
+from dataworth.data.readers.tables.frames import as_table
+from dataworth.data.readers.tables.layout import Table
+from dataworth.data.readers.tables.libsvm import read_libsvm
+from dataworth.data.readers.tables.spellings import family
+from dataworth.data.readers.tables.table_encoder import TableEncoder
 from dataworth.data.sparse import SparseEncoder, dense
-from dataworth.data.table import table_path
-from dataworth.data.tables.build import labelled, row_ids
-from dataworth.data.tables.files import read_table
-from dataworth.data.tables.frames import as_table
-from dataworth.data.tables.layout import Table
-from dataworth.data.tables.libsvm import read_libsvm
-from dataworth.data.tables.spellings import family
-from dataworth.data.tables.table_encoder import TableEncoder
 from dataworth.errors import InputError, first_line
 from dataworth.files import existing_file
 from dataworth.jobs.base import Plan, Runtime

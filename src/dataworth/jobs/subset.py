@@ -52,8 +52,8 @@ def _relabelled(then: list[str], data: Dataset, rows: Ints) -> bool:
 
 
 def _columns(path: Path) -> dict[str, list[str]]:
-    from dataworth.data.tables.files import read_table
-    from dataworth.data.tables.options import Options
+    from dataworth.data.readers.tables.files import read_table
+    from dataworth.data.readers.tables.options import Options
     from dataworth.files import existing_file
 
     cells = read_table(existing_file("subset", str(path)), Options(header=True)).cells

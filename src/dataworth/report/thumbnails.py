@@ -7,7 +7,7 @@ import numpy as np
 
 from dataworth.arrays import Array, Ints
 from dataworth.data.dataset import Dataset
-from dataworth.data.rendering import Rendering
+from dataworth.data.readers.rendering import Rendering
 from dataworth.errors import InputError
 
 SIDE = 96  # pixels, at most

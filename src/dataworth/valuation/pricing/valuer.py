@@ -20,7 +20,7 @@ from scipy.special import softmax
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import Dataset, Encoder, Rows, Task
 from dataworth.data.matrices import flat, width
-from dataworth.data.stored import from_plain, to_plain
+from dataworth.data.readers.stored import from_plain, to_plain
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.files import atomic_write
 from dataworth.valuation.pricing.regressors import REGRESSORS, Arrays

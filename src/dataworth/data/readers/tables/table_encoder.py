@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from dataworth.arrays import Array, Ints
-from dataworth.data.tables import encoders
-from dataworth.data.tables.column import Column
-from dataworth.data.tables.kinds import Use, kind_of
-from dataworth.data.tables.labels import Classes, Targets
-from dataworth.data.tables.layout import Table, key
-from dataworth.data.tables.limits import check_size
-from dataworth.data.tables.options import Kind, Name, Options
+from dataworth.data.readers.tables import encoders
+from dataworth.data.readers.tables.column import Column
+from dataworth.data.readers.tables.kinds import Use, kind_of
+from dataworth.data.readers.tables.labels import Classes, Targets
+from dataworth.data.readers.tables.layout import Table, key
+from dataworth.data.readers.tables.limits import check_size
+from dataworth.data.readers.tables.options import Kind, Name, Options
 from dataworth.errors import InputError, unknown
 from dataworth.settings import check
 

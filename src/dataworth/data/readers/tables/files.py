@@ -8,12 +8,12 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
-from dataworth.data.tables import delimited
-from dataworth.data.tables.layout import Table, find_table
-from dataworth.data.tables.limits import ROWS, check_bytes, check_filled, check_size
-from dataworth.data.tables.options import Options
-from dataworth.data.tables.packed import ZIP, read_all, read_head, readable
-from dataworth.data.tables.sheets import read_workbook
+from dataworth.data.readers.tables import delimited
+from dataworth.data.readers.tables.layout import Table, find_table
+from dataworth.data.readers.tables.limits import ROWS, check_bytes, check_filled, check_size
+from dataworth.data.readers.tables.options import Options
+from dataworth.data.readers.tables.packed import ZIP, read_all, read_head, readable
+from dataworth.data.readers.tables.sheets import read_workbook
 from dataworth.errors import InputError
 
 PARQUET, FEATHER, ARROW_STREAM, OLD_WORKBOOK = b"PAR1", b"ARROW1", b"\xff" * 4, b"\xd0\xcf\x11\xe0"

@@ -14,8 +14,8 @@ import numpy as np
 
 from dataworth.arrays import Array
 from dataworth.data.devices import current_device, full_precision
-from dataworth.data.pooling import pooled, pooling_modes
-from dataworth.data.rendering import Rendering
+from dataworth.data.readers.pooling import pooled, pooling_modes
+from dataworth.data.readers.rendering import Rendering
 from dataworth.errors import DataworthError, InputError, first_line
 
 FORMAT = 2  # the version of the cache's layout, and of how items are prepared

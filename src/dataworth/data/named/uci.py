@@ -8,8 +8,8 @@ import numpy as np
 
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Rows
-from dataworth.data.download import Remote, data_folder, fetch, find_sample
-from dataworth.data.encoded import draw_encoded
+from dataworth.data.named.download import Remote, data_folder, fetch, find_sample
+from dataworth.data.named.encoded import draw_encoded
 from dataworth.data.splits import Source
 from dataworth.errors import InputError, first_line
 from dataworth.settings import Count

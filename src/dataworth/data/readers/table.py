@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dataworth.data.dataset import Dataset
-from dataworth.data.tables.options import Options
+from dataworth.data.readers.tables.options import Options
 from dataworth.errors import InputError
 from dataworth.files import existing_file
 from dataworth.settings import check_all
@@ -23,9 +23,9 @@ def table(
     settings = {f.name: settings[f.name] for f in fields(Options) if f.name in settings}
     check_all("data.", settings, Options)
 
-    from dataworth.data.tables.build import build_dataset
-    from dataworth.data.tables.files import read_table
-    from dataworth.data.tables.libsvm import from_libsvm, is_libsvm
+    from dataworth.data.readers.tables.build import build_dataset
+    from dataworth.data.readers.tables.files import read_table
+    from dataworth.data.readers.tables.libsvm import from_libsvm, is_libsvm
 
     options = Options(**settings)
     if is_libsvm(paths["pool"]):

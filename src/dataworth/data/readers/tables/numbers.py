@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataworth.arrays import Bools, Floats
-from dataworth.data.tables.column import Column, flags
-from dataworth.data.tables.options import Decimal
+from dataworth.data.readers.tables.column import Column, flags
+from dataworth.data.readers.tables.options import Decimal
 from dataworth.errors import InputError
 
 MONEY = r"[$€£¥₹₩₽]|us\$|r\$|usd|eur|gbp|chf|jpy"

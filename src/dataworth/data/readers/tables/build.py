@@ -9,14 +9,20 @@ import pandas as pd
 
 from dataworth.arrays import Array, Ints
 from dataworth.data.dataset import NO_GROUP, Dataset, Rows, Unlabelled
-from dataworth.data.tables.column import Column
-from dataworth.data.tables.dates import proven_day_first
-from dataworth.data.tables.labels import Classes, Levels, Targets, fit_labels, note_gap_words
-from dataworth.data.tables.layout import Table
-from dataworth.data.tables.limits import check_size
-from dataworth.data.tables.numbers import file_decimal
-from dataworth.data.tables.options import Options
-from dataworth.data.tables.table_encoder import Columns, TableEncoder
+from dataworth.data.readers.tables.column import Column
+from dataworth.data.readers.tables.dates import proven_day_first
+from dataworth.data.readers.tables.labels import (
+    Classes,
+    Levels,
+    Targets,
+    fit_labels,
+    note_gap_words,
+)
+from dataworth.data.readers.tables.layout import Table
+from dataworth.data.readers.tables.limits import check_size
+from dataworth.data.readers.tables.numbers import file_decimal
+from dataworth.data.readers.tables.options import Options
+from dataworth.data.readers.tables.table_encoder import Columns, TableEncoder
 from dataworth.data.task import describe_task
 from dataworth.errors import InputError
 

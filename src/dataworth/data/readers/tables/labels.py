@@ -8,11 +8,11 @@ import numpy as np
 
 from dataworth.arrays import Array, Floats
 from dataworth.data.dataset import check_class_count
-from dataworth.data.tables.column import Column, with_gaps
-from dataworth.data.tables.kinds import are_codes, are_numbers
-from dataworth.data.tables.limits import CLASSES
-from dataworth.data.tables.numbers import NumberFormat, check_currency
-from dataworth.data.tables.spellings import family, fold, merge_spellings
+from dataworth.data.readers.tables.column import Column, with_gaps
+from dataworth.data.readers.tables.kinds import are_codes, are_numbers
+from dataworth.data.readers.tables.limits import CLASSES
+from dataworth.data.readers.tables.numbers import NumberFormat, check_currency
+from dataworth.data.readers.tables.spellings import family, fold, merge_spellings
 from dataworth.data.task import infer_task
 from dataworth.errors import InputError, unknown
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 import numpy as np
 import pyarrow as pa
 
-from dataworth.data.tables.limits import check_bytes, check_size
+from dataworth.data.readers.tables.limits import check_bytes, check_size
 from dataworth.errors import InputError, first_line
 
 UNPACKERS: dict[bytes, Callable[[IO[bytes]], Any]] = {

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from dataworth.data.dataset import Dataset, Pair
-from dataworth.data.tables.build import build_dataset
-from dataworth.data.tables.layout import Table, key
-from dataworth.data.tables.options import Name, Options
+from dataworth.data.readers.tables.build import build_dataset
+from dataworth.data.readers.tables.layout import Table, key
+from dataworth.data.readers.tables.options import Name, Options
 from dataworth.errors import InputError
 from dataworth.settings import check_all
 

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 from dataworth.data.dataset import Dataset, Task, assemble
-from dataworth.data.tables.limits import check_bytes
+from dataworth.data.readers.tables.limits import check_bytes
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.files import existing_file
 

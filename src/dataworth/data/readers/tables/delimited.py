@@ -10,8 +10,8 @@ from typing import Any
 
 import chardet
 
-from dataworth.data.tables.layout import Line, key
-from dataworth.data.tables.options import Options
+from dataworth.data.readers.tables.layout import Line, key
+from dataworth.data.readers.tables.options import Options
 from dataworth.errors import InputError, first_line
 
 UNICODE = ("utf", "ascii")

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from dataworth.arrays import Array
-from dataworth.data.embed import embed_files
-from dataworth.data.image_folders import list_images
-from dataworth.data.rendering import Rendering
+from dataworth.data.readers.embed import embed_files
+from dataworth.data.readers.image_folders import list_images
+from dataworth.data.readers.rendering import Rendering
 from dataworth.errors import InputError
 
 

@@ -1,4 +1,4 @@
-"""The named data sets."""
+"""MNIST, digits and a9a."""
 
 import io
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from dataworth.data.dataset import Rows
-from dataworth.data.download import Remote, fetch
+from dataworth.data.named.download import Remote, fetch
 from dataworth.data.splits import Source
 
 MNIST = {

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from dataworth.data.dataset import Dataset, Pair, Task
+from dataworth.data.readers.tables.packed import read_all, read_head, readable
 from dataworth.data.sparse import from_sparse
-from dataworth.data.tables.packed import read_all, read_head, readable
 from dataworth.errors import InputError
 
 BOM = b"\xef\xbb\xbf"

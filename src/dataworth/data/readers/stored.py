@@ -39,13 +39,13 @@ def from_plain(plain: Any, arrays: dict[str, Array]) -> Any:
 
 def _types() -> dict[str, type]:
     """The only types that a file can name."""
-    from dataworth.data.image_encoder import ImageEncoder
-    from dataworth.data.rendering import Rendering
+    from dataworth.data.readers.image_encoder import ImageEncoder
+    from dataworth.data.readers.rendering import Rendering
+    from dataworth.data.readers.tables import encoders, labels
+    from dataworth.data.readers.tables.numbers import NumberFormat
+    from dataworth.data.readers.tables.options import Options
+    from dataworth.data.readers.tables.table_encoder import TableEncoder
     from dataworth.data.sparse import SparseEncoder
-    from dataworth.data.tables import encoders, labels
-    from dataworth.data.tables.numbers import NumberFormat
-    from dataworth.data.tables.options import Options
-    from dataworth.data.tables.table_encoder import TableEncoder
 
     parts = (
         Options,

@@ -16,10 +16,10 @@ from python_calamine import (
     SheetTypeEnum,
 )
 
-from dataworth.data.tables.layout import Line, Table, find_table, key
-from dataworth.data.tables.limits import check_filled
-from dataworth.data.tables.options import Options
-from dataworth.data.tables.packed import ZIP, readable
+from dataworth.data.readers.tables.layout import Line, Table, find_table, key
+from dataworth.data.readers.tables.limits import check_filled
+from dataworth.data.readers.tables.options import Options
+from dataworth.data.readers.tables.packed import ZIP, readable
 from dataworth.errors import InputError, first_line, unknown
 
 FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>/]*><[vif]')

@@ -8,11 +8,11 @@ import numpy as np
 
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Unlabelled, assemble
-from dataworth.data.embed import embed_files
-from dataworth.data.image_encoder import ImageEncoder
-from dataworth.data.image_folders import is_visible, list_images
-from dataworth.data.rendering import Rendering
-from dataworth.data.tables.limits import CELLS
+from dataworth.data.readers.embed import embed_files
+from dataworth.data.readers.image_encoder import ImageEncoder
+from dataworth.data.readers.image_folders import is_visible, list_images
+from dataworth.data.readers.rendering import Rendering
+from dataworth.data.readers.tables.limits import CELLS
 from dataworth.errors import InputError
 from dataworth.settings import Count
 

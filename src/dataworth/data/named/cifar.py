@@ -8,8 +8,8 @@ import numpy as np
 
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Rows
-from dataworth.data.download import data_folder, find_sample
-from dataworth.data.encoded import draw_encoded
+from dataworth.data.named.download import data_folder, find_sample
+from dataworth.data.named.encoded import draw_encoded
 from dataworth.data.splits import Source
 from dataworth.errors import InputError, first_line
 from dataworth.settings import Count
@@ -28,7 +28,7 @@ def cifar10(
 def _features(model: str | None, size: int | None, images: Array, pool: int) -> Array:
     if model is None:
         return images.transpose(0, 3, 1, 2) / 255
-    from dataworth.data.embed import embed_images
+    from dataworth.data.readers.embed import embed_images
 
     return embed_images(images, model, size)
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataworth.arrays import Bools, Floats, Ints
-from dataworth.data.tables.options import Options
-from dataworth.data.tables.spellings import fold
+from dataworth.data.readers.tables.options import Options
+from dataworth.data.readers.tables.spellings import fold
 from dataworth.errors import InputError
 
 # "None" and "-" are left out: people use both as labels.

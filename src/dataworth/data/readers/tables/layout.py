@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataworth.arrays import Bools, Ints
-from dataworth.data.tables.column import GAPS, flags
-from dataworth.data.tables.limits import check_size
-from dataworth.data.tables.options import Options
+from dataworth.data.readers.tables.column import GAPS, flags
+from dataworth.data.readers.tables.limits import check_size
+from dataworth.data.readers.tables.options import Options
 from dataworth.errors import InputError
 
 Line = tuple[int, list[str]]  # a line's number, and its cells

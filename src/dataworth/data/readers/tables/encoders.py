@@ -12,14 +12,14 @@ from unicodedata import normalize
 import numpy as np
 
 from dataworth.arrays import Array, Floats
-from dataworth.data.embed import embed_texts
+from dataworth.data.readers.embed import embed_texts
+from dataworth.data.readers.tables.column import Column, with_gaps
+from dataworth.data.readers.tables.dates import counted_days, days, proven_day_first
+from dataworth.data.readers.tables.kinds import LEVELS
+from dataworth.data.readers.tables.labels import Levels
+from dataworth.data.readers.tables.numbers import NumberFormat
+from dataworth.data.readers.tables.spellings import fold
 from dataworth.data.sparse import projection
-from dataworth.data.tables.column import Column, with_gaps
-from dataworth.data.tables.dates import counted_days, days, proven_day_first
-from dataworth.data.tables.kinds import LEVELS
-from dataworth.data.tables.labels import Levels
-from dataworth.data.tables.numbers import NumberFormat
-from dataworth.data.tables.spellings import fold
 from dataworth.errors import InputError
 
 CLIP = 20.0  # standard deviations, past which one cell would steer every fit

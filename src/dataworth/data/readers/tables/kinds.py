@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from dataworth.arrays import Floats
-from dataworth.data.tables.column import Column
-from dataworth.data.tables.dates import are_dates, counted_days
-from dataworth.data.tables.layout import key
-from dataworth.data.tables.numbers import NumberFormat, check_currency
-from dataworth.data.tables.options import Kind
-from dataworth.data.tables.spellings import family, merge_spellings
+from dataworth.data.readers.tables.column import Column
+from dataworth.data.readers.tables.dates import are_dates, counted_days
+from dataworth.data.readers.tables.layout import key
+from dataworth.data.readers.tables.numbers import NumberFormat, check_currency
+from dataworth.data.readers.tables.options import Kind
+from dataworth.data.readers.tables.spellings import family, merge_spellings
 from dataworth.errors import InputError
 
 Use = Kind | Literal["vector", "identifier", "constant"]

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dataworth.arrays import Floats
-from dataworth.data.tables.column import Column
+from dataworth.data.readers.tables.column import Column
 from dataworth.errors import InputError
 
 ZONE = r"(?: ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?))?"
