@@ -41,7 +41,9 @@ def loop_round_variance(game, values, rng, rounds=400, rows=200):
 
 def ours(data, seed):
     options = {"horizon": HORIZON, "rounds": ROUNDS, "precision": 0, "seed": seed}
-    return dataworth.value(dataworth.game(data), method="distributional", **options).values
+    return dataworth.value(
+        dataworth.game(data, metric="accuracy"), method="distributional", **options
+    ).values
 
 
 def main():
@@ -51,7 +53,9 @@ def main():
         with threads(1):
             times, runs = zip(*(timed(ours, data, seed) for seed in range(SEEDS)), strict=True)
             each = loop_round_seconds(data, rng)
-            variance = loop_round_variance(dataworth.game(data), np.mean(runs, 0), rng)
+            variance = loop_round_variance(
+                dataworth.game(data, metric="accuracy"), np.mean(runs, 0), rng
+            )
         error, seconds = np.var(runs, 0, ddof=1).mean(), np.median(times)
         rounds = variance / error
         figures = f"{error**0.5:.2g}", round(rounds), round(rounds * each)

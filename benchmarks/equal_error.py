@@ -20,7 +20,7 @@ def error(values, truth):
 
 def our_time(data, truth, goal):
     """The first budget that reaches `goal` on average. Set-up is in its time."""
-    options = {"method": "shapley", "precision": 0, "device": "cpu"}
+    options = {"method": "shapley", "metric": "accuracy", "precision": 0, "device": "cpu"}
     for fits in (300 * 1.1 ** np.arange(60)).astype(int).tolist():
         runs = [timed(dataworth.value, data, fits=fits, seed=seed, **options) for seed in SEEDS]
         if (reached := np.mean([error(result.values, truth) for _, result in runs])) <= goal:
@@ -33,7 +33,7 @@ def compare(name, n, m):
     (X, y), (Xv, yv) = flat(named.pool), flat(named.valid)
     data = assemble((X, y), (Xv, yv))
     truth = dataworth.value(
-        data, method="shapley", fits=300 * n + 10**5, precision=0, seed=99
+        data, method="shapley", metric="accuracy", fits=300 * n + 10**5, precision=0, seed=99
     ).values
     arrays = {"X": X, "y": y, "Xv": Xv, "yv": yv}
     runs = {r: peer("pydvl_shapley.py", arrays, rtol=r, seconds=SECONDS) for r in TRUNCATIONS}

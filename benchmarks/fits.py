@@ -46,8 +46,8 @@ def scikit_learn(X, y, Xv, yv, masks):
 def compare(name, n, m):
     data = dataworth.dataset(name, n=n, n_valid=m)
     (X, y), (Xv, yv), masks = flat(data.pool), flat(data.valid), uniform_masks(OURS, n)
-    dataworth.game(data, device="cpu")(masks[:50])
-    seconds, ours = timed(lambda: dataworth.game(data, device="cpu")(masks))
+    dataworth.game(data, metric="accuracy", device="cpu")(masks[:50])
+    seconds, ours = timed(lambda: dataworth.game(data, metric="accuracy", device="cpu")(masks))
     # The baseline gets whichever of dense and sparse input is faster for it.
     forms = [(X, Xv), (csr_matrix(X), csr_matrix(Xv)), (X, csr_matrix(Xv))]
     X, Xv = min(forms, key=lambda form: timed(scikit_learn, form[0], y, form[1], yv, masks[:12])[0])

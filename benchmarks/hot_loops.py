@@ -31,7 +31,7 @@ def main():
         print(f"Square float32 products: {peak / 1e9:.0f} GFLOP/s.\n")
         header("Data, learner, rows in a subset", "GFLOP/s", "Share")
         for name, learner, size, count in BATCHES:
-            game = dataworth.game(dataworth.dataset(name), learner=learner)
+            game = dataworth.game(dataworth.dataset(name), learner=learner, metric="accuracy")
             masks = rng.random((count, game.n)).argsort(1) < size
             seconds = best(game, masks)
             with FlopCounterMode(display=False) as counter:

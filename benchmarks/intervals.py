@@ -57,11 +57,11 @@ def main():
     utilities = np.append(
         np.bincount(yv).max() / 500, scikit_learn(X, y, Xv, yv, all_masks(10)[1:])
     )
-    ours = dataworth.value(dataworth.game(data), method="shapley")
+    ours = dataworth.value(dataworth.game(data, metric="accuracy"), method="shapley")
     gap = abs(ours.values - by_definition(utilities, 10)).max()
     print(f"10 rows: {ours.status} in {ours.fits} fits, at most {gap:.1e} from scikit-learn.\n")
     tables = {
-        name: Table(dataworth.game(dataworth.dataset(name, n=16, n_valid=400)))
+        name: Table(dataworth.game(dataworth.dataset(name, n=16, n_valid=400), metric="accuracy"))
         for name in ("mnist35", "a9a", "digits")
     }
     games = {

@@ -46,7 +46,7 @@ def speed_ups():
     games = {name: dataworth.game(data, learner=name) for name in ("cnn", "forest")}
     seconds = {}
     for workers in (1, 2):
-        with clusters.local(workers) as client:
+        with clusters.local(workers, "cpu") as client:
             for name, game in games.items():
                 (spread := Clustered(game, client))(subsets[:4])
                 seconds[name, workers], _ = timed(spread, subsets)

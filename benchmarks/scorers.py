@@ -34,7 +34,7 @@ def loop_rate(method, X, y, Xv, yv):
         outs = (np.setdiff1d(np.arange(len(y)), bag) for bag in bags)
         jobs = [(X[out], y[out], bag) for out, bag in zip(outs, bags, strict=True)]
     else:
-        game = Recorded(dataworth.game(X, y, valid=(Xv, yv)))
+        game = Recorded(dataworth.game(X, y, valid=(Xv, yv), metric="accuracy"))
         dataworth.value(game, method=method, fits=5000, precision=0)
         count = SAMPLE * (5 if method == "beta" else 1)
         jobs = [(Xv, yv, game.seen[i]) for i in rng.integers(len(game.seen), size=count)]
@@ -54,7 +54,7 @@ def main(names=("a9a", "mnist35")):
             with threads(1):
                 loop = loop_rate(method, X, y, Xv, yv)
                 options = {"valid": (Xv, yv), "method": method, "fits": fits, "precision": 0}
-                seconds, result = timed(dataworth.value, X, y, **options)
+                seconds, result = timed(dataworth.value, X, y, metric="accuracy", **options)
             arrays = {"X": X, "y": y, "Xv": Xv, "yv": yv}
             theirs = peer("pydvl_scorers.py", arrays, method=method, seconds=2, bags=SAMPLE)
             rates = result.fits / seconds, loop, theirs["fits"] / theirs["seconds"]

@@ -1,4 +1,4 @@
-"""30 rows from a dirty pool of 1,000, over five pools: test accuracy and time, check included."""
+"""30 rows from a dirty pool of 1,000, over five pools: the test metric and time, check included."""
 
 import tempfile
 

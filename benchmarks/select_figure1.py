@@ -40,7 +40,13 @@ def main(their_pools=1):
     diagnose = dataworth.diagnose
     with threads(1):
         ours, result = timed(
-            diagnose, data, defect="paper", scored="test", verdict=False, **protocol
+            diagnose,
+            data,
+            metric="accuracy",
+            defect="paper",
+            scored="test",
+            verdict=False,
+            **protocol,
         )
         theirs, curve = timed(with_scikit_learn, data, their_pools)
     theirs *= POOLS / their_pools

@@ -1,5 +1,6 @@
 """The pipeline on large pools of 128 features at k=1,000, as a whole command."""
 
+import re
 import tempfile
 from pathlib import Path
 
@@ -32,7 +33,8 @@ def main(runs=((100_000, "check=true"), (1_000_000, "check=false"))):
             settings = ("data=arrays", f"data.path={file}", "k=1000", "selector=pipeline")
             seconds, memory = command("select.py", Path(folder, "run"), *settings, check)
             result = dataworth.load(Path(folder, "run"))
-        found = next(note.split()[0] for note in result.notes if "copies" in note)
+        note = next(note for note in result.notes if "exact copies" in note)
+        found = sum(map(int, re.findall(r"\d+", note.replace(",", ""))[:2]))  # exact and near
         scores = ", ".join(f"{line['subset']} {line['test']:.3f}" for line in result.check)
         times = (f"{x:.1f} s" for x in (seconds, result.seconds))
-        row(f"{n:,}", *times, f"{memory:.1f} GB", f"{found} of {n // 5:,}", scores)
+        row(f"{n:,}", *times, f"{memory:.1f} GB", f"{found:,} of {n // 5:,}", scores)

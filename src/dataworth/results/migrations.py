@@ -29,4 +29,6 @@ def migrated(summary: Summary) -> Summary:
         "Valuation": {"meaning": meaning},
         "Selection": {"rehearsed": False},
     }
+    if summary.get("method") == "valuer":  # prices named no data, as only games should
+        added["Valuation"]["data"] = "new rows"
     return summary | added.get(summary["stored"]["result"], {})
