@@ -180,7 +180,8 @@ def _interior_point(A: Floats, b: Floats, c: Floats, curvature: float) -> tuple[
     for _ in range(MAX_STEPS):
         primal_residual, dual_residual = A @ z - b - slack, c + curvature * z - dual @ A
         gap, feasible = slack @ dual, (abs(primal_residual) <= TOLERANCE * (1 + abs(b))).all()
-        if feasible and gap < TOLERANCE and abs(dual_residual).max() < TOLERANCE**0.5:
+        allowed = TOLERANCE * (1 + curvature * z @ z)
+        if feasible and max(gap, np.square(dual_residual).max()) < allowed:
             return z, dual > slack
         weighted = A * np.sqrt(dual / slack)[:, None]
         normal = weighted.T @ weighted
