@@ -17,7 +17,7 @@ from dataworth.jobs.diagnose import DiagnoseRequest
 from dataworth.jobs.select import SelectRequest
 from dataworth.jobs.session import Session
 from dataworth.jobs.value import ValueRequest
-from dataworth.problem.config import KEYS
+from dataworth.problem.config import KEYWORDS
 from dataworth.report.base import Report
 from dataworth.report.diagnosis import DiagnosisReport
 from dataworth.report.kinds import reported
@@ -173,6 +173,7 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
         positive: the class that `f1` and `average_precision` are about. By default the rarer.
         id, drop, kinds, embed, decimal, day_first: for tables, as `data.id` and so on.
         learner: a name, a dict such as `{"name": "logreg", "C": 0.1}`, or your own model.
+        seconds_per_fit: the core-seconds of one fit on all rows, for plans to go by.
         metric: a name, a scikit-learn scorer, or a function `(y_true, y_pred)`. By default R² for
             numbers, AUROC for uneven classes and accuracy for even ones.
         trainer: "auto", "vmap" or "lightning".
@@ -188,7 +189,7 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
     """
     call = Call.of(X, y, keywords)
     for key in call.options:
-        raise unknown("keyword", key, KEYS)
+        raise unknown("keyword", key, KEYWORDS)
     subject = call.subject(Session(cluster_of(None), ExitStack()))
     return subject if isinstance(subject, Game) else subject.game_of_players
 

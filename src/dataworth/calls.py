@@ -18,7 +18,7 @@ from dataworth.jobs.record import FILE, Record
 from dataworth.jobs.session import Cluster, FolderSession, Session
 from dataworth.papers.search import with_closed_forms
 from dataworth.problem import Problem, TrainingConfig
-from dataworth.problem.config import KEYS
+from dataworth.problem.config import KEYWORDS
 from dataworth.problem.object_digest import of_object
 from dataworth.report.base import Report
 from dataworth.report.kinds import reported, save
@@ -41,7 +41,7 @@ class Call:
     def of(cls, X: object, y: object, keywords: Mapping[str, object]) -> "Call":
         for key in keywords.keys() & SPELLINGS.keys():
             raise InputError(f"In Python, {key}= is spelt {SPELLINGS[key]}=.")
-        setup = {key: x for key, x in keywords.items() if key in DATA_KEYWORDS or key in KEYS}
+        setup = {key: x for key, x in keywords.items() if key in DATA_KEYWORDS or key in KEYWORDS}
         return cls(X, y, setup, {key: x for key, x in keywords.items() if key not in setup})
 
     def settings(self, command: str, **keywords: object) -> Settings:
@@ -59,8 +59,8 @@ class Call:
             for key in (*(["y"] if y is not None else []), *setup.keys() - {"seed"}):
                 raise InputError(f"A game already fixes its {key}: leave that out.")
             return session.game(X)
-        config = TrainingConfig.of({key: x for key, x in setup.items() if key in KEYS})
-        about_data = {key: x for key, x in setup.items() if key not in KEYS and x is not None}
+        config = TrainingConfig.of({key: x for key, x in setup.items() if key in KEYWORDS})
+        about_data = {key: x for key, x in setup.items() if key not in KEYWORDS and x is not None}
         with using_device(config.device):
             return session.problem(dataset_from_inputs(X, y, config.task, **about_data), config)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
-from dataworth.learners.estimators import Estimator, sorting
+from dataworth.learners import estimator_costs
+from dataworth.learners.estimators import Estimator
 from dataworth.learners.trees import (
     MAX_SEED,
     Tree,
@@ -17,9 +18,10 @@ from dataworth.learners.trees import (
     without_checks,
 )
 from dataworth.settings import Count, Positive
+from dataworth.training.estimator_fits import Workload
 
 Members = Iterator[tuple[Tree, float]]  # each tree with the weight of its vote
-LEAST_WEIGHT = np.finfo(np.float64).eps
+MIN_WEIGHT = np.finfo(np.float64).eps
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class AdaBoost(Estimator):
         fitter, tree_state = TreeFitter(X, max_depth=1), np.random.RandomState(0)
         for member in range(self.n_estimators):
             tree_state.seed(state.randint(MAX_SEED))
-            tree = fitter.fit(y, weights := weights.clip(LEAST_WEIGHT), tree_state)
+            tree = fitter.fit(y, weights := weights.clip(MIN_WEIGHT), tree_state)
             wrong = _labels(tree, fitter.X) != y
             if not 0 < (error := (wrong * weights).sum() / weights.sum()) < 1 - 1 / classes:
                 if error <= 0 or not member:  # a first stump stands, if no better than chance
@@ -68,7 +70,7 @@ class AdaBoost(Estimator):
         weights = np.full(n, 1 / n)
         for member in range(self.n_estimators):
             tree_state.seed(state.randint(MAX_SEED))
-            bag = state.choice(n, n, p=(weights := weights.clip(LEAST_WEIGHT)))
+            bag = state.choice(n, n, p=(weights := weights.clip(MIN_WEIGHT)))
             tree = TreeFitter(X[bag], max_depth=3).fit(y[bag], None, tree_state)
             misses = abs(leaf_values(tree, X)[:, 0] - y)
             misses /= misses.max() or 1
@@ -81,8 +83,8 @@ class AdaBoost(Estimator):
             weights *= beta ** ((1 - misses) * self.learning_rate)
             weights /= weights.sum()
 
-    def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:
-        return self.n_estimators * (8e-5 + 6e-9 * sorting(sizes) * features + 3e-8 * scored)
+    def cost(self, work: Workload) -> Floats:
+        return estimator_costs.adaboost(work, self.n_estimators)
 
 
 def _labels(tree: Tree, X: Matrix) -> Array:

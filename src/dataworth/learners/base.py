@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from dataworth.data.dataset import Rows, Task
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     import torch
 
     from dataworth.training.contract import SubsetTrainer
+
+Trainer = TypeVar("Trainer", bound="SubsetTrainer")
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,11 @@ class TrainerSetup:
     device: torch.device
     seed: int
     kind: str = "auto"  # the `trainer=` setting
+    stated_cost: tuple[int, float] | None = None  # see `SubsetTrainer`
+
+    def priced(self, trainer: Trainer) -> Trainer:
+        trainer.stated_cost = self.stated_cost
+        return trainer
 
 
 class Learner(ABC):

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
-from dataworth.learners.estimators import Estimator, sorting
+from dataworth.learners import estimator_costs
+from dataworth.learners.estimators import Estimator
 from dataworth.learners.trees import TreeFitter, as_floats, classes_in, without_checks
 from dataworth.settings import Count, Positive
+from dataworth.training.estimator_fits import Workload
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,8 @@ class Boosting(Estimator):
                     raw_scored[:, k] += steps.take(tree.apply(scored, check_input=False))
         return _inverse_link(raw_scored, classes)
 
-    def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:
-        each = 1.2e-4 + 1.5e-8 * sorting(sizes) * features + 2e-8 * scored
-        return self.n_estimators * outputs * each
+    def cost(self, work: Workload) -> Floats:
+        return estimator_costs.boosting(work, self.n_estimators, self.max_depth)
 
 
 def _split_criterion() -> str:

@@ -25,8 +25,17 @@ def learner_of(spec: LearnerLike) -> tuple[Learner, str]:
     """The learner that a name, a config or an object stands for, and what to call it."""
     if not isinstance(spec, str | Mapping):
         return _adapted(spec, {}), getattr(spec, "__name__", type(spec).__name__)
-    choice = catalog.choose("learner", spec)
+    choice = _choice(spec)
     return _adapted(choice.target, choice.options) if choice.foreign else choice(), choice.name
+
+
+def _choice(spec: catalog.Spec, /, **options: Any) -> catalog.Choice:
+    """`seconds_per_fit` is for plans, so no learner is built with it."""
+    if isinstance(spec, Mapping):
+        spec = {key: value for key, value in spec.items() if key != "seconds_per_fit"}
+    choice = catalog.choose("learner", spec, **options)
+    choice.options.pop("seconds_per_fit", None)
+    return choice
 
 
 def _adapted(given: object, options: dict[str, Any]) -> Learner:
@@ -43,7 +52,7 @@ def _adapted(given: object, options: dict[str, Any]) -> Learner:
             "module or a function that makes one."
         )
     if isinstance(given, nn.Module):
-        return catalog.choose("learner", "module", model=given)()
+        return _choice("module", model=given)()
     # Options such as `epochs` are for training, unless the user's own target takes them.
     taken = inspect.signature(given).parameters
     usual = catalog.defaults("learner", "module")
@@ -61,4 +70,4 @@ def _adapted(given: object, options: dict[str, Any]) -> Learner:
             raise InputError(message) from error
         if not isinstance(made, nn.Module):
             return _adapted(made, {})
-    return catalog.choose("learner", "module", **training | {"model": make})()
+    return _choice("module", **training | {"model": make})()

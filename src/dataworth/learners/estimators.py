@@ -1,6 +1,5 @@
 """Learners that fit one subset at a time, on arrays. Worker processes load them without torch."""
 
-import math
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -10,7 +9,9 @@ import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
 from dataworth.data.dataset import Rows, Task
+from dataworth.learners import estimator_costs
 from dataworth.learners.base import Learner, TrainerSetup
+from dataworth.training.estimator_fits import Workload
 
 if TYPE_CHECKING:
     from dataworth.training.contract import SubsetTrainer
@@ -45,13 +46,13 @@ class Estimator(Learner):
         In place of `predict`, it may give the (m, K) probabilities.
         """
 
-    def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:
+    def cost(self, work: Workload) -> Floats:
         """Modelled core-seconds for a fit and a prediction."""
-        return 2e-3 + 1e-8 * features * (2 * sorting(sizes) + scored)
+        return estimator_costs.unknown(work)
 
-
-def sorting(sizes: Array) -> Floats:
-    return sizes * np.log2(sizes + 2)
+    def with_threads(self, count: int) -> "Estimator":
+        """The same learner, on at most `count` threads."""
+        return self
 
 
 @dataclass(frozen=True)
@@ -104,17 +105,37 @@ class Scikit(Estimator):
         model.fit(X, y)
         return getattr(model, method)(scored)
 
-    def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:
-        last = self.source.steps[-1][1] if hasattr(self.source, "steps") else self.source
-        name, work = type(last).__name__, sorting(sizes)
-        if any(library in name for library in ("LGBM", "XGB", "HistGradient", "CatBoost")):
-            rounds = getattr(last, "n_estimators", None) or getattr(last, "max_iter", None) or 100
-            # Features are binned once, so a round costs the same for each cell, with no sorting.
-            each = 2e-4 + sizes * (6e-8 + 1e-9 * features) + 4e-8 * scored
-            return 5e-3 + rounds * outputs * each
-        trees = getattr(last, "n_estimators", None) or 100 * ("Boost" in name)
-        if not trees:
-            return super().cost(sizes, scored, features, outputs)
-        if "Forest" in name or "Trees" in name:
-            return trees * (1.7e-3 + 4e-8 * work * math.sqrt(features) + 8e-8 * scored)
-        return trees * outputs * (1.5e-3 + 1e-8 * work * features + 5e-8 * scored)
+    def cost(self, work: Workload) -> Floats:
+        return estimator_costs.of_estimator(self.source, work)
+
+    def with_threads(self, count: int) -> "Scikit":
+        """Boosters take every core by default, and LightGBM does so whatever OpenMP's limit is."""
+        from sklearn.base import clone
+
+        if not _thread_options(self.source, count):
+            return self
+        source = clone(self.source, safe=False)
+        for model, option in _thread_options(source, count):
+            model.set_params(**{option: count})
+        return Scikit(source)
+
+
+def _thread_options(source: Any, count: int) -> list[tuple[Any, str]]:
+    """Each model in `source` that would use over `count` threads, and its option for that."""
+    if not hasattr(source, "get_params"):
+        return []
+    greedy = []
+    for model in [source, *source.get_params().values()]:
+        if (
+            hasattr(model, "get_params")
+            and hasattr(model, "set_params")
+            and not isinstance(model, type)
+        ):
+            booster = estimator_costs.booster_of(model)
+            option = (booster and booster.threads_option) or "n_jobs"
+            threads = model.get_params().get(option)
+            if threads is None and booster and booster.threads_option:
+                threads = -1
+            if isinstance(threads, int) and not 0 < threads <= count:
+                greedy.append((model, option))
+    return greedy

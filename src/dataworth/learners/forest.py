@@ -1,14 +1,15 @@
 """A random forest, with the answers of scikit-learn's."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
-from dataworth.learners.estimators import Estimator, sorting
+from dataworth.learners import estimator_costs
+from dataworth.learners.estimators import Estimator
 from dataworth.learners.trees import TreeFitter, as_floats, classes_in, leaf_values, without_checks
 from dataworth.settings import Count
+from dataworth.training.estimator_fits import Workload
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Forest(Estimator):
                 total += leaf_values(tree, scored)
         return (total if classes else total[:, 0]) / self.n_estimators
 
-    def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats:
-        each = 4e-8 * sorting(sizes) * math.sqrt(features) + 8e-9 * scored * np.log2(sizes + 2)
-        return self.n_estimators * (8e-5 + each)
+    def cost(self, work: Workload) -> Floats:
+        tried = work.features**-0.5 if work.classes else 1
+        return estimator_costs.forest(
+            work, self.n_estimators, self.max_depth, self.min_samples_leaf, tried
+        )

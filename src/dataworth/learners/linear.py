@@ -49,7 +49,8 @@ class LinearModel(Network):
         from dataworth.training.networks.lightning import ExactLightningTrainer
 
         whole = replace(self, batch_size=2**62, epochs=LBFGS_ROUNDS)
-        return ExactLightningTrainer(whole, setup.pool, setup.classes, setup.device, setup.seed)
+        trainer = ExactLightningTrainer(whole, setup.pool, setup.classes, setup.device, setup.seed)
+        return setup.priced(trainer)
 
     def model(self, shape: Shape) -> nn.Module:
         from torch import nn
@@ -59,14 +60,14 @@ class LinearModel(Network):
         nn.init.constant_(layer.bias, shape.target_moments[0])
         return nn.Sequential(nn.Flatten(), layer)
 
-    def penalty(self, parameters: Mapping[str, Tensor], held: Tensor, shape: Shape) -> Tensor:
+    def penalty(self, parameters: Mapping[str, Tensor], has_class: Tensor, shape: Shape) -> Tensor:
         norm = parameters["1.weight"].square().sum((-1, -2))
         if not shape.classes:  # `losses` are squared errors in units of the target's spread
             return norm / (self.weight * shape.target_moments[1] ** 2)
         if shape.classes == 2:
             return (norm + parameters["1.bias"].square().sum(-1)) / (2 * self.weight)
         # On two classes scikit-learn fits one logit, which is a softmax with twice the penalty.
-        return norm * (1 + (held.sum(-1) == 2)) / (2 * self.weight)
+        return norm * (1 + (has_class.sum(-1) == 2)) / (2 * self.weight)
 
     def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
         import torch

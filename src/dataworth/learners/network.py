@@ -43,7 +43,8 @@ class Network(Learner):
         """One subset at a time, each with a Lightning `Trainer`."""
         from dataworth.training.networks.lightning import LightningTrainer
 
-        return LightningTrainer(self, setup.pool, setup.classes, setup.device, setup.seed)
+        trainer = LightningTrainer(self, setup.pool, setup.classes, setup.device, setup.seed)
+        return setup.priced(trainer)
 
     @abstractmethod
     def model(self, shape: Shape) -> nn.Module:
@@ -68,9 +69,9 @@ class Network(Learner):
         return -outputs.log_softmax(-1).gather(-1, y[..., None])[..., 0]
 
     def penalty(
-        self, parameters: Mapping[str, Tensor], held: Tensor, shape: Shape
+        self, parameters: Mapping[str, Tensor], has_class: Tensor, shape: Shape
     ) -> Tensor | None:
-        """What is added to the sum of a subset's losses. `held` marks the classes that it has."""
+        """What is added to the sum of a subset's losses. `has_class` marks its classes."""
         return None
 
     def optimiser(self, parameters: Iterable[Tensor]) -> torch.optim.Optimizer:
@@ -88,7 +89,7 @@ class Network(Learner):
         outputs: Tensor,
         y: Tensor,
         share: Tensor,
-        held: Tensor,
+        has_class: Tensor,
         size: Tensor,
         parameters: Mapping[str, Tensor],
         shape: Shape,
@@ -99,7 +100,7 @@ class Network(Learner):
         left out of the softmax.
         """
         if shape.classes > 2:
-            outputs = outputs.masked_fill(~held[..., None, :], -1e30)
+            outputs = outputs.masked_fill(~has_class[..., None, :], -1e30)
         loss = (self.losses(outputs, y, shape) * share).sum(-1)
-        penalty = self.penalty(parameters, held, shape)
+        penalty = self.penalty(parameters, has_class, shape)
         return loss if penalty is None else loss + penalty / size

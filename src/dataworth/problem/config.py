@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from dataworth import catalog
 from dataworth.data.dataset import Task
 from dataworth.errors import InputError, unknown
 from dataworth.learners.base import Learner
 from dataworth.learners.choice import learner_of
-from dataworth.settings import Count, Natural, check
+from dataworth.settings import Count, Natural, Rule, check
 from dataworth.training.devices import check_device
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from dataworth.training.user_metrics import UserMetric
 
 KEYS = ("learner", "metric", "trainer", "device", "repeats", "seed")
+KEYWORDS = (*KEYS, "seconds_per_fit")  # in Python, where a learner may be an object
+FitSeconds = Annotated[float, Rule(lambda x: 1e-9 <= x <= 1e9, "seconds, from 1e-9 to 1e9")]
 MetricLike = catalog.Spec | Callable[..., float]
 
 
@@ -29,12 +31,13 @@ class TrainingConfig:
     device: str
     repeats: int
     seed: int
+    seconds_per_fit: float | None = None  # of one core on all rows, if the user states it
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "TrainingConfig":
         """From the settings that a caller gave, and the command line's defaults for the rest."""
-        for key in given.keys() - set(KEYS):
-            raise unknown("keyword", key, KEYS)
+        for key in given.keys() - set(KEYWORDS):
+            raise unknown("keyword", key, KEYWORDS)
         settings = catalog.settings("_shared") | {k: v for k, v in given.items() if v is not None}
         check("seed", settings["seed"], Natural)
         check("repeats", settings["repeats"], Count)
@@ -42,15 +45,24 @@ class TrainingConfig:
         learner, name = learner_of(settings["learner"])
         if trainer not in learner.trainers:
             raise InputError(f"trainer={trainer} is for torch learners: use trainer=auto.")
-        counts = settings["repeats"], settings["seed"]
+        numbers = settings["repeats"], settings["seed"], _seconds_per_fit(settings)
         return cls(
-            learner, name, metric_of(settings["metric"]), trainer, check_device(device), *counts
+            learner, name, metric_of(settings["metric"]), trainer, check_device(device), *numbers
         )
 
     @property
     def task(self) -> Task | None:
         """The task that the learner or the metric implies, if either does."""
         return self.learner.task or (self.metric.task if self.metric else None)
+
+
+def _seconds_per_fit(settings: Mapping[str, Any]) -> float | None:
+    """From the keyword, or else from among the learner's options."""
+    for prefix, options in (("", settings), ("learner.", settings["learner"])):
+        if isinstance(options, Mapping) and (seconds := options.get("seconds_per_fit")) is not None:
+            check(f"{prefix}seconds_per_fit", seconds, FitSeconds)
+            return float(seconds)
+    return None
 
 
 def metric_of(spec: "MetricLike | Metric") -> "Metric | UserMetric | None":

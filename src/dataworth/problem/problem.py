@@ -46,6 +46,7 @@ class Problem:
     metric: "Metric"
     backend: Backend = field(default_factory=Backend)
     same_pool: "Problem | None" = None  # whose trainer and copies this one shares
+    stated_cost: tuple[int, float] | None = None  # see `SubsetTrainer`
 
     @classmethod
     def of(cls, data: Dataset, config: TrainingConfig, backend: Backend | None = None) -> "Problem":
@@ -58,7 +59,8 @@ class Problem:
             data = dense(data)
         metric = config.metric or metric_of(default_metric(data))
         assert metric is not None
-        return cls(data, config, metric.for_data(data), backend or Backend())
+        stated = (len(data.pool), config.seconds_per_fit) if config.seconds_per_fit else None
+        return cls(data, config, metric.for_data(data), backend or Backend(), stated_cost=stated)
 
     @property
     def learner(self) -> Learner:
@@ -90,15 +92,19 @@ class Problem:
         return {"data": data.name, "task": data.task, **about, **place}
 
     def trainer_setup(self, pool: Rows) -> TrainerSetup:
-        config = self.config
-        return TrainerSetup(pool, self.data.n_classes, self.device, config.seed, config.trainer)
+        classes, seed, kind = self.data.n_classes, self.config.seed, self.config.trainer
+        return TrainerSetup(pool, classes, self.device, seed, kind, self.stated_cost)
+
+    def _trainer_on(self, pool: Rows) -> "SubsetTrainer":
+        setup = self.trainer_setup(pool)
+        return setup.priced(self.learner.trainer(setup))
 
     @cached_property
     def trainer(self) -> "SubsetTrainer":
         other = self.same_pool
         if other and other.data.pool is self.data.pool and other.learner is self.learner:
             return other.trainer
-        return self.learner.trainer(self.trainer_setup(self.data.pool))
+        return self._trainer_on(self.data.pool)
 
     @cached_property
     def copies(self) -> Copies:
@@ -119,7 +125,7 @@ class Problem:
             return [ValidationFold(self.trainer, self.data.valid, np.arange(len(pool)))]
         fold, parts = folds(self.data), []
         for inside in (fold == k for k in range(fold.max() + 1)):
-            trainer = self.learner.trainer(self.trainer_setup(pool[~inside]))
+            trainer = self._trainer_on(pool[~inside])
             parts.append(ValidationFold(trainer, pool[inside], np.flatnonzero(~inside)))
         return parts
 
@@ -164,7 +170,7 @@ class Problem:
         config = replace(
             self.config, learner=learner, learner_name=own_name or name, trainer="auto"
         )
-        return replace(self, config=config, same_pool=self)
+        return replace(self, config=config, same_pool=self, stated_cost=None)
 
     def _scored_on(self, trainer: "SubsetTrainer", rows: Rows) -> Game:
         from dataworth.training.retraining import Retraining

@@ -19,7 +19,7 @@ from dataworth.games.piecewise import Piecewise, PiecewiseWrapper
 from dataworth.games.wrappers import Wrapper
 
 PATIENCE = 20.0  # seconds without a scheduler after which a run gives up
-KEPT_GAMES = 16  # that a worker holds ready
+MAX_READY_GAMES = 16  # that a worker holds ready
 
 _ready: dict[str, Piecewise] = {}
 _ready_lock = threading.Lock()
@@ -99,7 +99,7 @@ def _fit(name: str, payload: bytes, piece: Subsets) -> Floats:
     with _ready_lock:
         if name not in _ready:
             _ready[name] = pickle.loads(payload)
-            for old in list(_ready)[:-KEPT_GAMES]:
+            for old in list(_ready)[:-MAX_READY_GAMES]:
                 del _ready[old]
         game = _ready[name]
     (utilities,) = game.stream(piece, [np.arange(len(piece))])

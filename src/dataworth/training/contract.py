@@ -13,7 +13,7 @@ from dataworth.data.devices import full_precision
 from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.training.devices import free_memory_share, is_out_of_memory
-from dataworth.training.estimator_fits import LEAST_PROBABILITY
+from dataworth.training.estimator_fits import MIN_PROBABILITY
 from dataworth.training.threads import side_by_side
 
 # Trains a chunk of subsets and yields their outputs in order, in tiles of shape (b, K, m).
@@ -30,6 +30,8 @@ LONE_SUBSET_RETRIES = 7  # each scores in tiles a quarter of the size
 class SubsetTrainer(ABC):
     """Trains one learner on subsets of one pool. It never sees an empty or one-class subset."""
 
+    stated_cost: tuple[int, float] | None = None  # rows, and the user's seconds for a fit on them
+
     def __init__(self, pool: Rows, classes: int, device: torch.device) -> None:
         self.pool, self.classes, self.device = pool, classes, device
         self.width = classes if classes > 2 else 1  # K, the outputs for each row
@@ -43,8 +45,16 @@ class SubsetTrainer(ABC):
         """
 
     @abstractmethod
+    def modelled_cost(self, sizes: Array, scored: int) -> Floats:
+        """Core-seconds to fit a subset of each size and predict `scored` rows."""
+
     def cost(self, sizes: Array, scored: int) -> Floats:
-        """Modelled core-seconds to fit a subset of each size and predict `scored` rows."""
+        """`modelled_cost`, scaled to the user's `seconds_per_fit` if they gave it."""
+        modelled = self.modelled_cost(sizes, scored)
+        if self.stated_cost is None:
+            return modelled
+        rows, seconds = self.stated_cost
+        return seconds * (modelled / self.modelled_cost(np.array([rows]), scored)[0])
 
     @abstractmethod
     def chunks(self, sizes: Ints) -> list[Ints]:
@@ -114,10 +124,10 @@ class SubsetTrainer(ABC):
 
 def logits_of(probabilities: Tensor) -> Tensor:
     """Outputs from (B, K, m) probabilities, where K = 1 holds the second of two classes'."""
-    logs = probabilities.clamp(min=LEAST_PROBABILITY).log_()
+    logs = probabilities.clamp(min=MIN_PROBABILITY).log_()
     if probabilities.shape[1] > 1:
         return logs
-    return logs.sub_((1 - probabilities).clamp_(min=LEAST_PROBABILITY).log_())
+    return logs.sub_((1 - probabilities).clamp_(min=MIN_PROBABILITY).log_())
 
 
 def chunk_by_size(

@@ -10,7 +10,23 @@ from dataworth.data.dataset import Rows
 from dataworth.errors import FitError, first_line
 from dataworth.games import Subsets
 
-LEAST_PROBABILITY = 1e-6  # keeps the log-loss of a vote of zero finite
+MIN_PROBABILITY = 1e-6  # keeps the log-loss of a vote of zero finite
+
+
+@dataclass(frozen=True)
+class Workload:
+    """What the cost of a fit depends on, for subsets of each of `sizes`."""
+
+    sizes: Array
+    scored: int
+    features: int  # in a row. Of a sparse one, those that it stores
+    variety: float  # near 0 if each feature has a few values, and 1 if all its values differ
+    sparse: bool
+    classes: int
+
+    @property
+    def outputs(self) -> int:
+        return self.classes if self.classes > 2 else 1
 
 
 class ArrayLearner(Protocol):
@@ -20,7 +36,9 @@ class ArrayLearner(Protocol):
 
     def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array: ...
 
-    def cost(self, sizes: Array, scored: int, features: int, outputs: int) -> Floats: ...
+    def cost(self, work: Workload) -> Floats: ...
+
+    def with_threads(self, count: int) -> "ArrayLearner": ...
 
 
 @dataclass(frozen=True)
@@ -46,7 +64,7 @@ class EstimatorFits:
         scores = self._class_scores(table, len(present))
         if self.classes == 2:
             return (scores[:, 1] - scores[:, 0])[None]
-        outputs = np.full((self.classes, self.scored.shape[0]), np.log(LEAST_PROBABILITY))
+        outputs = np.full((self.classes, self.scored.shape[0]), np.log(MIN_PROBABILITY))
         outputs[present] = scores.T
         return outputs
 
@@ -73,7 +91,7 @@ class EstimatorFits:
             table = self._widened(table[:, 0], classes)
         if self.method == "decision_function" or (self.method == "predict" and table.min() < 0):
             return table
-        return np.log(np.maximum(table, LEAST_PROBABILITY))
+        return np.log(np.maximum(table, MIN_PROBABILITY))
 
     def _widened(self, column: Floats, classes: int) -> Floats:
         """One number a row is a label, or with two classes the second's margin or probability."""

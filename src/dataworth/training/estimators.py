@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, parallel_config
 from torch import Tensor
 
 from dataworth.arrays import Array, Floats, Ints, Matrix
@@ -15,11 +15,11 @@ from dataworth.data.matrices import flat, is_sparse
 from dataworth.errors import InputError
 from dataworth.games import Subsets
 from dataworth.training.contract import Predictor, Scoring, SubsetTrainer
-from dataworth.training.estimator_fits import ArrayLearner, EstimatorFits
+from dataworth.training.estimator_fits import ArrayLearner, EstimatorFits, Workload
 
 CHUNK = 0.15  # modelled seconds in one task: enough to repay sending it
 WORTH_PROCESSES = 2.0  # modelled seconds of fits that repay starting the workers
-SPARSE_COST = 5  # of a stored entry beside a dense one, as trees grow deep and scan empty columns
+VARIETY_ROWS, VARIETY_COLUMNS = 512, 256  # of the sample that shows how varied features are
 
 
 @dataclass(frozen=True)
@@ -35,17 +35,19 @@ class EstimatorTrainer(SubsetTrainer):
         super().__init__(pool, classes, torch.device("cpu"))
         self.estimator, self.seed = estimator, seed
         self.flat = Rows(flat(pool.X), pool.y)
-        self.done = 0.0
+        self.variety, self.work_done = _variety(self.flat.X), 0.0
 
     def reseeded(self, seed: int) -> "EstimatorTrainer":
         other = copy(self)
         other.seed = seed
         return other
 
-    def cost(self, sizes: Array, scored: int) -> Floats:
+    def modelled_cost(self, sizes: Array, scored: int) -> Floats:
         X = self.flat.X  # a sparse matrix's size counts only the entries that it stores
-        cost = self.estimator.cost(sizes, scored, -(-X.size // X.shape[0]), self.width)
-        return cost * (SPARSE_COST if is_sparse(X) else 1)
+        features = max(-(-X.size // X.shape[0]), 1)
+        return self.estimator.cost(
+            Workload(sizes, scored, features, self.variety, is_sparse(X), self.classes)
+        )
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         tasks = np.cumsum(self.cost(sizes, 1000)) // CHUNK
@@ -72,12 +74,27 @@ class EstimatorTrainer(SubsetTrainer):
         self, predict: Predictor, score: Scoring, subsets: Subsets, chunks: Sequence[Ints]
     ) -> Iterator[Floats]:
         assert isinstance(predict, _Predictor)
-        self.done += CHUNK * len(chunks)
-        workers = torch.get_num_threads() if self.done > WORTH_PROCESSES else 1
-        tasks = (delayed(predict.fits)(subsets.take(chunk)) for chunk in chunks)
-        results = Parallel(workers, return_as="generator", batch_size=1)(tasks)
+        self.work_done += sum(self.cost(subsets.sizes[chunk], 1000).sum() for chunk in chunks)
+        cores = torch.get_num_threads()
+        workers = cores if self.work_done > WORTH_PROCESSES and len(chunks) > 1 else 1
+        threads = cores // max(min(workers, len(chunks)), 1)
+        fits = replace(predict.fits, estimator=self.estimator.with_threads(threads))
+        tasks = (delayed(fits)(subsets.take(chunk)) for chunk in chunks)
+        # Workers would otherwise each take the whole of an OMP_NUM_THREADS that the user has set.
+        with parallel_config("loky", inner_max_num_threads=1):
+            parallel = Parallel(workers, return_as="generator", batch_size=1)
+        results = parallel(tasks)
         for chunk in chunks:
             outputs = next(results)
             if chunk is chunks[-1]:  # joblib kills its workers unless it is read to the end
                 next(results, None)
             yield score(chunk, [torch.from_numpy(outputs)])
+
+
+def _variety(X: Matrix) -> float:
+    """See `Workload`. Trees sort and bin one-hot columns far faster than measurements."""
+    if is_sparse(X):
+        return 1.0
+    sample = np.sort(X[:: 1 + len(X) // VARIETY_ROWS, :: 1 + X.shape[1] // VARIETY_COLUMNS], axis=0)
+    distinct = 1 + (sample[1:] != sample[:-1]).sum(0)
+    return float(np.mean((np.log(distinct) / np.log(len(sample) + 1)) ** 2))

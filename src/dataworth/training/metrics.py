@@ -14,6 +14,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
+from dataworth.arrays import Floats
+from dataworth.costs import Scoring
 from dataworth.data.balance import positive_class
 from dataworth.data.dataset import Dataset, Task
 from dataworth.errors import InputError
@@ -58,6 +60,14 @@ class Metric:
     of_one_class: bool = False  # it can be about one class, which is then `positive`
     positive: int | None = None
     seconds: float = 0.0  # modelled for each model, beyond what a trainer's cost allows for
+    sorts: bool = False  # it ranks the scored rows
+
+    def cost(self, fit: Floats, outputs: int) -> Floats:
+        """Modelled seconds to score a model's `outputs` numbers, beyond the seconds of its `fit`.
+
+        Sorting counts as far as it passes half of the fit: less is within the fit's own error.
+        """
+        return self.seconds + self.sorts * np.maximum(Scoring.sort * outputs - fit / 2, 0)
 
     def for_data(self, data: Dataset) -> "Metric":
         if self.task != data.task:
@@ -69,7 +79,7 @@ class Metric:
 
 
 BUILT_IN: dict[str, Metric] = {}
-_OF_RANKS: dict[str, Any] = {"stepped": True, "class_balanced": True, "needs_variety": True}
+_OF_RANKS = dict.fromkeys(["stepped", "class_balanced", "needs_variety", "sorts"], True)
 
 
 def _metric(task: Task, needs: str = "labels", **traits: Any) -> Callable[[Score], Score]:
@@ -83,8 +93,8 @@ def _metric(task: Task, needs: str = "labels", **traits: Any) -> Callable[[Score
 def _tallies(outputs: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
     """Per class, (B, classes) each: the rows predicted rightly, and the rows predicted."""
     if outputs.shape[1] == 1:
-        said = torch.gt(outputs[:, 0], 0, out=torch.empty_like(outputs[:, 0])).float()
-        called, right = said.sum(1).double(), (said @ targets.indicator[1]).double()
+        positive = torch.gt(outputs[:, 0], 0, out=torch.empty_like(outputs[:, 0])).float()
+        called, right = positive.sum(1).double(), (positive @ targets.indicator[1]).double()
         hits = torch.stack([targets.support[0] - (called - right), right], 1)
         return hits, torch.stack([len(targets.y) - called, called], 1)
     # `max` with indices is slow on a CPU. The first class that attains the maximum is found by

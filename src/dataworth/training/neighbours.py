@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.nn.functional import one_hot
 
 from dataworth.arrays import Array, Floats, Ints, Matrix
+from dataworth.costs import Neighbours, Scoring
 from dataworth.data.dataset import Rows
 from dataworth.data.matrices import is_sparse
 from dataworth.games import Subsets
@@ -17,6 +18,7 @@ from dataworth.training.points import Points, origin_of
 
 DEPTH = 1024  # nearest pool rows kept for each scored row
 TABLE = 2**25  # the most pairs of a pool row and a scored row whose ranks are kept
+MAX_SMALL_POOL_ROWS = 500  # up to which the work around a sweep is too little to count
 ROW_BITS = 15  # a table entry is a rank and then a row, in one int32
 
 
@@ -39,12 +41,16 @@ class NeighbourTrainer(SubsetTrainer):
         depth = self._depth(sizes)
         return (depth < DEPTH) & (depth * (2 + self.width) < 2 * self.k * sizes)
 
-    def cost(self, sizes: Array, scored: int) -> Floats:
+    def modelled_cost(self, sizes: Array, scored: int) -> Floats:
+        ns, k, depth = Neighbours, self.k, self._depth(sizes)
         tabled = self.n * scored <= TABLE and self.n <= 2**ROW_BITS
-        sift = sizes * (0.4 * self.k if tabled else self.k + 10 + 0.1 * self.pool.X.size / self.n)
-        sweep = self._depth(sizes) * 0.25 * (2 + self.width)
-        each = np.where(self._sweeps(sizes), sweep, sift + self.k * (4 + self.width))
-        return 1e-9 * scored * (each + 10 * self.width) + 2e-6
+        distance = ns.sift_distance * (k + 10) + ns.distance * self.pool.X.size / self.n
+        sift = sizes * (ns.sift * k if tabled else distance) + ns.vote * k * (4 + self.width)
+        sweeps = self._sweeps(sizes)
+        each = np.where(sweeps, depth * ns.sweep * (2 + self.width), sift) + ns.metric * self.width
+        around = ns.rank * depth + ns.member * sizes + ns.pool_row * self.n
+        around = around * (sweeps & (self.n > MAX_SMALL_POOL_ROWS))
+        return 1e-9 * scored * each + Scoring.neighbour_fit + 1e-9 * around
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         models = (128 if self.device.type == "cpu" else 8192) * self.share / self.width**0.5
@@ -70,56 +76,61 @@ class Search:
     """The pool's order of nearness for each of m scored rows."""
 
     def __init__(self, trainer: NeighbourTrainer, scored: Points) -> None:
-        self.own, self.scored, self.m = trainer, scored, len(scored.norms)
+        self.trainer, self.scored, self.m = trainer, scored, len(scored.norms)
         self.tabled = trainer.n * self.m <= TABLE and trainer.n <= 2**ROW_BITS
-        own, device = trainer, trainer.device
-        everyone, depth = torch.arange(own.n, device=device), own.n if self.tabled else DEPTH
-        parts = torch.arange(self.m, device=device).split(max(1, 2**22 // own.n))
-        keys = (_keys(self.scored[part], own.points, everyone) for part in parts)
-        nearest = [_smallest(key, min(depth, own.n)).int() for key in keys]
+        device = trainer.device
+        everyone, depth = (
+            torch.arange(trainer.n, device=device),
+            trainer.n if self.tabled else DEPTH,
+        )
+        parts = torch.arange(self.m, device=device).split(max(1, 2**22 // trainer.n))
+        keys = (_keys(self.scored[part], trainer.points, everyone) for part in parts)
+        nearest = [_smallest(key, min(depth, trainer.n)).int() for key in keys]
         self.order = torch.cat(nearest).T.contiguous()  # (depth, m)
 
     @cached_property
     def table(self) -> Tensor:
-        ranks = torch.arange(self.own.n, dtype=torch.int32, device=self.order.device)[:, None]
+        ranks = torch.arange(self.trainer.n, dtype=torch.int32, device=self.order.device)[:, None]
         return torch.empty_like(self.order).scatter_(
             0, self.order.long(), ranks << ROW_BITS | self.order
         )
 
     def sift(self, subsets: Subsets) -> Tensor:
         """Pass each row of each subset through a sorted list of the k nearest so far."""
-        own, (table, real) = self.own, subsets.padded()
-        rows = torch.as_tensor(table, device=own.device)
+        trainer, (table, real) = self.trainer, subsets.padded()
+        rows = torch.as_tensor(table, device=trainer.device)
         kind, mask = (torch.int32, 2**ROW_BITS - 1) if self.tabled else (torch.int64, 2**32 - 1)
-        size = (min(own.k, table.shape[1]), len(subsets), self.m)
-        best = torch.full(size, torch.iinfo(kind).max, dtype=kind, device=own.device)
+        size = (min(trainer.k, table.shape[1]), len(subsets), self.m)
+        best = torch.full(size, torch.iinfo(kind).max, dtype=kind, device=trainer.device)
         # Chunks come in falling size, so the subsets that reach a column are the first few.
         for column, count in enumerate(real.sum(0).tolist()):
             new = rows[:count, column]
             if self.tabled:
                 keys = self.table.index_select(0, new)
             else:
-                keys = _keys(self.scored, own.points[new], new).T.contiguous()
+                keys = _keys(self.scored, trainer.points[new], new).T.contiguous()
             for place in best[: column + 1, :count]:
                 farther = torch.maximum(place, keys)
                 torch.minimum(place, keys, out=place)
                 keys = farther
-        totals = own.votes.new_zeros(*size[1:], own.width)
+        totals = trainer.votes.new_zeros(*size[1:], trainer.width)
         for place, count in zip(best, real.sum(0).tolist(), strict=False):
             voters = (place[:count] & mask).flatten()
-            totals[:count] += own.votes.index_select(0, voters).view(count, -1, own.width)
+            totals[:count] += trainer.votes.index_select(0, voters).view(count, -1, trainer.width)
         return totals.mT.contiguous()
 
     def sweep(self, subsets: Subsets) -> Tensor:
         """Walk down the ranks until every subset has given each scored row k neighbours."""
-        own = self.own
-        counts = torch.as_tensor(subsets.matrix.T.toarray(order="C"), device=own.device)  # (n, B)
-        wanted = counts.new_full((self.m, len(subsets)), own.k)
-        totals = own.votes.new_zeros(self.m, own.width, len(subsets))
+        trainer = self.trainer
+        counts = torch.as_tensor(
+            subsets.matrix.T.toarray(order="C"), device=trainer.device
+        )  # (n, B)
+        wanted = counts.new_full((self.m, len(subsets)), trainer.k)
+        totals = trainer.votes.new_zeros(self.m, trainer.width, len(subsets))
         for rank, rows in enumerate(self.order):
             taken = counts.index_select(0, rows).clamp_(max=wanted)
             wanted -= taken
-            totals.addcmul_(own.votes.index_select(0, rows)[..., None], taken[:, None])
+            totals.addcmul_(trainer.votes.index_select(0, rows)[..., None], taken[:, None])
             if rank % 4 == 3 and not wanted.amax():
                 break
         totals = totals.permute(2, 1, 0).contiguous()
@@ -140,6 +151,6 @@ def _smallest(keys: Tensor, count: int) -> Tensor:
     """The rows of each line's smallest keys. NumPy's vectorised sort is the faster on a CPU."""
     if not keys.is_cpu:
         return keys.topk(count, largest=False).indices
-    own = keys.numpy()
-    own = own if count == own.shape[1] else np.partition(own, count, axis=1)[:, :count]
-    return torch.from_numpy(np.sort(own, axis=1) & 2**32 - 1)
+    array = keys.numpy()
+    array = array if count == array.shape[1] else np.partition(array, count, axis=1)[:, :count]
+    return torch.from_numpy(np.sort(array, axis=1) & 2**32 - 1)

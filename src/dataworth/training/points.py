@@ -30,13 +30,13 @@ class Points:
         return cls(X if is_sparse(X) else torch.as_tensor(X, device=device), norms)
 
     def __getitem__(self, rows: Tensor) -> "Points":
-        own = rows if isinstance(self.X, Tensor) else rows.numpy()
-        return Points(self.X[own], self.norms[rows])
+        index = rows if isinstance(self.X, Tensor) else rows.numpy()
+        return Points(self.X[index], self.norms[rows])
 
     def beyond(self, other: "Points") -> Tensor:
         """(a, b) squared distances from these rows to the other's, less these rows' own norms."""
         if isinstance(other.X, Tensor):
             return torch.addmm(other.norms, self.X, other.X.T, alpha=-2)
-        own = self.X.numpy() if isinstance(self.X, Tensor) else self.X
-        table = np.ascontiguousarray(products(other.X, -2 * own).T)
+        array = self.X.numpy() if isinstance(self.X, Tensor) else self.X
+        table = np.ascontiguousarray(products(other.X, -2 * array).T)
         return torch.from_numpy(table).add_(other.norms)

@@ -22,7 +22,7 @@ from dataworth.training.metrics import Metric, Targets
 from dataworth.training.threads import limited, repeatable
 
 MAX_CONTROLS_WORK = 2e9  # multiplications that a linear model may take for its control features
-TILE = 2**20  # outputs scored at a time
+MAX_TILE_OUTPUTS = 2**20  # outputs scored at a time
 
 
 class Retraining(Piecewise):
@@ -67,7 +67,8 @@ class Retraining(Piecewise):
 
     def cost(self, sizes: Array) -> Floats:
         fit = self.trainer.cost(np.asarray(sizes), len(self.scored))
-        return len(self.trainers) * (fit + self.metric.seconds)
+        scoring = self.metric.cost(fit, len(self.scored) * self.trainer.width)
+        return len(self.trainers) * (fit + scoring)
 
     @property
     def overhead(self) -> float:
@@ -102,8 +103,10 @@ class Retraining(Piecewise):
         def score(chunk: Ints, tiles: Iterable[Tensor]) -> Floats:
             scores, done = [], 0
             for outputs in tiles:
-                held = counts[chunk[done : done + len(outputs)]]
-                scores.append(self.metric.score(self._with_lacking(outputs, held), self.targets))
+                tile_counts = counts[chunk[done : done + len(outputs)]]
+                scores.append(
+                    self.metric.score(self._with_lacking(outputs, tile_counts), self.targets)
+                )
                 done += len(outputs)
             return torch.cat(scores).cpu().numpy()
 
@@ -131,9 +134,9 @@ class Retraining(Piecewise):
             return outputs
         lacking = torch.as_tensor(counts == 0, device=outputs.device)[..., None]  # (b, K, 1)
         total = outputs.new_tensor(counts.sum(1) + self.classes)[:, None, None]
-        held = outputs.masked_fill(lacking, -torch.inf).log_softmax(1)
-        held += torch.log1p(-lacking.sum(1, keepdim=True) / total)
-        return torch.where(lacking, -total.log(), held)
+        log_shares = outputs.masked_fill(lacking, -torch.inf).log_softmax(1)
+        log_shares += torch.log1p(-lacking.sum(1, keepdim=True) / total)
+        return torch.where(lacking, -total.log(), log_shares)
 
     def _untrained(self, counts: Ints) -> Floats:
         """Utilities of empty and one-class subsets, whose predictions are constant."""
@@ -148,7 +151,7 @@ class Retraining(Piecewise):
         else:
             constants = np.full((1, 1), self.scored.y.mean())
         outputs = torch.tensor(constants, device=self.trainer.device)[..., None]
-        tiles = outputs.split(max(1, TILE // (m * outputs.shape[1])))
+        tiles = outputs.split(max(1, MAX_TILE_OUTPUTS // (m * outputs.shape[1])))
         scores = [self.metric.score(tile.repeat(1, 1, m), self.targets) for tile in tiles]
         return torch.cat(scores).cpu().numpy()[kind]
 

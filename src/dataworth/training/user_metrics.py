@@ -14,13 +14,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from torch import Tensor
 
 from dataworth.arrays import Array, Floats
+from dataworth.costs import Scoring
 from dataworth.data.balance import positive_class
 from dataworth.data.dataset import Dataset
 from dataworth.errors import InputError, first_line
 from dataworth.settings import required_arguments
 from dataworth.training.metrics import Metric, Targets
 
-CALL_SECONDS = 5e-4  # modelled for each model: mostly scikit-learn's checks of its input
 TRIAL_ROWS = 200
 NEEDS = {"predict_proba": "probabilities", "decision_function": "scores", "predict": "labels"}
 
@@ -70,7 +70,7 @@ class UserMetric:
             if best < worst
             else (score, self.name)
         )
-        return Metric(name, score, data.task, needs, seconds=CALL_SECONDS)
+        return Metric(name, score, data.task, needs, seconds=Scoring.user_metric)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from dataworth.arrays import Array, Matrix
 from dataworth.data.matrices import as_array
 from dataworth.training.convex.costs import WIDE
 
-SAMPLE = 8192  # rows that are enough to shape a preconditioner
+SAMPLE_ROWS = 8192  # rows that are enough to shape a preconditioner
 BLOCK = 2**21  # cells of raw features that are worked on at a time
 ROUNDING = 1e-13  # of a sum of squares in float64
 LEADING, LEADING_ROWS = 96, 1536  # principal axes that a wide pool gets, and rows to find them on
@@ -64,7 +64,7 @@ def in_basis(
     n, d = len(X), X.shape[1] + (basis.centre is None)
     wide = min(n, d) > WIDE and not stiff
     if n > d:
-        few = LEADING_ROWS if wide else SAMPLE
+        few = LEADING_ROWS if wide else SAMPLE_ROWS
         A = basis.prepared(X[:: 1 + n // few], dtype if wide else torch.float64, device)
     else:
         span, A = _reduced(basis.prepared(X, torch.float64, device), stiff)
@@ -119,7 +119,7 @@ def _reduced(A: Tensor, stiff: bool) -> tuple[Tensor, Tensor]:
 
 def weighted_axes(X: Tensor, D: Tensor) -> tuple[Tensor, Tensor]:
     """Eigenvalues (K, r) and eigenvectors (K, r, r) of X' diag(D[k]) X, for D of shape (K, n)."""
-    stride = 1 + len(X) // SAMPLE
+    stride = 1 + len(X) // SAMPLE_ROWS
     X, D = X[::stride], D[:, ::stride] * stride
     spread, axes = torch.linalg.eigh(torch.stack([(X.T * weights) @ X for weights in D]).double())
     return spread.clamp(min=0), axes

@@ -7,7 +7,7 @@ from dataworth.training.convex.forms import Form
 from dataworth.training.convex.losses import Loss, dot
 
 TINY = 1e-30
-LONGEST_STEP = 6.0  # in any margin: further than this, one row's curvature is no guide
+MAX_MARGIN_STEP = 6.0  # in any margin: further than this, one row's curvature is no guide
 # Iterations between counts of the models that still run. A count makes the host wait for a GPU.
 CHECK_INTERVAL = {"cpu": 1, "cuda": 4}
 
@@ -43,7 +43,7 @@ def conjugate_gradients(
         curvature = form.penalty_curvature(d, Q).add_(loss.curvature(P, WP, form.W, Q))
         step = dot(g, d).div_(curvature.clamp_(min=TINY)).mul_(active)
         if bounded:
-            limit = LONGEST_STEP / (Q * form.W.sign()).abs_().amax((1, 2), keepdim=True)
+            limit = MAX_MARGIN_STEP / (Q * form.W.sign()).abs_().amax((1, 2), keepdim=True)
             step.clamp_(-limit, limit)
         theta.addcmul_(step, d, value=-1)
         M.addcmul_(step, Q, value=-1)

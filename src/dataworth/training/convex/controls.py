@@ -7,7 +7,7 @@ from dataworth.arrays import Floats
 from dataworth.data.dataset import Rows
 from dataworth.training.convex.pool import Pool
 
-MOST_SCORED = 2500
+MAX_SCORED_ROWS = 2500
 SHARES = (0.03, 0.5)  # of the pool: a small subset's Hessian, and a large one's
 
 
@@ -16,7 +16,7 @@ def control_features(pool: Pool, rows: Rows) -> Floats:
 
     The Hessian is taken as diagonal, which it is in the pool's basis unless there are many classes.
     """
-    rows = rows[:: 1 + len(rows) // MOST_SCORED]
+    rows = rows[:: 1 + len(rows) // MAX_SCORED_ROWS]
     scored, y = pool.scored(rows.X), torch.tensor(rows.y, device=pool.device)
     P, misses = pool.loss.mean(pool.anchors[:1] @ scored)[0], pool.residuals.norm(dim=0)
     if pool.classes:

@@ -1,7 +1,7 @@
 """Which way to solve a subset of each size, from modelled costs.
 
-The constants are nanoseconds on one core that multiplies matrices at 40 GFLOP/s. Only their
-ratios matter to the choice, and the choice changes a fit only within the solver's tolerance.
+The choice changes a fit only within the solver's tolerance. The pool has n rows on r axes, a model
+has K outputs, and a subset's s rows span q axes.
 """
 
 from dataclasses import dataclass
@@ -10,8 +10,10 @@ from enum import IntEnum
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.costs import LARGE_RIDGE_SHARE, Convex, Extension, SparseConvex
 
 GRAM_ROWS = 4096  # the largest pool whose n-by-n Gram matrix is kept
+MAX_SMALL_POOL_ROWS = 2000
 WIDE = 800  # axes, from which an eigendecomposition of all costs more than it saves
 CLASS_AXES = 96  # the stiffest axes, among which each class gets a basis of its own
 
@@ -40,19 +42,28 @@ class Costs:
         return self._table(sizes).argmin(0)
 
     def seconds(self, sizes: Array, scored: int) -> Floats:
-        metric = 4 if self.outputs > 1 else 3 if self.quadratic else 1
+        metric = Convex.metric * (4 if self.outputs > 1 else 3 if self.quadratic else 1)
         scoring = self.outputs * (self._predicting(sizes, scored) + scored * metric)
-        return 1e-9 * (self._table(sizes).min(0) + scoring + 30 * sizes + 500)
+        return 1e-9 * (self._table(sizes).min(0) + scoring + Convex.member * sizes + Convex.fit)
+
+    def saving(self, sizes: Array) -> Floats | float:
+        """Seconds that ridge saves in a large pool, whose Hessian is nearly each subset's."""
+        if not self.quadratic or self.stiff or self.n <= max(MAX_SMALL_POOL_ROWS, 20 * self.r):
+            return 0.0
+        return (1 - LARGE_RIDGE_SHARE) * self.seconds(sizes, 0)
 
     def _predicting(self, sizes: Array, scored: int) -> Array | float:
-        return scored * np.minimum(0.05 * self.r, 0.12 * sizes + 1e9 * (self.n > GRAM_ROWS))
+        by_rows = Convex.predict_by_rows * sizes if self.n <= GRAM_ROWS else np.inf
+        return scored * np.minimum(Convex.predict * self.r, by_rows)
 
     def extension(self, shared: int, count: int) -> float:
         """Seconds for `count` fits that each add one row to the same `shared` rows."""
         K, q = self.outputs, min(shared, self.r)
-        step = K * (0.1 * q * (shared + q) + 7 * (shared + q))
-        prepare = 5e6 + K * (0.3 * q**3 + 60 * q * q) + 0.2 * shared * q * self.r
-        return 1e-9 * (prepare + count * ((3 if self.quadratic else 8) * step + 0.1 * q * self.r))
+        step = K * (Convex.product * q * (shared + q) + Extension.update * (shared + q))
+        inverting = K * (Extension.invert * q**3 + Extension.hessian_entry * q * q)
+        prepare = Extension.base + inverting + Extension.base_product * shared * q * self.r
+        each = (3 if self.quadratic else 8) * step + Convex.product * q * self.r
+        return 1e-9 * (prepare + count * each)
 
     def cells(self, solver: SolverKind, sizes: Array) -> Array:
         """Numbers that an iteration touches for one model, in float32's worth of bytes."""
@@ -72,24 +83,34 @@ class Costs:
     def _table(self, sizes: Array) -> Floats:
         """(solvers, sizes) nanoseconds for each fit."""
         n, r, K, s = self.n, self.r, self.outputs, np.maximum(sizes, 1).astype(np.float64)
-        row, stream = 5.5 * K, 0.14 + 0.09 * K  # a row's loss; a matrix entry that is not shared
+        row, entry = Convex.loss * K, Convex.read + Convex.multiply * K
         steps = (5 + 3 * r / (r + s) + 9 * r / (r + 300)) * (1 - 0.4 * np.minimum(s / n, 1))
         steps = steps * (10 if self.stiff else 1.5 if self.quadratic else 1)
         steps = steps * (1 + r / 700 * (r > WIDE))  # only its leading axes are preconditioned
         harder = K**0.35  # many classes take more steps, and more passes in each
         steps = steps * harder
-        turn = 3 * K * r + 0.12 * K * min(r, CLASS_AXES) ** 2 * (K > 1)
-        masked = steps * (0.1 * K * n * r + 1.3 * row * n + turn)
-        gathered = steps * (2.8 * stream * s * r + 2 * row * s + 2 * turn + 800) + 0.8 * s * r
-        gram = 4.0 if n <= GRAM_ROWS else 0.06 * r
-        kernel = (6 + np.sqrt(s)) * (3 if self.quadratic else harder**0.6) * (
-            2.5 * stream * s * s + 6 * row * s + 400 * K
-        ) + gram * s * s
+        turn = Convex.update * K * r + Convex.rotate * K * min(r, CLASS_AXES) ** 2 * (K > 1)
+        masked = steps * (Convex.product * K * n * r + 1.3 * row * n + turn)
+
+        step = 2.8 * entry * s * r + 2 * row * s + 2 * turn + Convex.gathered_step
+        gathered = steps * step + Convex.gather * s * r
+
+        steps = (6 + np.sqrt(s)) * (3 if self.quadratic else harder**0.6)
+        step = 2.5 * entry * s * s + 6 * row * s + Convex.kernel_step * K
+        gram = Convex.gram_lookup if n <= GRAM_ROWS else Convex.dense_product * r
+        kernel = steps * step + gram * s * s
+
         q = np.minimum(s, r)
-        each = 0.15 * s * (K * q) ** 2 + 0.06 * (K * q) ** 3 + 8 * (K * q) ** 2 + 40 * K * s
-        newton = (2 if self.quadratic else 12) * (each + 3 * s * q + 500) + r * s * (
-            1 + 0.5 * q * (s < r)
+        step = (
+            Convex.hessian_product * s * (K * q) ** 2
+            + Convex.dense_product * (K * q) ** 3
+            + Convex.hessian_entry * (K * q) ** 2
+            + Convex.newton_loss * K * s
+            + Convex.update * s * q
+            + Convex.fit
         )
+        copying = r * s * (Convex.newton_gather + Convex.newton_project * q * (s < r))
+        newton = (2 if self.quadratic else 12) * step + copying
         if self.stiff:  # the kernel form has no preconditioner, and a Gram matrix squares the scale
             kernel = np.where(s > r / 4, np.inf, 10 * kernel)
         return np.stack([masked, gathered, kernel, newton])
@@ -104,6 +125,9 @@ class SparseCosts(Costs):
 
     def extension(self, shared: int, count: int) -> float:
         return np.inf
+
+    def saving(self, sizes: Array) -> float:
+        return 0.0
 
     def cells(self, solver: SolverKind, sizes: Array) -> Array:
         r, K, q = self.r, self.outputs, self._columns(sizes)
@@ -121,11 +145,15 @@ class SparseCosts(Costs):
         return 1 / (1 / self.r + 1.5 / (np.maximum(sizes, 1) * self.entries))
 
     def _predicting(self, sizes: Array, scored: int) -> Array | float:
-        return scored * (0.15 * self.entries + 1) + 0.5 * self.r
+        row = SparseConvex.predict_entry * self.entries + SparseConvex.predict_row
+        return scored * row + SparseConvex.predict_column * self.r
 
     def _table(self, sizes: Array) -> Floats:
         n, r, K, filled = self.n, self.r, self.outputs, sizes * self.entries
         steps = 11 * K**0.35 * min(self.reach**0.5, 5) * (1.5 if self.quadratic else 1)
-        masked = steps * K * (0.3 * n * self.entries + 9 * n + 8 * r) + 0.0 * sizes
-        step = filled * (2 + 0.7 * K) + K * (8 * sizes + 5 * self._columns(sizes)) + 500
-        return np.stack([masked, steps * step + 45 * filled])
+        ns = SparseConvex
+        step = ns.shared_entry * n * self.entries + ns.shared_row * n + ns.shared_column * r
+        masked = steps * K * step + 0.0 * sizes
+        vectors = K * (ns.row * sizes + ns.column * self._columns(sizes))
+        gathered_step = filled * (ns.read + ns.multiply * K) + vectors + Convex.fit
+        return np.stack([masked, steps * gathered_step + ns.gather * filled])

@@ -18,15 +18,15 @@ MILD = 10.0  # beside larger features, float32 products would drown the small ax
 class DensePool(Pool):
     X: Tensor
 
-    def _own(self, X: Array, objective: Objective) -> Tensor:
+    def _features(self, X: Array, objective: Objective) -> Tensor:
         centre = objective.centre
         centre = None if centre is None else torch.tensor(centre, device=self.device)
         self.exact = torch.float64 if self.reach > MILD else self.dtype
-        self.basis, own = in_basis(
+        self.basis, rotated = in_basis(
             X, Basis(centre, self.intercept), objective.stiff, self.exact, self.device
         )
         self.splits: dict[int, tuple[Tensor, Tensor, Tensor]] = {}
-        return own.to(self.dtype)
+        return rotated.to(self.dtype)
 
     @full_precision()
     def scored(self, X: Matrix) -> Tensor:
@@ -42,8 +42,8 @@ class DensePool(Pool):
         spread, axes = weighted_axes(self.X[:, -q:], D)
         if self.classes == 2:
             self.basis, self.anchors = self.basis.turned(axes[0]), self.anchors.clone()
-            for own in (self.X, self.anchors):
-                own[..., -q:] = own[..., -q:] @ axes[0].to(own)
+            for tensor in (self.X, self.anchors):
+                tensor[..., -q:] = tensor[..., -q:] @ axes[0].to(tensor)
         self._measure(D)
         if self.classes > 2:
             self.spread[:, -q:], self.rotation = spread, axes.to(self.dtype)[None]
@@ -67,7 +67,7 @@ class DensePool(Pool):
             gram = X @ X.mT
         # Rounding can make a singular Gram matrix indefinite, which would pass for convergence.
         gram.diagonal(dim1=1, dim2=2).mul_(1 + 16 * torch.finfo(self.dtype).eps)
-        W, WY, held = self.targets(rows, real)
+        W, WY, has_class = self.targets(rows, real)
         explicit = self._gather(explicit, rows).mT.contiguous()
         penalty = W.new_ones(q) if self.penalty is None else self.penalty[self.r - q :]
         start = W.new_zeros(*WY.shape[:2], rows.shape[1] + q)
@@ -75,7 +75,7 @@ class DensePool(Pool):
         # The implicit axes keep curvatures well above 1, so these are brought near them, not to 1.
         relief = 0.25 if self.classes == 2 else 0.6
         scale = 1 / (penalty + relief * self.weight * share * self.diagonal[self.r - q :])
-        return Kernel(W, WY, held, start, gram, explicit, penalty, scale), rows, axes
+        return Kernel(W, WY, has_class, start, gram, explicit, penalty, scale), rows, axes
 
     def _split(self, q: int) -> tuple[Tensor, Tensor, Tensor]:
         """A small pool's Gram matrix without the q stiffest features, those, and their axes."""

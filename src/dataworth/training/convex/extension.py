@@ -18,22 +18,22 @@ from dataworth.training.convex.forms import Primal, centred
 
 @dataclass(frozen=True)
 class Extended(Primal):
-    """`X` holds the base's rows, and each model's last row is its `own`.
+    """`X` holds the base's rows, and each model's last row is its `new_axis`.
 
     `scale` is the (1, K, p, p) inverse of each output's Hessian.
     """
 
-    own: Tensor  # (B, 1, p)
+    added_row: Tensor  # (B, 1, p)
 
     def margins(self, theta: Tensor) -> Tensor:
-        return torch.cat([theta @ self.X.T, (theta * self.own).sum(2, keepdim=True)], 2)
+        return torch.cat([theta @ self.X.T, (theta * self.added_row).sum(2, keepdim=True)], 2)
 
     def first_margins(self) -> Tensor:
         return self.margins(self.start)
 
     def loss_gradient(self, G: Tensor) -> Tensor:
         shared = (G.flatten(0, 1)[:, :-1] @ self.X).unflatten(0, G.shape[:2])
-        return shared.addcmul_(G[..., -1:], self.own)
+        return shared.addcmul_(G[..., -1:], self.added_row)
 
     def preconditioned(self, g: Tensor) -> Tensor:
         return (g.transpose(0, 1) @ self.scale[0]).transpose(0, 1).contiguous()
@@ -59,8 +59,8 @@ class Base:
         self.inverse = torch.cholesky_inverse(factors).to(self.X)[None]
 
     def _placed(self, t: Tensor) -> Tensor:
-        own = torch.zeros_like(t[..., :1])
-        return torch.cat([t[..., : self.r] @ self.axes, own, t[..., self.r :]], -1)
+        new_axis = torch.zeros_like(t[..., :1])
+        return torch.cat([t[..., : self.r] @ self.axes, new_axis, t[..., self.r :]], -1)
 
 
 class Extension:
@@ -73,13 +73,19 @@ class Extension:
         self.across = (new[:, :r] - self.along @ axes.T).norm(dim=1, keepdim=True)
         # Anything shorter is rounding: the row lies in the span.
         self.across *= self.across > 1e-4 * new.norm(dim=1, keepdim=True)
-        own = torch.cat([self.along, self.across, new[:, r:]], 1)[:, None]
-        W, WY, held = pool.targets(*pool.padded(subsets))
+        added_row = torch.cat([self.along, self.across, new[:, r:]], 1)[:, None]
+        W, WY, has_class = pool.targets(*pool.padded(subsets))
         start = base.start.expand(len(subsets), -1, -1)
-        start = start.contiguous() if held is None else centred(start, held)
+        start = start.contiguous() if has_class is None else centred(start, has_class)
         free = pool.penalty is not None
-        penalty = torch.cat([own.new_ones(own.shape[2] - 1), own.new_zeros(1)]) if free else None
-        self.form = Extended(W, WY, held, start, base.X, penalty, base.inverse, None, own)
+        penalty = (
+            torch.cat([added_row.new_ones(added_row.shape[2] - 1), added_row.new_zeros(1)])
+            if free
+            else None
+        )
+        self.form = Extended(
+            W, WY, has_class, start, base.X, penalty, base.inverse, None, added_row
+        )
 
     def weights(self, theta: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each model as (B, K, 1) times its own row, plus (B, K, q') on the (r, q') axes."""
@@ -88,6 +94,6 @@ class Extension:
         on_span = torch.addcmul(theta[..., :q], alpha, self.along[:, None], value=-1)
         if not free:
             return alpha, on_span, self.axes
-        # The own row carries the intercept's feature too, which must not count twice.
+        # The added row carries the intercept's feature too, which must not count twice.
         axes = torch.block_diag(self.axes, self.axes.new_ones(1, 1))
         return alpha, torch.cat([on_span, theta[..., -1:] - alpha * self.pool.intercept], 2), axes

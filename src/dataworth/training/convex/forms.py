@@ -13,14 +13,14 @@ from torch import Tensor
 
 from dataworth.training.convex.losses import dot
 
-NEVER = -1e4  # the margin of a class that a subset lacks
+LACKING_MARGIN = -1e4  # the margin of a class that a subset lacks
 
 
 @dataclass(frozen=True)
 class Form:
     W: Tensor  # (B, 1, s) weight of each row's loss; 0 for rows outside the subset
     WY: Tensor  # (B, K, s) weighted targets
-    held: Tensor | None  # (B, K, 1) ones for the classes in the subset, where K > 1
+    has_class: Tensor | None  # (B, K, 1) ones for the classes in the subset, where K > 1
     start: Tensor  # (B, K, parameters)
 
     @property
@@ -41,12 +41,12 @@ class Form:
         raise NotImplementedError
 
     def without_lacking(self, M: Tensor) -> Tensor:
-        return M if self.held is None else M + NEVER * (1 - self.held)
+        return M if self.has_class is None else M + LACKING_MARGIN * (1 - self.has_class)
 
     def take(self, models: Tensor) -> Self:
         tensors = {field.name: getattr(self, field.name) for field in fields(self)}
-        own = {name: t for name, t in tensors.items() if t is not None and t.ndim == 3}
-        return replace(self, **{name: t.index_select(0, models) for name, t in own.items()})
+        per_model = {name: t for name, t in tensors.items() if t is not None and t.ndim == 3}
+        return replace(self, **{name: t.index_select(0, models) for name, t in per_model.items()})
 
 
 @dataclass(frozen=True)
@@ -83,8 +83,8 @@ class Primal(Form):
     def descent(self, theta: Tensor, G: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         g = self.loss_gradient(G).add_(theta if self.penalty is None else theta * self.penalty)
         z = self.preconditioned(g)
-        if self.held is not None:
-            z = centred(z, self.held)
+        if self.has_class is not None:
+            z = centred(z, self.has_class)
         return g, z, self.margins(z)
 
     def penalty_curvature(self, d: Tensor, Q: Tensor) -> Tensor:
@@ -154,7 +154,9 @@ def weighted_sum(table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
     return sums[0].view(count, outputs, -1)
 
 
-def centred(theta: Tensor, held: Tensor) -> Tensor:
-    """Drop what all held classes share, which a softmax ignores, and the classes not held."""
-    theta = theta * held
-    return theta.addcmul_(theta.sum(1, keepdim=True), held / held.sum(1, keepdim=True), value=-1)
+def centred(theta: Tensor, has_class: Tensor) -> Tensor:
+    """Drop what a subset's classes share, which a softmax ignores, and those that it lacks."""
+    theta = theta * has_class
+    return theta.addcmul_(
+        theta.sum(1, keepdim=True), has_class / has_class.sum(1, keepdim=True), value=-1
+    )

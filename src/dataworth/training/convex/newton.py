@@ -10,9 +10,7 @@ from dataworth.training.convex.householder import batched_qr
 from dataworth.training.convex.losses import Loss, Squared, dot
 
 ITERATIONS = 200
-DECREMENT = (
-    1e-8  # the squared Newton decrement, over the objective, at which a last step ends a fit
-)
+LAST_STEP_DECREMENT = 1e-8  # the squared Newton decrement, over the objective, that ends a fit
 
 
 def newton(form: Primal, loss: Loss) -> tuple[Tensor, Tensor]:
@@ -48,7 +46,7 @@ def _iterate(form: Primal, loss: Loss) -> tuple[Tensor, Tensor]:
         decrement = dot(g, d).view(-1)
         # Huge features can bring the whole objective near zero, so closeness is relative to it.
         size = (G.abs().sum((1, 2)) + dot(theta, theta * penalty).view(-1)).clamp(1e-12, 1)
-        done = decrement.abs() <= DECREMENT * size
+        done = decrement.abs() <= LAST_STEP_DECREMENT * size
         solution[models] = theta - d * _step(form, loss, theta, M, d, penalty, done)
         converged[models] = done
         keep = (~done & decrement.isfinite()).nonzero()[:, 0]
@@ -62,17 +60,19 @@ def _iterate(form: Primal, loss: Loss) -> tuple[Tensor, Tensor]:
 def _hessian(form: Primal, loss: Loss, P: Tensor, penalty: Tensor) -> Tensor:
     """(B, K r, K r)"""
     X, outputs, r = form.X, P.shape[1], len(penalty)
-    if (held := form.held) is None:
+    if (has_class := form.has_class) is None:
         return (X.mT * (form.W * loss.variance(P))) @ X + penalty.diag()
     Z = ((form.W.sqrt() * P)[:, :, None] * X.mT[:, None]).flatten(1, 2)  # (B, K r, s)
     H = -(Z @ Z.mT)
     blocks = H.view(-1, outputs, r, outputs, r)
     for k in range(outputs):
-        own = (X.mT * (form.W * P[:, k, None])) @ X
-        blocks[:, k, :, k] += own + penalty.diag()
+        block = (X.mT * (form.W * P[:, k, None])) @ X
+        blocks[:, k, :, k] += block + penalty.diag()
     # The free intercepts can all shift together at no cost. Curvature along that shift pins them.
-    blocks[:, :, -1, :, -1] += blocks[:, :, -1, :, -1].amax((1, 2), keepdim=True) * held * held.mT
-    blocks[:, :, -1, :, -1] += torch.diag_embed(1 - held[..., 0])
+    blocks[:, :, -1, :, -1] += (
+        blocks[:, :, -1, :, -1].amax((1, 2), keepdim=True) * has_class * has_class.mT
+    )
+    blocks[:, :, -1, :, -1] += torch.diag_embed(1 - has_class[..., 0])
     return H
 
 

@@ -28,8 +28,8 @@ class Shared:
         return Shared(self.transposed.power(2))
 
     def __rmatmul__(self, left: Tensor) -> Tensor:
-        own, table = self.transposed, _flipped(left.reshape(-1, self.shape[0]))
-        cells, starts, weights = map(torch.from_numpy, (own.indices, own.indptr[:-1], own.data))
+        csr, table = self.transposed, _flipped(left.reshape(-1, self.shape[0]))
+        cells, starts, weights = map(torch.from_numpy, (csr.indices, csr.indptr[:-1], csr.data))
         sums = torch.embedding_bag(table, cells, starts, False, 0, False, weights)[0]
         return _flipped(sums).view(*left.shape[:-1], -1)
 
@@ -49,13 +49,13 @@ class Blocks:
     @classmethod
     def of(cls, X: csr_array, rows: Ints, real: Bools) -> tuple[Self, Ints]:
         """For (B, s) padded rows: the blocks, and their (B, q) columns, padded at the front."""
-        own, count, r = X[rows[real]], len(rows), X.shape[1]
+        csr, count, r = X[rows[real]], len(rows), X.shape[1]
         lengths = np.zeros(real.shape, np.int64)
-        lengths[real] = np.diff(own.indptr)
+        lengths[real] = np.diff(csr.indptr)
         # With each entry's position in its last bits, a plain sort does the work of `argsort`.
-        bits = own.nnz.bit_length()
-        keys = (np.repeat(np.arange(count) * r, lengths.sum(1)) + own.indices) << bits
-        keys |= np.arange(own.nnz)
+        bits = csr.nnz.bit_length()
+        keys = (np.repeat(np.arange(count) * r, lengths.sum(1)) + csr.indices) << bits
+        keys |= np.arange(csr.nnz)
         keys.sort()
         cells = keys >> bits
         first = np.append(True, cells[1:] != cells[:-1])
@@ -64,11 +64,11 @@ class Blocks:
         widths = np.diff(ends, prepend=0)
         q = int(widths.max())
         places = np.arange(len(cells)) + np.repeat(np.arange(1, count + 1) * q - ends, widths)
-        columns, indices = np.zeros(count * q, np.int64), np.empty(own.nnz, np.int32)
+        columns, indices = np.zeros(count * q, np.int64), np.empty(csr.nnz, np.int32)
         columns[places] = cells - np.repeat(np.arange(count) * r, widths)
         indices[keys & (1 << bits) - 1] = places.take(first.cumsum() - 1)
         starts = np.append(0, lengths.cumsum()).astype(np.int32)
-        matrix = csr_array((own.data, indices, starts), (real.size, count * q))
+        matrix = csr_array((csr.data, indices, starts), (real.size, count * q))
         return cls(matrix, count), columns.reshape(count, q)
 
     @property
@@ -81,8 +81,8 @@ class Blocks:
         return replace(self, matrix=self.matrix.T)
 
     def square(self) -> "Blocks":
-        own = self.matrix
-        return replace(self, matrix=csr_array((own.data**2, own.indices, own.indptr), own.shape))
+        csr = self.matrix
+        return replace(self, matrix=csr_array((csr.data**2, csr.indices, csr.indptr), csr.shape))
 
     def __rmatmul__(self, left: Tensor) -> Tensor:
         outputs = left.shape[1]
@@ -91,14 +91,14 @@ class Blocks:
 
     def index_select(self, _: int, models: Tensor) -> "Blocks":
         (_, s, q), kept = self.shape, models.numpy()
-        own = self.matrix[(kept[:, None] * s + np.arange(s)).ravel()]
-        shifts = np.repeat((kept - np.arange(len(kept))) * q, np.diff(own.indptr[::s]))
-        indices = (own.indices - shifts).astype(own.indptr.dtype)
+        csr = self.matrix[(kept[:, None] * s + np.arange(s)).ravel()]
+        shifts = np.repeat((kept - np.arange(len(kept))) * q, np.diff(csr.indptr[::s]))
+        indices = (csr.indices - shifts).astype(csr.indptr.dtype)
         return Blocks(
-            csr_array((own.data, indices, own.indptr), (len(kept) * s, len(kept) * q)), len(kept)
+            csr_array((csr.data, indices, csr.indptr), (len(kept) * s, len(kept) * q)), len(kept)
         )
 
     def to_dense(self) -> Tensor:
-        (count, s, q), own = self.shape, self.matrix
-        rows = csr_array((own.data, own.indices % q, own.indptr), (count * s, q)).toarray()
+        (count, s, q), csr = self.shape, self.matrix
+        rows = csr_array((csr.data, csr.indices % q, csr.indptr), (count * s, q)).toarray()
         return torch.from_numpy(rows).view(count, s, q)

@@ -71,7 +71,7 @@ class Pool(ABC):
         y = torch.tensor(rows.y, device=device)
         Y = one_hot(y, classes).T if classes > 2 else ((y - self.shift) / self.unit)[None]
         self.Y = Y.to(self.dtype).contiguous()  # (K, n)
-        self.X = self._own(flat(rows.X), objective)
+        self.X = self._features(flat(rows.X), objective)
         self.r, self.penalty = self.X.shape[1], None
         if self.loss.free_intercept:
             self.penalty = (torch.arange(self.r, device=device) < self.r - 1).to(self.Y)
@@ -79,7 +79,7 @@ class Pool(ABC):
         self._measure(self.Y.new_full((len(Y), self.n), 0.2 / len(Y) if classes else 1.0))
 
     @abstractmethod
-    def _own(self, X: Matrix, objective: Objective) -> Any:
+    def _features(self, X: Matrix, objective: Objective) -> Any:
         """(n, r) the pool's rows, in the coordinates that it chooses."""
 
     @abstractmethod
@@ -126,7 +126,7 @@ class Pool(ABC):
         """The solutions at half and then at full weight, and whether they are close."""
         everyone = Subsets.from_table(np.tile(np.arange(self.n), (len(start), 1)), self.n)
         form, share = self.masked(everyone), self.Y.new_tensor([0.5, 1])[: len(start), None, None]
-        start = start if form.held is None else centred(start, form.held)
+        start = start if form.has_class is None else centred(start, form.has_class)
         form = replace(form, W=form.W * share, WY=form.WY * share, start=start)
         tolerance = self.tolerance(everyone) * 30 / self.outputs_share
         solved, close = conjugate_gradients(form, self.loss, tolerance, steps, bool(self.classes))
@@ -159,14 +159,14 @@ class Pool(ABC):
         return self._primal(subsets, self.X, *self._targets(counts.to(self.dtype), self.Y))
 
     def _primal(
-        self, subsets: Subsets, X: Any, W: Tensor, WY: Tensor, held: Tensor | None
+        self, subsets: Subsets, X: Any, W: Tensor, WY: Tensor, has_class: Tensor | None
     ) -> Primal:
         share = self._column(subsets.sizes / self.n)
         anchors = self.close_anchors if (share > 0.95).sum() > 3 else self.anchors
         start = anchors[(share.view(-1) > 0.75).long()]
         penalty = None if self.penalty is None else self.penalty.to(W)
-        start = start if held is None else centred(start, held.to(start))
-        return Primal(W, WY, held, start, X, penalty, self._scale(share), self.rotation)
+        start = start if has_class is None else centred(start, has_class.to(start))
+        return Primal(W, WY, has_class, start, X, penalty, self._scale(share), self.rotation)
 
     def _scale(self, share: Tensor) -> Tensor:
         """(B, K, r) inverse curvatures of an average subset with this `share` of the rows."""
@@ -178,10 +178,10 @@ class Pool(ABC):
         WY = W * Y
         if self.classes <= 2:
             return W, WY, None
-        held = (WY.sum(2, keepdim=True) > 0).to(W)
+        has_class = (WY.sum(2, keepdim=True) > 0).to(W)
         # On two classes scikit-learn fits one logit, which is a softmax with half the weight.
-        pair = 1 - 0.5 * (held.sum(1, keepdim=True) == 2)
-        return W.mul_(pair), WY.mul_(pair), held
+        pair = 1 - 0.5 * (has_class.sum(1, keepdim=True) == 2)
+        return W.mul_(pair), WY.mul_(pair), has_class
 
     def padded(self, subsets: Subsets) -> tuple[Tensor, Tensor]:
         rows, real = subsets.padded()
@@ -189,7 +189,7 @@ class Pool(ABC):
         return torch.as_tensor(rows, device=self.device), weights
 
     def targets(self, rows: Tensor, real: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
-        """A form's W, WY and `held` for padded rows."""
+        """A form's W, WY and `has_class` for padded rows."""
         return self._targets(real, self._gather(self.Y.T, rows).mT.contiguous())
 
     def _column(self, values: np.ndarray) -> Tensor:

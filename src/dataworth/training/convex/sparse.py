@@ -15,7 +15,7 @@ from torch import Tensor
 from dataworth.arrays import Matrix
 from dataworth.data.matrices import filled, flat, width
 from dataworth.games import Subsets
-from dataworth.training.convex.basis import SAMPLE, weighted_axes
+from dataworth.training.convex.basis import SAMPLE_ROWS, weighted_axes
 from dataworth.training.convex.costs import Costs, SolverKind, SparseCosts
 from dataworth.training.convex.forms import Primal
 from dataworth.training.convex.models import Fitted, Local, Models
@@ -24,8 +24,8 @@ from dataworth.training.convex.operators import Blocks, Shared
 from dataworth.training.convex.pool import Objective, Pool
 from dataworth.training.convex.trainer import ConvexTrainer
 
-DENSE_CELLS = 2**27  # of one subset, past which Newton's method is not tried
-HEAVY = 24  # columns, such as the commonest words, dense numbers and the intercept
+MAX_NEWTON_CELLS = 2**27  # of one subset, past which Newton's method is not tried
+HEAVY_COLUMNS = 24  # columns, such as the commonest words, dense numbers and the intercept
 
 
 @dataclass(frozen=True)
@@ -40,12 +40,12 @@ class OwnColumns(Primal):
 
 
 class SparsePool(Pool):
-    def _own(self, X: Matrix, objective: Objective) -> Shared:
+    def _features(self, X: Matrix, objective: Objective) -> Shared:
         X = csr_array(X)
         self.order = np.argsort(X.power(2).sum(0), kind="stable")  # the heaviest come last
         rows = self._completed(X)
         self.typical = 0.1 / len(self.Y) if self.classes else 1.0  # curvature of a row's loss
-        self.heavy = min(HEAVY, rows.shape[1])
+        self.heavy = min(HEAVY_COLUMNS, rows.shape[1])
         # A further row of stored zeros, by which a subset gets every heavy column.
         last = np.arange(rows.shape[1] - self.heavy, rows.shape[1], dtype=rows.indices.dtype)
         zeros = csr_array((0 * last, last, [0, self.heavy]), (1, rows.shape[1]), rows.dtype)
@@ -72,7 +72,7 @@ class SparsePool(Pool):
 
     def _measure(self, D: Tensor) -> None:
         super()._measure(D)
-        q, stride = self.heavy, 1 + self.n // SAMPLE
+        q, stride = self.heavy, 1 + self.n // SAMPLE_ROWS
         heavy = torch.from_numpy(self.rows[: self.n : stride][:, -q:].toarray())
         self.spread[:, -q:], axes = weighted_axes(heavy, D[:, ::stride] * stride)
         self.rotation = axes.to(self.dtype)[None]
@@ -92,15 +92,15 @@ class SparsePool(Pool):
     def gathered(self, subsets: Subsets, dtype: torch.dtype | None = None) -> OwnColumns:
         rows, real = subsets.padded(subsets.sizes.max() + 1)
         weights = torch.from_numpy(real).to(dtype or self.dtype)
-        W, WY, held = self.targets(torch.from_numpy(rows), weights)
+        W, WY, has_class = self.targets(torch.from_numpy(rows), weights)
         rows[:, -1], real[:, -1] = self.n, True
         X, columns = Blocks.of(self.rows, rows, real)
         q = columns.shape[1]
         penalty = None if self.penalty is None else self.penalty[-q:].to(W)
         diagonal = (W * self.typical).to(self.dtype) @ X.square()
         scale = self._scale(self._column(subsets.sizes / self.n), diagonal)
-        start, own = W.new_zeros(*WY.shape[:2], q), torch.from_numpy(columns)[:, None]
-        return OwnColumns(W, WY, held, start, X, penalty, scale, self.rotation, own)
+        start, model_columns = W.new_zeros(*WY.shape[:2], q), torch.from_numpy(columns)[:, None]
+        return OwnColumns(W, WY, has_class, start, X, penalty, scale, self.rotation, model_columns)
 
 
 class SparseTrainer(ConvexTrainer):
@@ -110,10 +110,12 @@ class SparseTrainer(ConvexTrainer):
 
     @cached_property
     def costs(self) -> Costs:
-        X, own = self.pool.X, self.objective
+        X, objective = self.pool.X, self.objective
         entries = 1 + filled(X) / X.shape[0]
         n, r = X.shape[0], width(X) + 1
-        return SparseCosts(n, r, self.width, not self.classes, own.stiff, entries, own.reach)
+        return SparseCosts(
+            n, r, self.width, not self.classes, objective.stiff, entries, objective.reach
+        )
 
     def _attempt(self, subsets: Subsets, solver: SolverKind) -> tuple[Fitted, Tensor]:
         pool = self.prepared
@@ -125,7 +127,7 @@ class SparseTrainer(ConvexTrainer):
     def _by_newton(self, subsets: Subsets) -> tuple[Tensor, Tensor] | None:
         form = self.prepared.gathered(subsets, torch.float64)
         assert isinstance(form, OwnColumns)
-        if np.prod(form.X.shape[1:]) > DENSE_CELLS:
+        if np.prod(form.X.shape[1:]) > MAX_NEWTON_CELLS:
             return None
         theta, converged = newton(replace(form, X=form.X.to_dense().double()), self.prepared.loss)
         return Local(theta, form.columns).coefficients(self.prepared.X), converged

@@ -26,10 +26,10 @@ from dataworth.training.convex.pool import STIFF, Objective, Pool
 from dataworth.training.threads import repeatable
 
 CACHE = 2**20  # float32 cells in a chunk, so that a CPU iterates within its cache
-OVERHEAD = 2**19  # cells that take as long as the Python around one iteration
+ITERATION_OVERHEAD_CELLS = 2**19  # cells that take as long as the Python around one iteration
 GPU_SCALE = 256  # how much larger both are on a GPU
-CROSS = 2**24  # products of a pool row and a scored row that may be kept
-CROSS_WORK = 2**31  # multiplications that they may take, where the pool is large
+MAX_CROSS_CELLS = 2**24  # products of a pool row and a scored row that may be kept
+MAX_CROSS_WORK = 2**31  # multiplications that they may take, where the pool is large
 LOW_INFLUENCE_SHARE = 0.001  # the share of all squared residuals that the low-influence rows hold
 NEWTON_LIMIT = 6000  # coefficients, past which a Hessian is not formed
 
@@ -50,8 +50,10 @@ class ConvexTrainer(SubsetTrainer):
 
     @cached_property
     def costs(self) -> Costs:
-        n, own = len(self.pool), self.objective
-        return Costs(n, min(n, own.columns) + 1, self.width, not self.classes, own.stiff)
+        n, objective = len(self.pool), self.objective
+        return Costs(
+            n, min(n, objective.columns) + 1, self.width, not self.classes, objective.stiff
+        )
 
     @cached_property
     def prepared(self) -> Pool:
@@ -84,8 +86,8 @@ class ConvexTrainer(SubsetTrainer):
         ordered = np.sort(pull)
         return pull < ordered[ordered.cumsum().searchsorted(LOW_INFLUENCE_SHARE * ordered.sum())]
 
-    def cost(self, sizes: Array, scored: int) -> Floats:
-        return self.costs.seconds(sizes, scored)
+    def modelled_cost(self, sizes: Array, scored: int) -> Floats:
+        return self.costs.seconds(sizes, scored) - self.costs.saving(sizes)
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         solvers = self.costs.solvers(sizes)
@@ -123,7 +125,7 @@ class ConvexTrainer(SubsetTrainer):
             capacity = max(2 * capacity, min(64 / self.width * cells(sizes)[0], 16 * capacity))
         if self.width > 1:  # and so does turning each class to its own basis
             capacity = max(capacity, min(16 * cells(sizes).max(), 4 * capacity))
-        return chunk_by_size(sizes, cells, capacity, OVERHEAD * self.room)
+        return chunk_by_size(sizes, cells, capacity, ITERATION_OVERHEAD_CELLS * self.room)
 
     @full_precision()
     def solutions(self, subsets: Subsets) -> Tensor:
@@ -142,7 +144,9 @@ class ConvexTrainer(SubsetTrainer):
     def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
         pool, features = self.prepared, self.prepared.scored(X)
         table = pool.n * X.shape[0]
-        cheap = table <= CROSS and (pool.n <= GRAM_ROWS or table * pool.r <= CROSS_WORK)
+        cheap = table <= MAX_CROSS_CELLS and (
+            pool.n <= GRAM_ROWS or table * pool.r <= MAX_CROSS_WORK
+        )
         cross = cache(lambda: pool.X @ features) if cheap else None
         cells = self.costs.scoring_cells(X.shape[0])
         tile = max(min(64 // self.width, 16 * CACHE // cells), CACHE * self.room // 4 // cells, 1)
@@ -180,10 +184,10 @@ class ConvexTrainer(SubsetTrainer):
         if solver == SolverKind.NEWTON:
             return Models(self._newton(subsets)), torch.tensor([True], device=self.device)
         if solver == SolverKind.KERNEL:
-            kernel, own, axes = pool.kernel(subsets)
+            kernel, rows, axes = pool.kernel(subsets)
             theta, converged = self._solve(kernel, tolerance)
             alpha, on_axes = kernel.weights(theta)
-            return Models(on_axes, axes, alpha, own), converged
+            return Models(on_axes, axes, alpha, rows), converged
         form = pool.masked(subsets) if solver == SolverKind.MASKED else pool.gathered(subsets)
         theta, converged = self._solve(form, tolerance)
         return Models(theta), converged
@@ -211,8 +215,8 @@ class ConvexTrainer(SubsetTrainer):
     def _newton(self, subsets: Subsets) -> Tensor:
         pool, size = self.prepared, subsets.sizes.max()
         small = self.width * min(size, pool.r) <= NEWTON_LIMIT
-        if small and (found := self._by_newton(subsets)) and found[1].all():
-            return found[0].to(pool.dtype)
+        if small and (solved := self._by_newton(subsets)) and solved[1].all():
+            return solved[0].to(pool.dtype)
         raise FitError(
             f"The linear model did not converge on a subset of up to {size} rows: standardise "
             "the features, or regularise more (a smaller learner.C, a larger learner.alpha)."

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.costs import GPU_SPEED, Networks
 from dataworth.data.dataset import Rows
 from dataworth.data.devices import full_precision
 from dataworth.errors import FitError
@@ -21,8 +22,7 @@ from dataworth.training.networks.probe import probe
 from dataworth.training.networks.shape import Shape, TorchLearner, as_outputs, seeded
 
 State = dict[str, Tensor]  # parameters and buffers by name, with one slice for each model
-CPU_ACTIVATIONS = 2**22  # numbers made in one scoring pass, so that each layer's stay in cache
-GPU_SPEED = 30  # how many CPU cores a GPU is planned as
+MAX_CPU_ACTIVATIONS = 2**22  # numbers made in one scoring pass, so that each layer's stay in cache
 
 
 class NetworkTrainer(SubsetTrainer):
@@ -91,14 +91,15 @@ class NetworkTrainer(SubsetTrainer):
             return subsets.joined(subsets.rows)
         return subsets
 
-    def held(self, subsets: Subsets) -> Tensor:
+    def class_mask(self, subsets: Subsets) -> Tensor:
         """(B, classes) which classes each subset has."""
         labels = self.pool.y if self.classes else np.zeros(len(self.pool), np.int64)
         return torch.as_tensor(subsets.counts(labels, self.classes or 1) > 0, device=self.device)
 
     def work(self, rows: Array | float, passes: float) -> Floats:
         """Modelled core-seconds to push `rows` through the model: 1 pass scores, 3 train."""
-        each = self.probe.flops / 36e9 + self.probe.activations * 0.25e-9 * passes
+        arithmetic = Networks.flops * self.probe.flops / 36e9
+        each = arithmetic + Networks.activation * self.probe.activations * passes
         return np.asarray(passes * each * rows) / (1 if self.device.type == "cpu" else GPU_SPEED)
 
     def steps(self, sizes: Array) -> Array:
@@ -117,7 +118,7 @@ class NetworkTrainer(SubsetTrainer):
     def outputs(self, state: State, X: Tensor) -> Iterator[Tensor]:
         """Tiles (b, K, m) of what the trained models give for the m rows of `X`."""
         model, activations = deepcopy(self.initial).eval(), max(self.probe.activations, 1)
-        room = CPU_ACTIVATIONS * (1 if self.device.type == "cpu" else 64) * self.share
+        room = MAX_CPU_ACTIVATIONS * (1 if self.device.type == "cpu" else 64) * self.share
         # As many rows as fit come first, then as many models as fit with them.
         rows = int(np.clip(room // activations, 1, len(X)))
         models = max(1, int(room // (rows * activations)))
@@ -136,13 +137,13 @@ class NetworkTrainer(SubsetTrainer):
 def forward(model: nn.Module, state: State, X: Tensor, shared: bool) -> Tensor:
     """(B, rows, K) outputs of a stack of models, on shared rows or on each one's own."""
 
-    def one(own: State, rows: Tensor) -> Tensor:
-        return as_outputs(functional_call(model, own, rows))
+    def one(model_state: State, rows: Tensor) -> Tensor:
+        return as_outputs(functional_call(model, model_state, rows))
 
     if len(next(iter(state.values()))) > 1:
         return vmap(one, (0, None if shared else 0))(state, X)
-    own = {name: tensor[0] for name, tensor in state.items()}
-    return one(own, X if shared else X[0])[None]
+    model_state = {name: tensor[0] for name, tensor in state.items()}
+    return one(model_state, X if shared else X[0])[None]
 
 
 def diverged() -> FitError:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.costs import Networks
 from dataworth.data.devices import full_precision
 from dataworth.errors import FitError
 from dataworth.games import Subsets
@@ -33,13 +34,13 @@ class Minibatches:
         return len(self.trainer.minibatches(len(self.subset.rows)))
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        own = self.trainer
-        torch.manual_seed(int(own.keys(self.subset)[0]) + self.epoch())
+        trainer = self.trainer
+        torch.manual_seed(int(trainer.keys(self.subset)[0]) + self.epoch())
         rows = torch.as_tensor(
-            own.shuffled(*self.subset.padded(), self.epoch())[0], device=own.device
+            trainer.shuffled(*self.subset.padded(), self.epoch())[0], device=trainer.device
         )
-        for span in own.minibatches(len(rows)):
-            yield own.X[rows[span]], own.y[rows[span]]
+        for span in trainer.minibatches(len(rows)):
+            yield trainer.X[rows[span]], trainer.y[rows[span]]
 
 
 class LightningTrainer(NetworkTrainer):
@@ -49,9 +50,10 @@ class LightningTrainer(NetworkTrainer):
     def parallel(self) -> bool:
         return False
 
-    def cost(self, sizes: Array, scored: int) -> Floats:
+    def modelled_cost(self, sizes: Array, scored: int) -> Floats:
         passes, steps = (100, 100) if self.exact else (self.learner.epochs, self.steps(sizes))
-        return 0.03 + 2.5e-3 * steps + self.work(passes * sizes, 3) + self.work(scored, 1)
+        python = Networks.lightning_fit + Networks.lightning_step * steps
+        return python + self.work(passes * sizes, 3) + self.work(scored, 1)
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         return list(np.arange(len(sizes))[:, None])
@@ -66,7 +68,7 @@ class LightningTrainer(NetworkTrainer):
         for layer in dropouts(model).values():
             layer.key.fill_(self.keys(subset)[0])
         return Fit(
-            self.learner, model, self.shape, self.held(subset)[0], len(subset.rows), measured
+            self.learner, model, self.shape, self.class_mask(subset)[0], len(subset.rows), measured
         )
 
     @full_precision()
@@ -75,7 +77,7 @@ class LightningTrainer(NetworkTrainer):
     ) -> None:
         """Fit `module` on the subset. `extras` go to the `Trainer`, and `fit` to its `fit`."""
         package = lightning_of(module)
-        own, last = self, [torch.zeros(())]
+        subset_trainer, last = self, [torch.zeros(())]
 
         class Guard(package.Callback):  # type: ignore[misc, name-defined]
             def on_before_backward(self, _: Any, __: Any, loss: Tensor) -> None:
@@ -86,7 +88,10 @@ class LightningTrainer(NetworkTrainer):
                     raise diverged()
 
             def on_train_epoch_end(self, trainer: Any, _: Any) -> None:
-                if own.exact and own._gradient(module, subset) < STOP_GRADIENT:
+                if (
+                    subset_trainer.exact
+                    and subset_trainer._gradient(module, subset) < STOP_GRADIENT
+                ):
                     trainer.should_stop = True
 
         extras["callbacks"] = [Guard(), *extras.get("callbacks", [])]

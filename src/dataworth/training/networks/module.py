@@ -9,16 +9,16 @@ from dataworth.training.networks.shape import Shape, TorchLearner, as_outputs
 
 
 class Fit(LightningModule):
-    """Trains a learner's model on one subset, which has `size` rows and the classes `held`."""
+    """Trains a learner's model on one subset, which has `size` rows and the classes `has_class`."""
 
-    held: Tensor
+    has_class: Tensor
 
     def __init__(
         self,
         learner: TorchLearner,
         model: nn.Module,
         shape: Shape,
-        held: Tensor,
+        has_class: Tensor,
         size: int,
         measured: bool,
     ) -> None:
@@ -26,11 +26,11 @@ class Fit(LightningModule):
         self.model, self.shape = model, shape
         self.learner, self.rows, self.measured = learner, size, measured
         self.seeded_layers = dropouts(model)
-        self.register_buffer("held", held, persistent=False)
+        self.register_buffer("held", has_class, persistent=False)
 
     def forward(self, X: Tensor) -> Tensor:
         outputs = as_outputs(self.model(X))
-        return outputs.masked_fill(~self.held, -1e30) if self.shape.classes > 2 else outputs
+        return outputs.masked_fill(~self.has_class, -1e30) if self.shape.classes > 2 else outputs
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         begin_step(self.seeded_layers, self.global_step)
@@ -42,7 +42,9 @@ class Fit(LightningModule):
     def loss(self, X: Tensor, y: Tensor) -> Tensor:
         share, size = X.new_full((len(y),), 1 / len(y)), X.new_tensor(self.rows)
         parameters = dict(self.model.named_parameters())
-        return self.learner.objective(self(X), y, share, self.held, size, parameters, self.shape)
+        return self.learner.objective(
+            self(X), y, share, self.has_class, size, parameters, self.shape
+        )
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         return self.learner.optimiser(p for p in self.model.parameters() if p.requires_grad)

@@ -14,7 +14,7 @@ from dataworth.errors import InputError, first_line
 from dataworth.training.networks.dropout import begin_step, dropouts
 from dataworth.training.networks.shape import Shape, seeded
 
-ROWS = 6
+PROBE_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Probe:
 @full_precision()
 def probe(model: nn.Module, X: Tensor, shape: Shape) -> Probe:
     """`model` and the pool `X` are on one device. Neither is changed."""
-    X = X[torch.arange(ROWS, device=X.device) * (len(X) - 1) // (ROWS - 1)]
+    X = X[torch.arange(PROBE_ROWS, device=X.device) * (len(X) - 1) // (PROBE_ROWS - 1)]
     X = X + torch.linspace(0, 0.5, X.numel(), device=X.device).view_as(X)  # no two rows alike
     trial, made = deepcopy(model), []
     leaves = [module for module in trial.modules() if not list(module.children())]
@@ -45,12 +45,13 @@ def probe(model: nn.Module, X: Tensor, shape: Shape) -> Probe:
             f"The learner cannot take rows of shape {shape.features} ({first_line(error)}): "
             "check its input size, and that it has a forward method."
         ) from error
-    wanted = [(ROWS, shape.classes)] * (shape.classes > 1) + [(ROWS,), (ROWS, 1)] * (
-        shape.classes < 3
-    )
+    wanted = [(PROBE_ROWS, shape.classes)] * (shape.classes > 1) + [
+        (PROBE_ROWS,),
+        (PROBE_ROWS, 1),
+    ] * (shape.classes < 3)
     if given not in wanted:
         raise InputError(
-            f"The learner gives shape {given} for {ROWS} rows: make it give {wanted[0]}, "
+            f"The learner gives shape {given} for {PROBE_ROWS} rows: make it give {wanted[0]}, "
             + ("one logit for each class." if shape.classes else "one number for each row.")
         )
     if not any(parameter.requires_grad for parameter in model.parameters()):
@@ -65,8 +66,8 @@ def probe(model: nn.Module, X: Tensor, shape: Shape) -> Probe:
     else:
         obstacle = "it draws its own random numbers" if random else _vmap_failure(model, X)
     return Probe(
-        flops=counter.get_total_flops() / ROWS,
-        activations=sum(made) / ROWS,
+        flops=counter.get_total_flops() / PROBE_ROWS,
+        activations=sum(made) / PROBE_ROWS,
         parameters=sum(parameter.numel() for parameter in model.parameters()),
         layers=len(leaves),
         convolves=any(isinstance(m, nn.modules.conv._ConvNd) for m in model.modules()),

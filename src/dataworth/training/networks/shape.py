@@ -55,7 +55,7 @@ class TorchLearner(Protocol):
         outputs: Tensor,
         y: Tensor,
         share: Tensor,
-        held: Tensor,
+        has_class: Tensor,
         size: Tensor,
         parameters: Mapping[str, Tensor],
         shape: Shape,

@@ -12,16 +12,18 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.costs import GPU_SPEED, Networks
 from dataworth.data.devices import warn_once
 from dataworth.games import Subsets
 from dataworth.training.contract import chunk_by_size
-from dataworth.training.networks.base import GPU_SPEED, NetworkTrainer, State, diverged, forward
+from dataworth.training.networks.base import NetworkTrainer, State, diverged, forward
 from dataworth.training.networks.dropout import begin_step, dropouts
 from dataworth.training.networks.shape import seeded
 
-CPU_CELLS = 2**22  # numbers in one chunk: more would hide little more of the Python, and miss cache
-CHUNK_SECONDS = 3.0
-STEP = 1.2e-4  # seconds of Python for each layer in a step
+MAX_CPU_CELLS = (
+    2**22
+)  # numbers in one chunk: more would hide little more of the Python, and miss cache
+MAX_CHUNK_SECONDS = 3.0
 
 
 class StackedTrainer(NetworkTrainer):
@@ -42,32 +44,32 @@ class StackedTrainer(NetworkTrainer):
             return 0
         if self.device.type == "cuda":
             return torch.cuda.get_device_properties(self.device).total_memory / 24
-        return 0 if self.probe.convolves else CPU_CELLS  # vmap's grouped convolutions are slow
+        return 0 if self.probe.convolves else MAX_CPU_CELLS  # vmap's grouped convolutions are slow
 
     def _cells(self, sizes: Array) -> Array:
         rows = np.minimum(sizes, self.learner.batch_size)
         return 4 * self.probe.parameters + rows * (2 * self.probe.activations + self.X[0].numel())
 
-    def cost(self, sizes: Array, scored: int) -> Floats:
+    def modelled_cost(self, sizes: Array, scored: int) -> Floats:
         on_cpu = self.device.type == "cpu"
         alone = self.probe.obstacle or (on_cpu and self.probe.convolves)
-        mates = (
-            1 if alone else np.maximum(1, CPU_CELLS / self._cells(sizes)) * (1 if on_cpu else 30)
-        )
-        step = STEP * (self.probe.layers + 4) / mates
-        step = step + 4e-9 * self.probe.parameters / (1 if on_cpu else GPU_SPEED)
+        cores = 1 if on_cpu else GPU_SPEED
+        stacked = 1 if alone else np.maximum(1, MAX_CPU_CELLS / self._cells(sizes)) * cores
+        python = Networks.layer_step * (self.probe.layers + 4) / stacked
+        step = python + Networks.parameter_step * self.probe.parameters / cores
         training = self.work(self.learner.epochs * sizes, 3) + self.steps(sizes) * step
         return training + self.work(scored, 1)
 
     @property
     def overhead(self) -> float:
         steps = self.steps(np.array(len(self.pool)))
-        return float(steps * STEP * (self.probe.layers + 4)) if self.capacity else 0.0
+        python = steps * Networks.layer_step * (self.probe.layers + 4)
+        return float(python) if self.capacity else 0.0
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         room = self.capacity * self.share
         # A chunk ends within seconds, for checkpoints' sake, unless its steps alone take longer.
-        longest = max(CHUNK_SECONDS, 3 * self.overhead)
+        longest = max(MAX_CHUNK_SECONDS, 3 * self.overhead)
         chunks = []
         for chunk in chunk_by_size(sizes, self._cells, room, room / 4):
             part = np.cumsum(self.cost(sizes[chunk], 0)) // longest
@@ -77,7 +79,7 @@ class StackedTrainer(NetworkTrainer):
     def fit(self, subsets: Subsets) -> State:
         """For subsets in falling size."""
         subsets = self.trainable(subsets)
-        model, held = deepcopy(self.initial).train(), self.held(subsets)
+        model, has_class = deepcopy(self.initial).train(), self.class_mask(subsets)
         layers, size = dropouts(model), torch.as_tensor(subsets.sizes, device=self.device)
         final, learnt = self._stacked(model, subsets)
         state, optimiser = self._first(len(subsets), final, learnt, None)
@@ -88,7 +90,7 @@ class StackedTrainer(NetworkTrainer):
                     state, optimiser = self._first(len(X), final, learnt, optimiser)
                 begin_step(layers, step)
                 outputs = forward(model, state, X, shared=False)
-                known = held[: len(X)], size[: len(X)], state, self.shape
+                known = has_class[: len(X)], size[: len(X)], state, self.shape
                 # No model shares a parameter, so the sum's gradient is each model's own.
                 loss = self.learner.objective(outputs, y, share, *known).sum()
                 optimiser.zero_grad()

@@ -44,7 +44,7 @@ class _KnownOutputs(SubsetTrainer):
     def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
         return lambda _: iter([self.outputs.clone()])  # a metric may work in place
 
-    def cost(self, sizes: Array, scored: int) -> Floats:
+    def modelled_cost(self, sizes: Array, scored: int) -> Floats:
         return np.zeros(np.shape(sizes))
 
     def chunks(self, sizes: Ints) -> list[Ints]:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from dataworth.arrays import Array, Bools, Floats, Ints
+from dataworth.costs import NeighbourValues
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.matrices import is_sparse
 from dataworth.training.points import Points, origin_of
@@ -24,11 +25,12 @@ class Ranker:
         self.neighbors, n = neighbors, len(data.pool)
         self.origin = origin_of(data.pool.X)
         self.points = Points.of(data.pool.X, self.origin)
-        X, product = self.points.X, 1.5e-10 * data.pool.X.size
+        X, product = self.points.X, NeighbourValues.cell * data.pool.X.size
         if is_sparse(data.pool.X) or X.count_nonzero() < SPARSE * X.numel():
             self.points = replace(self.points, X=csr_array(X))
-            product = 5e-10 * self.points.X.nnz
-        self.cost = product + n * (1e-7 if self.regression else 5e-8)  # modelled, for one query
+            product = NeighbourValues.entry * self.points.X.nnz
+        row = NeighbourValues.number_row if self.regression else NeighbourValues.class_row
+        self.cost = product + n * row  # modelled seconds for one query
         self.bits = max(n.bit_length(), 14)
         self.y = data.pool.y if self.regression else data.pool.y.astype(np.int32)
 

@@ -1,0 +1,167 @@
+"""The time that each unit of work takes on one core. Plans read these, and never the clock.
+
+A modelled cost is a sum of terms, each one coefficient times a count of work, and stands beside
+the code that it describes. `python -m benchmarks calibrate` refits the tables and prints them.
+Costs shape which subsets are drawn, so a new number changes the results at a fixed seed.
+"""
+
+GPU_SPEED = 30  # how many CPU cores a GPU is planned as
+LARGE_RIDGE_SHARE = 0.45  # of a ridge solver's modelled time that it takes in a large dense pool
+
+
+class Convex:
+    """Nanoseconds of logistic and ridge fits. Their ratios also choose each subset's solver."""
+
+    fit = 500.0  # the Python around one fit, or one of its Newton or sparse steps
+    member = 30.0  # handing over one row of a subset
+    product = 0.1  # one term of a matrix product that all models share, there and back
+    read = 0.14  # reading a matrix entry that is not shared
+    multiply = 0.09  # multiplying that entry for one output
+    loss = 5.5  # the loss of one row and output
+    update = 3.0  # updating one coefficient, or one term of Newton's gradient
+    rotate = 0.12  # one term of turning a class to its own basis
+    gather = 0.8  # copying one cell of a subset's rows
+    gathered_step = 800.0  # one step on a subset's own rows, whatever their number
+    kernel_step = 400.0  # one output's step on a Gram matrix, whatever its size
+    gram_lookup = 4.0  # copying one entry of the pool's Gram matrix
+    dense_product = 0.06  # one term of a Gram matrix or of a Cholesky factor
+    hessian_product = 0.15  # one term of a Hessian
+    hessian_entry = 8.0  # assembling and scaling one entry of it
+    newton_loss = 40.0  # the loss of one row and output, along a line search
+    newton_gather = 1.0  # copying one cell in double precision
+    newton_project = 0.5  # one term of moving a few wide rows to their own span
+    predict = 0.05  # one term of a prediction from coefficients
+    predict_by_rows = 0.12  # one term of a prediction from the subset's rows
+    metric = 1.0  # one pass of a metric over one output
+
+
+class Extension:
+    """Nanoseconds of linear fits that each add one row to the same base."""
+
+    base = 5e6  # solving the base
+    base_product = 0.2  # one term of finding the base's span
+    invert = 0.3  # one term of inverting its Hessian
+    hessian_entry = 60.0  # assembling one entry of that
+    update = 7.0  # one row's loss or one coefficient's update, in a step
+
+
+class SparseConvex:
+    """Nanoseconds of linear fits on sparse features."""
+
+    shared_entry = 0.3  # one stored entry and output, in a step on the whole pool
+    shared_row = 9.0  # one row's loss, in such a step
+    shared_column = 8.0  # one coefficient's update, in such a step
+    gather = 45.0  # copying one stored entry of a subset
+    read = 2.0  # reading it, in a step on the subset's own rows
+    multiply = 0.7  # multiplying it for one output
+    row = 8.0  # one row's loss, in such a step
+    column = 5.0  # one coefficient's update, in such a step
+    predict_entry = 0.15  # one stored entry of a scored row
+    predict_row = 1.0  # one scored row
+    predict_column = 0.5  # laying out one coefficient
+
+
+class Neighbours:
+    """Nanoseconds of nearest-neighbour votes. The first six are paid for each scored row."""
+
+    sift = 0.4  # passing a subset's row by one of the nearest so far, with ranks from a table
+    sift_distance = 1.0  # the same with distances, where the pool is too large for a table
+    distance = 0.1  # one feature of such a distance
+    sweep = 0.25  # one pass over one rank of the pool
+    vote = 1.0  # one pass over one neighbour's vote
+    metric = 10.0  # scoring one output
+    rank = 260.0  # a model's share of the Python around one rank of a large pool
+    member = 19.0  # marking one of a subset's rows in a large pool
+    pool_row = 1.1  # clearing the mark of one row of a large pool
+
+
+class NeighbourValues:
+    """Seconds of KNN-Shapley, for each query."""
+
+    cell = 1.5e-10  # one cell of the pool, in the distances
+    entry = 5e-10  # one stored entry of a sparse pool
+    class_row = 5e-8  # ranking and valuing one row that has a class
+    number_row = 1e-7  # the same for one that has a number
+
+
+class Networks:
+    """Seconds of torch models."""
+
+    flops = 1.0  # 36 billion operations of a pass, forward or backward
+    activation = 2.5e-10  # one number that a layer makes, in one pass
+    layer_step = 1.2e-4  # the Python for one layer in a step, which stacked models share
+    parameter_step = 4e-9  # the optimiser's step on one parameter
+    lightning_fit = 0.03  # starting a Lightning `Trainer`
+    lightning_step = 0.0025  # one of its steps
+
+
+class Scoring:
+    """Seconds around a fit that no trainer counts."""
+
+    sort = 1.6e-8  # ranking one output of one scored row, for AUROC or average precision
+    user_metric = 0.0005  # one call of the user's metric: mostly scikit-learn's checks
+    neighbour_fit = 2e-6  # the Python around one subset's votes
+
+
+class UnknownEstimator:
+    """Seconds of an estimator of which we know nothing."""
+
+    fit = 0.002  # cloning it, and its checks
+    cell = 1e-8  # one pass over one cell
+
+
+class ExactTrees:
+    """Nanoseconds of scikit-learn's trees, which sort each feature that they try at each node."""
+
+    classifier = 4.8e5  # the Python around one tree for classes
+    regressor = 1.6e5  # the same for numbers
+    label = 310.0  # checking and weighting one row's class
+    row = 57.0  # sending one row down one level, with its node's statistics
+    cell = 9.6  # reading one cell at one level
+    sort = 7.3  # one comparison in sorting it
+    walk = 4.7  # one scored row at one level
+    bag = 1.5e5  # seeding and drawing one bag, or reweighting for one AdaBoost round
+    leaf_steps = 8.4e4  # the Newton steps of one boosted tree for classes
+    residual = 170.0  # one row's part in those
+    library_fit = 1.1e6  # the checks of scikit-learn's own ensemble classes
+    library_member = 7.9e5  # their cloning and checking of one tree of a forest or of AdaBoost
+    library_stage = 4.3e5  # the same for one tree of gradient boosting
+
+
+class LightGBM:
+    """Nanoseconds of a booster that bins each feature once, and splits on histograms."""
+
+    fit = 4.7e6  # checks, and setting up
+    binning = 420.0  # finding the bin of one cell that has many values
+    tree = 7100.0  # the Python around one tree
+    leaf = 1.3e4  # splitting off one leaf
+    scan = 7.7  # trying one bin for one leaf
+    row = 41.0  # one row's gradient and place in one tree
+    cell = 0.28  # adding one cell to a histogram at one level
+    walk = 7.9  # one scored row at one level
+
+
+class XGBoost(LightGBM):
+    """The same terms. CatBoost borrows these numbers."""
+
+    fit = 8.6e6
+    binning = 410.0
+    tree = 4.5e4
+    leaf = 1800.0
+    scan = 6.8
+    row = 26.0
+    cell = 0.41
+    walk = 5.2
+
+
+class HistGradientBoosting(LightGBM):
+    """The same terms."""
+
+    fit = 9e6
+    binning = 10.0
+    tree = 1.7e5
+    leaf = 5.2e4
+    scan = 4.3
+    row = 8.7
+    cell = 1.9
+    walk = 7.8
