@@ -28,7 +28,7 @@ from dataworth.games import Subsets
 
 MAX_FIT_SECONDS = 0.25  # modelled, past which a learner gets fewer trees or epochs
 BATCH_SECONDS = 0.08  # modelled, of the fits that are timed together
-PULL = 0.1  # toward today's coefficients, which settles those that the cases cannot tell apart
+PULL = 0.3  # toward today's coefficients, which settles those that the cases cannot tell apart
 
 # Each user's estimator: its module, its class for classes and for numbers, and its options.
 ESTIMATORS = {
@@ -167,26 +167,43 @@ def coefficients():
     return [(kind, name) for kind in tables for name, x in vars(kind).items() if type(x) is float]
 
 
-def work_counts(game, size):
+def work_counts(game, size, overhead_share=0.0):
     """What each coefficient is multiplied by. Costs are linear in them, so a nudge shows it."""
-    cost, counts = game.cost_of(size), []
+
+    def modelled():
+        return game.cost_of(size) + overhead_share * game.overhead
+
+    cost, counts = modelled(), []
     for kind, name in coefficients():
         nudge = 1e-4 * getattr(kind, name) or 1e-12
         with patch.object(kind, name, getattr(kind, name) + nudge):
-            counts.append((game.cost_of(size) - cost) / nudge)
+            counts.append((modelled() - cost) / nudge)
     return counts
 
 
-def fit(counts, seconds, today, pull=PULL):
-    """Coefficients of 0 or more, by least squares on relative error. `counts` is (cases, terms)."""
-    design = np.vstack([counts * today / seconds[:, None], pull * np.eye(len(today))])
-    return today * nnls(design, np.r_[np.ones(len(seconds)), np.full(len(today), pull)])[0]
+def fit(counts, seconds, today):
+    """Coefficients of 0 or more, by least squares on relative error. `counts` is (cases, terms).
+
+    An error is relative to the larger of the two times, so that one fit that stopped early cannot
+    outweigh all the others.
+    """
+    fitted, pull = today, np.full(len(today), PULL)
+    for _ in range(10):
+        scale = np.maximum(seconds, counts @ fitted)
+        design = np.vstack([counts * today / scale[:, None], np.diag(pull)])
+        fitted = today * nnls(design, np.r_[seconds / scale, pull])[0]
+    return fitted
 
 
 def print_fitted(measured):
     """The tables of `dataworth.costs` with the fitted numbers in place."""
     games = cache(Case.game)
-    counts = np.array([work_counts(games(t.case, t.length), t.size) for t in measured])
+    counts = np.array(
+        [
+            work_counts(games(t.case, t.length), t.size, t.size / t.case.pool / t.count)
+            for t in measured
+        ]
+    )
     today = np.array([getattr(kind, name) for kind, name in coefficients()])
     fitted, sources = fit(counts, np.array([t.seconds for t in measured]), today), {}
     for (kind, name), x in zip(coefficients(), fitted, strict=True):

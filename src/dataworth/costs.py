@@ -113,55 +113,55 @@ class UnknownEstimator:
 class ExactTrees:
     """Nanoseconds of scikit-learn's trees, which sort each feature that they try at each node."""
 
-    classifier = 4.8e5  # the Python around one tree for classes
+    classifier = 5.2e5  # the Python around one tree for classes
     regressor = 1.6e5  # the same for numbers
-    label = 310.0  # checking and weighting one row's class
-    row = 57.0  # sending one row down one level, with its node's statistics
-    cell = 9.6  # reading one cell at one level
-    sort = 7.3  # one comparison in sorting it
-    walk = 4.7  # one scored row at one level
+    label = 290.0  # checking and weighting one row's class
+    row = 66.0  # sending one row down one level, with its node's statistics
+    cell = 5.1  # reading one cell at one level
+    sort = 7.8  # one comparison in sorting it
+    walk = 3.4  # one scored row at one level
     bag = 1.5e5  # seeding and drawing one bag, or reweighting for one AdaBoost round
-    leaf_steps = 8.4e4  # the Newton steps of one boosted tree for classes
+    leaf_steps = 7.6e4  # the Newton steps of one boosted tree for classes
     residual = 170.0  # one row's part in those
     library_fit = 1.1e6  # the checks of scikit-learn's own ensemble classes
-    library_member = 7.9e5  # their cloning and checking of one tree of a forest or of AdaBoost
-    library_stage = 4.3e5  # the same for one tree of gradient boosting
+    library_member = 7.7e5  # their cloning and checking of one tree of a forest or of AdaBoost
+    library_stage = 4.2e5  # the same for one tree of gradient boosting
 
 
 class LightGBM:
     """Nanoseconds of a booster that bins each feature once, and splits on histograms."""
 
-    fit = 4.7e6  # checks, and setting up
-    binning = 420.0  # finding the bin of one cell that has many values
-    tree = 7100.0  # the Python around one tree
-    leaf = 1.3e4  # splitting off one leaf
-    scan = 7.7  # trying one bin for one leaf
-    row = 41.0  # one row's gradient and place in one tree
-    cell = 0.28  # adding one cell to a histogram at one level
-    walk = 7.9  # one scored row at one level
+    fit = 3.7e6  # checks, and setting up
+    binning = 310.0  # finding the bin of one cell that has many values
+    tree = 5000.0  # the Python around one tree
+    leaf = 1.1e4  # splitting off one leaf
+    scan = 7.2  # trying one bin for one leaf
+    row = 38.0  # one row's gradient and place in one tree
+    cell = 0.34  # adding one cell to a histogram at one level
+    walk = 9.5  # one scored row at one level
 
 
 class XGBoost(LightGBM):
     """The same terms. CatBoost borrows these numbers."""
 
-    fit = 8.6e6
-    binning = 410.0
+    fit = 7.8e6
+    binning = 320.0
     tree = 4.5e4
-    leaf = 1800.0
-    scan = 6.8
-    row = 26.0
-    cell = 0.41
-    walk = 5.2
+    leaf = 1600.0
+    scan = 7.6
+    row = 23.0
+    cell = 0.5
+    walk = 4.6
 
 
 class HistGradientBoosting(LightGBM):
     """The same terms."""
 
-    fit = 9e6
+    fit = 6.5e6
     binning = 10.0
-    tree = 1.7e5
-    leaf = 5.2e4
-    scan = 4.3
-    row = 8.7
-    cell = 1.9
+    tree = 1.8e5
+    leaf = 4.6e4
+    scan = 4.0
+    row = 8.3
+    cell = 2.8
     walk = 7.8
