@@ -7,6 +7,7 @@ defaults:
   - override hydra/hydra_logging: none
 
 curves: auto  # removal and addition curves on held-out rows: true, false, or auto if they cost little
+fidelity: auto  # check approximate values by retraining: true, false, or auto unless that is slow
 study: null  # set by an experiment that makes several valuations
 
 price:  # price new rows with a saved valuer, and train nothing

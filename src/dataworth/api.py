@@ -39,6 +39,7 @@ def value(
     seconds: float | None = None,
     precision: float | None = None,
     curves: Curves | None = None,
+    fidelity: Curves | None = None,
     resume: str | Path | None = None,
     cluster: object = None,
     progress: bool = False,
@@ -52,6 +53,7 @@ def value(
         fits, seconds: caps on the run.
         precision: the relative error at which it stops early.
         curves: whether to check the values by removing and adding rows.
+        fidelity: whether to check approximate values by retraining.
         resume: a folder for the checkpoint and the result. A run that it holds goes on.
         cluster: "local", a config such as `{"name": "local", "workers": 4}`, or a Dask client.
         progress: whether to show a bar.
@@ -67,7 +69,7 @@ def value(
         Call.of(X, y, keywords),
         {"fits": fits, "seconds": seconds, "precision": precision},
     )
-    settings = call.settings("value", method=method, curves=curves, budget=budget)
+    settings = call.settings("value", method=method, curves=curves, fidelity=fidelity, budget=budget)
     settings["method"] = scorer_of(settings["method"], **call.options)
     request = ValueRequest.of(settings, rehearse=False)
     return cast(ValuationReport, call.run("value", request, resume, cluster, progress))

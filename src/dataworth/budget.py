@@ -8,7 +8,7 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -54,6 +54,7 @@ class Budget:
     fits: Count | None = None
     seconds: Positive | None = None
     precision: NonNegative | None = None
+    usual_precision: ClassVar[float] = RANKING_PRECISION
 
     def __post_init__(self) -> None:
         check_all("budget.", vars(self), Budget)
@@ -67,7 +68,7 @@ class Budget:
         """Whoever gives a cap wants it used, so the default target is then much finer."""
         if self.precision is not None:
             return self.precision
-        return FINE_PRECISION if self.capped else RANKING_PRECISION
+        return FINE_PRECISION if self.capped else self.usual_precision
 
     def nearness(self, error: float, work: float) -> float:
         """How much of the work to reach the target is done. Error falls as 1 / sqrt(work)."""

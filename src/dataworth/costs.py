@@ -165,3 +165,29 @@ class HistGradientBoosting(LightGBM):
     row = 8.3
     cell = 2.8
     walk = 7.8
+
+
+class LinearEffects:
+    """Seconds to read every row's effect from a linear fit."""
+
+    subset = 1.2e-3  # the Python around one subset
+    product = 2.5e-11  # one term of a matrix product
+    entry = 1.5e-10  # one stored entry of a sparse row, for one axis or output
+    output = 6e-8  # one output of one pool row
+    table = 1e-9  # one output of one changed model
+    level = 6e-9  # one scored row at one level of a ranking's grid
+
+
+class TreeEffects:
+    """Seconds to read every row's effect from one tree."""
+
+    tree = 2e-4
+    row = 5e-8  # finding its leaf, and passing it forward and back
+
+
+class NetworkEffects:
+    """Seconds to read every row's effect from a network."""
+
+    subset = 0.01
+    product = 2.5e-11  # one term of a matrix product
+    parameter = 5e-9  # one row's gradient in one parameter outside the linear layers

@@ -55,13 +55,12 @@ class Journal:
                 self.fits += count
         if end < size:
             logging.getLogger("dataworth").warning(
-                f"{self.path.name} was cut off: going on from its {self.fits:,} whole fits."
+                f"{self.path.name} was cut off: going on from its {len(self.places):,} whole records."
             )
             os.truncate(self.path, end)
 
     def read(self, key: bytes) -> Floats:
         offset, count = self.places[key]
-        self.reused += count
         return np.fromfile(self.path, "<f8", count, offset=offset)
 
     def append(self, key: bytes, utilities: Floats) -> None:
@@ -102,8 +101,9 @@ class Journaled(PiecewiseWrapper):
         saved = self.journal.places
         new = [piece for piece, key in zip(pieces, keys, strict=True) if key not in saved]
         fresh = self.inner.stream(subsets, new)
-        for key in keys:
+        for piece, key in zip(pieces, keys, strict=True):
             if key in saved:
+                self.journal.reused += len(piece)
                 yield self.journal.read(key)
             else:
                 self.journal.append(key, utilities := next(fresh))

@@ -16,6 +16,9 @@ from dataworth.evaluation.detection import detection
 from dataworth.games import Grouped, Restricted
 from dataworth.problem import Problem
 from dataworth.results.valuation import Valuation
+from dataworth.valuation.base import Scorer
+from dataworth.valuation.driver import Outcome
+from dataworth.valuation.fidelity import least_work
 
 Curves = bool | Literal["auto"]
 Found = dict[str, Any] | str  # the curves, or a sentence on why there are none
@@ -24,6 +27,9 @@ CURVES_SHARE, MIN_CURVES_WORK, MAX_CURVES_WORK = 0.01, 0.5, 10.0
 # A rehearsal gets this share of the run's fits and at most this many rows. Unless it is asked
 # for, it is left out if it would take more modelled core-seconds than these.
 REHEARSAL_SHARE, REHEARSAL_ROWS, REHEARSAL_WORK = 1 / 6, 5000, 20.0
+# The same for the fidelity check: a share of the run's, what any run may add, and the smallest's.
+FIDELITY_SHARE, SMALL_FIDELITY_WORK, MAX_FIDELITY_WORK = 0.25, 8.0, 60.0
+MIN_FIDELITY_ROWS = 8
 SLOW = "The removal curves would be slow here: give curves=true to get them."
 NO_TEST = "To have the values checked by removing rows, give test rows or curves=true."
 NO_CHECK = "Give test rows to have the values checked by removal curves."
@@ -34,6 +40,24 @@ def detect(result: Valuation, data: Dataset) -> None:
     for kind, bad in (("flipped", data.flipped), ("copies", copies)):
         if data.groups is None and bad is not None and (found := detection(result.values, bad)):
             result.evaluation[kind] = found
+
+
+def add_fidelity(
+    result: Valuation, problem: Problem, scorer: Scorer, outcome: Outcome, wanted: Curves
+) -> None:
+    """Where the scorer valued the rows themselves, and not their sources."""
+    values, work = outcome.estimate.values, outcome.work
+    if len(values) != len(problem.data.pool) or len(values) < MIN_FIDELITY_ROWS:
+        return
+    if wanted is not True and least_work(problem) > max(work, MAX_FIDELITY_WORK):
+        result.notes.append("A check by retraining would be slow here: give fidelity=true for one.")
+        return
+    # A few seconds buy a check with a standard error of 0.1, where the run itself took less.
+    enough = min(4 * least_work(problem), SMALL_FIDELITY_WORK)
+    rng = np.random.default_rng([problem.config.seed, 3])
+    found = scorer.fidelity(problem, values, max(FIDELITY_SHARE * work, enough, 0.2), rng)
+    judge = {"learner": problem.learner_name, "metric": problem.metric_label}
+    result.evaluation["fidelity"] = vars(found) | judge
 
 
 def on_test_rows(problem: Problem, values: Floats, wanted: Curves, work: float) -> Found:

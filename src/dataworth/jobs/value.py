@@ -11,7 +11,7 @@ from dataworth.budget import Budget
 from dataworth.catalog import Spec
 from dataworth.games import Game
 from dataworth.jobs.base import Plan, Request, Runtime, Settings, checking
-from dataworth.jobs.checks import NO_TEST, Curves, detect, on_test_rows, rehearsed
+from dataworth.jobs.checks import NO_TEST, Curves, add_fidelity, detect, on_test_rows, rehearsed
 from dataworth.jobs.rows import interpolate, list_groups, list_rows
 from dataworth.problem import Problem
 from dataworth.results.valuation import Valuation
@@ -30,13 +30,16 @@ class ValueRequest(Request):
     curves: Curves = False
     rehearse: bool = False  # without test rows, `auto` curves are worth a second, shorter run
     interruptible: bool = False  # whether Ctrl-C gives the values so far
+    fidelity: Curves = False
 
     @classmethod
     def of(cls, settings: Settings, rehearse: bool) -> Self:
         check("curves", settings["curves"], Curves)
+        check("fidelity", settings["fidelity"], Curves)
         check("seed", settings["seed"], Natural)
         scorer, budget = scorer_of(settings["method"]), Budget(**settings["budget"])
-        return cls(scorer, budget, settings["seed"], settings["curves"], rehearse, True)
+        checks = settings["curves"], rehearse, True, settings["fidelity"]
+        return cls(scorer, budget, settings["seed"], *checks)
 
     def resumed(self, settled: Spec) -> Self:
         return replace(self, scorer=scorer_of(settled))
@@ -72,10 +75,14 @@ class ValueRequest(Request):
             detect(result, data)
         if not subject.has_sources:
             list_rows(result, data)
-        if finished and self.curves:
+        approximate = self.fidelity and self.scorer.stands_in(problem)
+        if finished and (self.curves or approximate):
             runtime.keep(result)
             with checking(result):
-                self._add_curves(result, problem, values, outcome.work)
+                if approximate:
+                    add_fidelity(result, problem, self.scorer, outcome, self.fidelity)
+                if self.curves:
+                    self._add_curves(result, problem, values, outcome.work)
         return result
 
     def _result(self, outcome: Outcome, subject: Subject, notes: list[str]) -> Valuation:
@@ -98,7 +105,7 @@ class ValueRequest(Request):
             meaning=meaning,
             status=outcome.status,
             error=estimate.error,
-            precision=self.budget.target,
+            precision=outcome.target,
             fits=last.fits,
             seconds=last.seconds,
             convergence=[

@@ -1,8 +1,9 @@
 """A data set, a learner and a metric, and the games that they make."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from dataworth.data.sparse import dense, too_wide
 from dataworth.data.splits import folds
 from dataworth.errors import InputError
 from dataworth.games import Game, Grouped, Mean
+from dataworth.games.piecewise import Piecewise
 from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.learners.choice import learner_of
 from dataworth.problem.backend import Backend, learner_key
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
 
     from dataworth.training.contract import SubsetTrainer
     from dataworth.training.metrics import Metric
+    from dataworth.training.retraining import Retraining
 
 
 class ValidationFold(NamedTuple):
@@ -172,7 +175,28 @@ class Problem:
         )
         return replace(self, config=config, same_pool=self, stated_cost=None)
 
+    def reseeded(self) -> "Problem":
+        """The same, but for the training seed."""
+        config = replace(self.config, seed=self.config.seed + 1)
+        same = self.trainer.reseeded(config.seed) is self.trainer
+        return self if same else replace(self, config=config, same_pool=None)
+
+    def effect_games(self, weights: Sequence[Floats]) -> list[Piecewise]:
+        """An `EffectsGame` for each of `validation_folds`, with that fold's weights."""
+        from dataworth.training.effects.game import EffectsGame
+
+        games = []
+        for fold, own in zip(self.validation_folds, weights, strict=True):
+            game = self._retraining(fold.trainer, fold.scored)
+            identity = partial(self._identity, game, "effects", float(own[0]))
+            games.append(cast(Piecewise, self.backend.wrap(EffectsGame(game, own), identity)))
+        return games
+
     def _scored_on(self, trainer: "SubsetTrainer", rows: Rows) -> Game:
+        game = self._retraining(trainer, rows)
+        return self.backend.wrap(game, partial(self._identity, game))
+
+    def _retraining(self, trainer: "SubsetTrainer", rows: Rows) -> "Retraining":
         from dataworth.training.retraining import Retraining
 
         config, metric = self.config, self.metric
@@ -183,13 +207,11 @@ class Problem:
             )
         seeds = np.random.SeedSequence(config.seed).generate_state(config.repeats - 1)
         others = [other for other in map(trainer.reseeded, seeds.tolist()) if other is not trainer]
-        game = Retraining(trainer, rows, metric, others, (config.learner, config.seed, len(others)))
+        return Retraining(trainer, rows, metric, others, (config.learner, config.seed, len(others)))
 
-        def identity() -> str:
-            key = of_rows(trainer.pool, rows), metric.name, learner_key(self.learner), config.seed
-            return repr((*key, len(game.trainers)))
-
-        return self.backend.wrap(game, identity)
+    def _identity(self, game: "Retraining", *more: object) -> str:
+        key = of_rows(game.trainer.pool, game.scored), self.metric.name, learner_key(self.learner)
+        return repr((*key, self.config.seed, len(game.trainers), *more))
 
 
 def default_metric(data: Dataset) -> str:

@@ -13,8 +13,13 @@ from dataworth.report.small_tables import as_text
 from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
 from dataworth.results.tables import Columns
 from dataworth.results.valuation import Valuation
+from dataworth.valuation.fidelity import NEAR_ZERO
 
 SHOWN = 5  # rows at each end of the terminal summary
+COMPARED = {
+    "halves": "summed values with {learner}'s real {metric} on {samples} fresh halves",
+    "marginals": "{samples} rows' values with their real gains in {learner}'s {metric}",
+}
 VERDICTS = {
     "better": "is better than removing random ones",
     "level": "is no better than removing random ones",
@@ -50,6 +55,13 @@ class ValuationReport(Report, Valuation):
         meaning, count = self.meaning, f"{np.isfinite(self.values).sum():,} {self.unit}"
         model = f" for {meaning.learner} and {meaning.metric}" if meaning.learner else ""
         valued = f"{self.method} valued {count}{model}"
+        if (found := self.evaluation.get("fidelity")) and found["spearman"] < NEAR_ZERO:
+            valued += (
+                f", but these values do not describe this model ({found['learner']}: fidelity "
+                f"{found['spearman']:.2f})"
+            )
+        elif found and not self.removal:
+            valued += f" with a fidelity of {found['spearman']:.2f} to real retraining"
         if (check := self.removal) is None:
             return f"{valued}, and the values were not checked on held-out rows."
         where = "in a shorter run " if "rehearsal" in self.evaluation["curves"] else ""
@@ -79,7 +91,7 @@ class ValuationReport(Report, Valuation):
 
     def checks(self) -> list[str]:
         """What else the evaluation found, a sentence for each kind."""
-        lines = self._imbalance()
+        lines = [*self._fidelity(), *self._imbalance()]
         if check := self.removal:
             if shorter := self.evaluation["curves"].get("rehearsal"):
                 lines.append(
@@ -97,6 +109,14 @@ class ValuationReport(Report, Valuation):
                     f"and F1 {found['f1']:.3f}."
                 )
         return lines
+
+    def _fidelity(self) -> list[str]:
+        if not (found := self.evaluation.get("fidelity")):
+            return []
+        return [
+            f"Fidelity is {found['spearman']:.2f}, where noise allows {found['ceiling']:.2f}: the "
+            f"rank correlation of {COMPARED[found['against']].format(**found)}."
+        ]
 
     def _imbalance(self) -> list[str]:
         """Where classes overlap, a small one loses votes, and its rows look harmful together."""

@@ -26,7 +26,7 @@ class Valuation(Result):
     command, kind, table, extras = "value", "Valuation", "values.csv", (FILE,)
     summarised = (
         *("rows", "method", "meaning", "status", "error", "precision", "fits", "seconds"),
-        *("notes", "convergence", "facts", "evaluation"),
+        *("notes", "convergence", "facts", "evaluation", "fidelity"),
     )
 
     ids: Array
@@ -41,12 +41,17 @@ class Valuation(Result):
     convergence: list[dict[str, float]] = field(default_factory=list)
     extra: Columns = field(default_factory=dict)  # further columns
     facts: dict[str, float] = field(default_factory=dict)  # what the method found besides values
-    evaluation: dict[str, Any] = field(default_factory=dict)  # `curves`, `flipped` and `copies`
+    evaluation: dict[str, Any] = field(default_factory=dict)  # what each check found
     valuer: Valuer | None = None  # prices new rows
 
     @property
     def rows(self) -> int:
         return len(self.ids)
+
+    @property
+    def fidelity(self) -> float | None:
+        """The Spearman correlation of approximate values with real retrainings, if measured."""
+        return self.evaluation.get("fidelity", {}).get("spearman")
 
     @property
     def p_negative(self) -> Floats:

@@ -10,8 +10,7 @@ from dataworth.budget import Cost, Ledger, Metered
 from dataworth.errors import InputError
 from dataworth.selection.base import Picks, Search
 from dataworth.selection.scores import scores, typical_cost
-from dataworth.valuation.auto import scalable_scorer
-from dataworth.valuation.base import Scorer
+from dataworth.valuation.base import Scorer, scorer_of
 
 MIN_DRAWS, MAX_DRAWS, DRAWS_WORK = 5, 30, 5.0  # random subsets, within these modelled seconds
 BASELINE_SHARE = 0.4  # what the top-k baseline may spend, relative to the selection's budget
@@ -62,7 +61,7 @@ def check(
     if baseline:
         ranked = replace(fresh, ledger=ledger.part(BASELINE_SHARE))
         if search.problem and search.n > baseline.max_useful_players:  # it would be no rival
-            baseline = scalable_scorer(search.problem, ledger.budget)[0]
+            baseline = scorer_of("knn_shapley", balanced=search.problem.metric.class_balanced)
         try:
             best = scores(ranked, baseline, parts=1).best(search.k, search.rng)
             lines.append(line(f"top-k by {baseline.name}", [best], ranked.ledger.fits))

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,6 +16,9 @@ from dataworth.games import Subsets
 from dataworth.training.devices import free_memory_share, is_out_of_memory
 from dataworth.training.estimator_fits import MIN_PROBABILITY
 from dataworth.training.threads import side_by_side
+
+if TYPE_CHECKING:
+    from dataworth.training.effects.base import Reader
 
 # Trains a chunk of subsets and yields their outputs in order, in tiles of shape (b, K, m).
 Predictor = Callable[[Subsets], Iterator[Tensor]]
@@ -78,6 +82,10 @@ class SubsetTrainer(ABC):
     def parallel(self) -> bool:
         """Whether chunks may run in threads, side by side."""
         return True
+
+    def effects(self, scored: Rows) -> "Reader | None":
+        """What reads every row's effect on `scored` from one fit, if the learner allows that."""
+        return None
 
     def reseeded(self, seed: int) -> "SubsetTrainer":
         """The trainer with other randomness, or itself if it has none."""

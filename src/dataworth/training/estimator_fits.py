@@ -29,6 +29,19 @@ class Workload:
         return self.classes if self.classes > 2 else 1
 
 
+@dataclass(frozen=True)
+class Leaves:
+    """Where each row falls in each of T trees. A booster's trees take its outputs in turn."""
+
+    pool: Array  # (T, n) leaf numbers from 0
+    scored: Array  # (T, m)
+    weights: Floats  # (n,) of the rows' losses
+    rate: float = 0.0  # a booster's learning rate. 0 is a forest
+    penalty: float = 0.0  # on the square of a booster's leaf values
+    curvature: float = 1.0  # how many times the loss's own it takes
+    bags: Array | None = None  # (T, s) how often each of a forest's trees drew each of its rows
+
+
 class ArrayLearner(Protocol):
     """See `learners.estimators.Estimator`."""
 

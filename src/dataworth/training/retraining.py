@@ -96,7 +96,7 @@ class Retraining(Piecewise):
                 utilities[~constant] = next(fitted)
             if constant.any():
                 with limited(1):
-                    utilities[constant] = self._untrained(counts[piece[constant]])
+                    utilities[constant] = self.untrained(counts[piece[constant]])
             yield utilities
 
     def _trained(self, subsets: Subsets, chunks: list[Ints], counts: Ints) -> Iterator[Floats]:
@@ -138,7 +138,7 @@ class Retraining(Piecewise):
         log_shares += torch.log1p(-lacking.sum(1, keepdim=True) / total)
         return torch.where(lacking, -total.log(), log_shares)
 
-    def _untrained(self, counts: Ints) -> Floats:
+    def untrained(self, counts: Ints) -> Floats:
         """Utilities of empty and one-class subsets, whose predictions are constant."""
         sizes, m = counts.sum(1), len(self.scored)
         _, first, kind = np.unique(

@@ -1,25 +1,25 @@
-"""`method=auto`: Shapley where the budget gives a useful ranking, else a scorer that scales."""
+"""`method=auto`: the most accurate values for the user's own model that the budget allows."""
 
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dataworth.budget import MAX_SAMPLING_WORK, Budget, about
-from dataworth.data.dataset import Rows
-from dataworth.data.matrices import flat, varies
-from dataworth.learners.linear import LinearModel
+from dataworth.budget import Budget, about
+from dataworth.data.neighbours import sample
 from dataworth.problem import Problem
-from dataworth.problem.config import TrainingConfig
 from dataworth.valuation.base import Scorer, Subject, scorer_of
-from dataworth.valuation.on_data.influence import Influence
-from dataworth.valuation.on_data.oob import MIN_BAGS, OutOfBag
+from dataworth.valuation.driver import run
+from dataworth.valuation.fidelity import by_halves, least_work
 from dataworth.valuation.on_games.shapley import Shapley
 
-RANKING_FITS = 4  # times n^1.5, after which two seeds agree at a Spearman correlation of about 0.8
-TRIAL_ROWS = 1500  # on which neighbours are tried beside a linear model
-MIN_GAIN_SHARE, MIN_GAP = 0.75, 0.08  # they fail with less of its gain than this, and by this much
-POOR_NEIGHBOURS = "as nearest neighbours predict poorly on this data"
+# Times n^1.5, the fits from which retraining is the more accurate. Effects with Shapley weights
+# are off by about 0.07 of the values' spread, and those on halves rank about as well as a rough run.
+EVEN_FITS = {"shapley": 150, "banzhaf": 2}
+QUICK_WORK = 2.0  # modelled core-seconds that retraining gets to beat the former, with no cap given
+MAX_LISTED_ROWS = 10  # whose subsets are all fitted, whatever that costs
+TRIAL_ROWS, MIN_TRIAL_ROWS, TRIAL_WORK = 1000, 100, 20.0  # on which stand-ins are tried
+PASSING = 0.35  # the fidelity that a stand-in needs, besides being clear of chance
 
 
 @dataclass(frozen=True)
@@ -28,55 +28,62 @@ class Auto(Scorer):
     suggested = False
 
     def settled(self, subject: Subject, budget: Budget) -> tuple[Scorer, list[str]]:
-        shapley, problem, n = Shapley(), subject.problem, subject.n
-        if problem is None:  # a bare game shows no rows, so there is nothing to fall back on
-            return shapley, []
-        if subject.has_sources:
-            return shapley, ["method=auto chose shapley: sources are always valued by retraining."]
-        # A stand-in ignores the learner, so a user who chose their own gets Shapley sooner.
-        enough = RANKING_FITS / (1 if isinstance(problem.learner, LinearModel) else 2)
-        needed, allowed = min(round(enough * n**1.5), 2 ** min(n, 40)), ""
-        if n <= shapley.max_useful_players and (cost := shapley.cost(subject, budget)):
-            if (fits := cost.fits * min(1, (budget.seconds or math.inf) / cost.work)) >= needed:
-                why = f"the budget allows enough fits to rank {n:,} rows"
-                return shapley, [f"method=auto chose shapley: {why}."]
-            allowed = f", and the budget allows {about(fits)}"
-        scorer, what = scalable_scorer(problem, budget)
-        return scorer, [
-            f"method=auto chose {scorer.name}, which {what}. method=shapley, or a larger budget, "
-            f"retrains your learner: it needs {about(needed)} fits to rank {n:,} rows{allowed}."
-        ]
+        if subject.problem is None:  # a bare game shows no rows, so there is nothing else
+            return Shapley(), []
+        scorer, why = _choice(subject, subject.problem, budget)
+        return scorer, [f"method=auto chose {scorer.name}: {why}."]
 
 
-def scalable_scorer(problem: Problem, budget: Budget) -> tuple[Scorer, str]:
-    """The scorer that scales and comes nearest to Shapley's ranking, and what it does.
+def _choice(subject: Subject, problem: Problem, budget: Budget) -> tuple[Scorer, str]:
+    shapley, effects, n = Shapley(), scorer_of("effects"), subject.n
+    if subject.has_sources:
+        return shapley, "sources are always valued by retraining"
+    reader = None if effects.objection(subject) else problem.trainer.effects(problem.data.pool[:1])
+    weights = reader.weights if reader else "banzhaf"
+    needed = min(round(EVEN_FITS[weights] * n**1.5), 2 ** min(n, 40))
+    chosen = budget.capped or budget.precision is not None
+    quick = weights == "shapley" and not chosen and n > MAX_LISTED_ROWS
+    fits = _shapley_fits(subject, budget, QUICK_WORK if quick else math.inf)
+    if fits >= needed:
+        return shapley, f"the budget allows enough fits to rank {n:,} rows by retraining"
+    if reader:
+        return effects, "within the budget, that is more accurate for your model than retraining"
+    stand_in, what, passed = _best_stand_in(problem)
+    short = f"ranking {n:,} rows by retraining takes {about(needed)} fits"
+    short += f", and the budget allows {about(fits)}" if fits else ""
+    if passed:
+        return stand_in, f"{short}. In a trial, {what} described your model, so it stands in"
+    if fits:
+        return shapley, f"no other model described yours in a trial. It is rough, as {short}"
+    return stand_in, f"{short}, which is out of reach, so {what} stands in"
 
-    That is `knn_shapley`, whatever the learner, unless nearest neighbours predict poorly.
-    """
-    n = len(problem.data.pool)
-    linear = problem.data.n_classes and isinstance(problem.learner, LinearModel)
-    if n <= (Influence if linear else OutOfBag).max_players and not _neighbours_predict(problem):
-        if linear:
-            return scorer_of("influence"), f"values rows from one fit, {POOR_NEIGHBOURS}"
-        work = MIN_BAGS * problem.trainer.cost(np.array([n]), n)[0]
-        if work <= (budget.seconds or MAX_SAMPLING_WORK) and (budget.fits or MIN_BAGS) >= MIN_BAGS:
-            return scorer_of("oob"), f"rates how well each row is predicted, {POOR_NEIGHBOURS}"
+
+def _shapley_fits(subject: Subject, budget: Budget, work: float) -> float:
+    if subject.n > Shapley.max_useful_players or not (cost := Shapley().cost(subject, budget)):
+        return 0
+    return cost.fits * min(1, min(budget.seconds or math.inf, work) / cost.work)
+
+
+def _best_stand_in(problem: Problem) -> tuple[Scorer, str, bool]:
+    """The one with the highest fidelity on a sample of the rows, and whether that is enough."""
+    data, rng = problem.data, np.random.default_rng(0)
     # Unbalanced votes call most of a rare class harmful, as accuracy does.
-    neighbours = scorer_of("knn_shapley", balanced=problem.metric.class_balanced)
-    return neighbours, "values rows for a nearest-neighbour model, and not for your learner"
-
-
-def _neighbours_predict(problem: Problem) -> bool:
-    data, device = problem.data, problem.config.device
-    rows = data.pool[np.random.default_rng(0).permutation(len(data.pool))[:TRIAL_ROWS]]
-    rows = Rows(flat(rows.X), rows.y)
-    valid, pool = rows[: len(rows) // 3], rows[len(rows) // 3 :]
-    if len(valid) < 50 or not (np.ptp(valid.y) and np.ptp(pool.y) and varies(pool.X)):
-        return True
-    trial, metric = replace(data, pool=pool, valid=valid), "auroc" if data.n_classes else "r2"
-    configs = (
-        TrainingConfig.of({"learner": own, "metric": metric, "device": device})
-        for own in ({"name": "knn", "neighbors": 25}, "auto")
-    )
-    near, linear = (np.diff(Problem.of(trial, config).game.ends())[0] for config in configs)
-    return bool(near >= MIN_GAIN_SHARE * linear or linear - near < MIN_GAP)
+    options = {
+        "a nearest-neighbour model": scorer_of("knn_shapley", balanced=problem.metric.class_balanced),
+        "a linear model": scorer_of("effects", linear=True),
+    }
+    options = {what: s for what, s in options.items() if not s.objection(Subject(problem))}
+    if data.valid is not None:
+        data = replace(data, valid=data.valid[sample(np.arange(len(data.valid)), TRIAL_ROWS, rng)])
+    rows = TRIAL_ROWS
+    while True:
+        trial = problem.with_data(data.take(sample(np.arange(len(data.pool)), rows, rng)))
+        if rows <= MIN_TRIAL_ROWS or 2 * least_work(trial) <= TRIAL_WORK:
+            break
+        rows //= 2
+    found = {}
+    for what, scorer in options.items():
+        values = run(scorer, Subject(trial), Budget(160), 0).estimate.values
+        found[what] = by_halves(trial, values, TRIAL_WORK / 2, np.random.default_rng(0))
+    what, best = max(found.items(), key=lambda pair: pair[1].spearman)
+    return options[what], what, best.spearman >= max(PASSING, 2.5 / best.samples**0.5)

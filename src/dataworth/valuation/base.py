@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dataworth import catalog
-from dataworth.arrays import Array
+from dataworth.arrays import Array, Floats
 from dataworth.budget import Budget, Cost, Ledger, Metered
 from dataworth.errors import InputError
 from dataworth.games import Game
 from dataworth.problem import Problem
 from dataworth.settings import Named
 from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.fidelity import Fidelity, by_halves
 
 # A contribution is below zero where a row does harm. A rating only orders rows, and label odds
 # are the log-odds that a row's label is right.
@@ -80,6 +81,7 @@ class Scorer(Named, ABC):
     scale: ClassVar[Scale] = "contribution"
     needs_validation: ClassVar[bool] = True
     suggested: ClassVar[bool] = True  # in place of a scorer that refuses
+    budget_kind: ClassVar[type[Budget]] = Budget  # which has its default precision
 
     @property
     def interpolates(self) -> bool:
@@ -106,6 +108,16 @@ class Scorer(Named, ABC):
     def cost(self, subject: Subject, budget: Budget) -> Cost | None:
         """The most that it spends, where that can be told before it runs."""
         return None
+
+    def stands_in(self, problem: Problem) -> bool:
+        """Whether its values only approximate those of the problem's learner, and need a check."""
+        return self.approximate
+
+    def fidelity(
+        self, problem: Problem, values: Floats, work: float, rng: np.random.Generator
+    ) -> Fidelity:
+        """That check of the rows' values, in about `work` modelled core-seconds."""
+        return by_halves(problem, values, work, rng)
 
     def _too_many(self, count: int) -> str | None:
         if count <= self.max_players:

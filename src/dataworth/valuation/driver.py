@@ -22,6 +22,7 @@ class Outcome:
     status: Status
     curve: list[Progress]
     work: float
+    target: float  # the precision that it aimed for
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ def run(
     interruptible: bool = False,
 ) -> Outcome:
     """If `interruptible`, Ctrl-C ends the run with what it has, under the status `partial`."""
+    budget = scorer.budget_kind(**vars(budget))
     active, estimate = _start(scorer, subject, budget, np.random.default_rng(seed)), None
     curve = [Progress(0, 0.0, 0.0)]
     try:
@@ -59,11 +61,12 @@ def run(
         if not interruptible:
             raise
         nothing = Estimate(np.full(active.n, np.nan), np.full(active.n, np.nan), settled=False)
-        return Outcome(estimate or nothing, "partial", curve, active.ledger.work)
+        return Outcome(estimate or nothing, "partial", curve, active.ledger.work, budget.target)
     if estimate is None or np.shape(estimate.values) != (active.n,):
         raise InputError(f"method={scorer.name} must yield an Estimate of {active.n:,} values.")
     estimate = estimate.rounded(max((game.largest_utility for game in active.games), default=0))
-    return Outcome(estimate, _status(scorer, estimate, budget), curve, active.ledger.work)
+    status = _status(scorer, estimate, budget)
+    return Outcome(estimate, status, curve, active.ledger.work, budget.target)
 
 
 def _start(scorer: Scorer, subject: Subject, budget: Budget, rng: np.random.Generator) -> _Run:

@@ -23,6 +23,7 @@ from dataworth.training.convex.forms import Form
 from dataworth.training.convex.models import Fitted, Models
 from dataworth.training.convex.newton import newton
 from dataworth.training.convex.pool import STIFF, Objective, Pool
+from dataworth.training.effects.linear import LinearReader
 from dataworth.training.threads import repeatable
 
 CACHE = 2**20  # float32 cells in a chunk, so that a CPU iterates within its cache
@@ -135,6 +136,9 @@ class ConvexTrainer(SubsetTrainer):
         for chunk in self.chunks(subsets.sizes):
             theta[chunk] = self._fit(subsets.take(chunk)).coefficients(pool.X).double()
         return theta * pool.unit
+
+    def effects(self, scored: Rows) -> LinearReader:
+        return LinearReader(self, scored)
 
     @full_precision()
     def control_features(self, scored: Rows) -> Floats:

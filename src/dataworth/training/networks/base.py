@@ -18,6 +18,7 @@ from dataworth.data.devices import full_precision
 from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.training.contract import Predictor, SubsetTrainer
+from dataworth.training.effects.networks import NetworkReader
 from dataworth.training.networks.probe import probe
 from dataworth.training.networks.shape import Shape, TorchLearner, as_outputs, seeded
 
@@ -54,11 +55,22 @@ class NetworkTrainer(SubsetTrainer):
         """The trained models of one chunk."""
 
     @full_precision()
+    def models(self, subsets: Subsets) -> list[nn.Module]:
+        """A model of each subset, in evaluation mode. `as_outputs` shapes what they give."""
+        models = [deepcopy(self.initial).eval() for _ in subsets]
+        for chunk in self.chunks(subsets.sizes):
+            with torch.enable_grad():
+                state = self.fit(subsets.take(chunk))
+            for place, which in enumerate(chunk):
+                own = {name: tensor[place] for name, tensor in state.items()}
+                models[which].load_state_dict(own, strict=False)
+        return models
+
     def model(self, rows: Array) -> nn.Module:
-        """One model trained on `rows`, in evaluation mode. `as_outputs` shapes what it gives."""
-        state, model = self.fit(Subsets.of([rows], len(self.pool))), deepcopy(self.initial)
-        model.load_state_dict({name: tensor[0] for name, tensor in state.items()}, strict=False)
-        return model.eval()
+        return self.models(Subsets.of([rows], len(self.pool)))[0]
+
+    def effects(self, scored: Rows) -> NetworkReader:
+        return NetworkReader(self, scored)
 
     @cached_property
     def row_keys(self) -> Ints:

@@ -22,6 +22,8 @@ class Probe:
     flops: float  # of one row's forward pass
     activations: float  # numbers that one row's forward pass makes
     parameters: int
+    linear_parameters: int  # those in linear layers
+    linear_widths: int  # the inputs and outputs of those layers
     layers: int
     convolves: bool
     mixes_rows: bool  # a row's output depends on its minibatch, as under batch norm
@@ -65,10 +67,13 @@ def probe(model: nn.Module, X: Tensor, shape: Shape) -> Probe:
         obstacle = "a row's output depends on its minibatch, as under batch norm"
     else:
         obstacle = "it draws its own random numbers" if random else _vmap_failure(model, X)
+    linear = [m for m in model.modules() if isinstance(m, nn.Linear)]
     return Probe(
         flops=counter.get_total_flops() / PROBE_ROWS,
         activations=sum(made) / PROBE_ROWS,
         parameters=sum(parameter.numel() for parameter in model.parameters()),
+        linear_parameters=sum(p.numel() for layer in linear for p in layer.parameters()),
+        linear_widths=sum(layer.in_features + layer.out_features for layer in linear),
         layers=len(leaves),
         convolves=any(isinstance(m, nn.modules.conv._ConvNd) for m in model.modules()),
         mixes_rows=normalises or not (alone or random),

@@ -33,6 +33,9 @@ class KnnShapley(DataScorer):
         metric = "balanced vote share" if self.balanced else "vote share"
         return Meaning("knn", metric if problem.data.n_classes else "r2")
 
+    def stands_in(self, problem: Problem) -> bool:
+        return True
+
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         from dataworth.training.threads import side_by_side
         from dataworth.valuation.on_data.knn_ranking import SLAB, Ranker

@@ -1,0 +1,1 @@
+"""What adding or removing each row would do, read for all rows at once from one fit."""

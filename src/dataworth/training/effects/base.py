@@ -1,0 +1,60 @@
+"""What a trainer with effects offers.
+
+A row's effect is the result with it, less the result without it. So it is the change from adding
+a row that the subset lacks, and minus the change from removing one that it has.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar, Literal, Self
+
+import numpy as np
+from torch import Tensor
+
+from dataworth.arrays import Array, Floats
+from dataworth.games import Subsets
+from dataworth.training.effects.expansion import expand
+from dataworth.training.metrics import Metric, Targets
+
+BLUR = 0.125  # of the spread of the outputs, where a model does not know its own uncertainty
+
+
+class Fit(ABC):
+    """One subset's model, and the effects of all n pool rows on its m scored rows."""
+
+    outputs: Tensor  # (K, m)
+
+    @abstractmethod
+    def on_sum(self, slopes: Tensor) -> Tensor:
+        """(n,) effects on the sum of the outputs times the (K, m) `slopes`."""
+
+    @abstractmethod
+    def on_each(self, slopes: Tensor) -> Tensor:
+        """(q, n) effects on each row's own part of that sum, for the first q scored rows."""
+
+    def on_metric(self, metric: Metric, targets: Targets, rng: np.random.Generator) -> Tensor:
+        """(n,), to first order. Over halves a row is as often in as out, which gives the second."""
+        outputs = self.outputs
+        leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
+        spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
+        return self.on_sum(expand(metric, outputs, targets, BLUR * float(spread) + 1e-3).slopes)
+
+
+class Reader(ABC):
+    """Fits subsets of a trainer's pool, for effects on the scored rows that it was made for."""
+
+    # Small subsets make most of a Shapley value. Only a linear model's effects hold on those.
+    weights: ClassVar[Literal["shapley", "banzhaf"]] = "banzhaf"
+    fits_one_class: ClassVar[bool] = False
+
+    def prepared(self) -> Self:
+        """With the work that all subsets share done, before threads start on them."""
+        return self
+
+    @abstractmethod
+    def fits(self, subsets: Subsets) -> Iterator[Fit]:
+        """In the subsets' order."""
+
+    @abstractmethod
+    def cost(self, sizes: Array, metric: Metric) -> Floats:
+        """Modelled core-seconds to read a subset of each size, once it is fitted."""

@@ -1,0 +1,197 @@
+"""A metric near one model's outputs, to second order. One that moves in steps is blurred first."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from dataworth.training.metrics import Metric, Targets
+
+GRID = 96  # score levels at which the pairs of a ranking meet
+OUTLYING = 0.002  # the share of the scores at each end that the grid need not reach
+
+
+@dataclass(frozen=True)
+class Expansion:
+    """The metric changes by `slopes` . d + d' M d / 2, where the (K, m) outputs change by d.
+
+    M is taken to have a block for each output: diag(`bends`) + `left`' `right`. The second part
+    is what leaves a ranking alone when all scores rise together.
+    """
+
+    slopes: Tensor  # (K, m)
+    bends: Tensor  # (K, m)
+    left: Tensor | None = None  # (K, GRID, m)
+    right: Tensor | None = None
+
+    def between(self, directions: Tensor) -> Tensor:
+        """(K, a, a) each output's M, between the (m, a) directions."""
+        forms = torch.stack([(directions.T * bends) @ directions for bends in self.bends])
+        if self.left is None or self.right is None:
+            return forms
+        return forms.baddbmm_((self.left @ directions).mT, self.right @ directions)
+
+
+def expand(metric: Metric, outputs: Tensor, targets: Targets, blur: float) -> Expansion:
+    """`blur` is the standard deviation of the noise that smooths a step, in the outputs' units."""
+    shares = shares_of(targets).to(outputs)
+    if metric.task == "regression":
+        y = targets.y.to(outputs)
+        unit = shares @ (y - shares @ y).square() if metric.needs_variety else 1  # R², or the MSE
+        return Expansion(2 * shares * (y - outputs) / unit, (-2 * shares / unit)[None])
+    if not metric.stepped:
+        return _of_probabilities(metric, outputs, targets, shares)
+    if metric.sorts:
+        return _of_ranking(metric, outputs, targets, shares, blur)
+    return _of_labels(metric, outputs, targets, shares, blur)
+
+
+def shares_of(targets: Targets) -> Tensor:
+    """(m,) weights that add up to 1."""
+    weights = getattr(targets, "weights", None)
+    weights = torch.ones_like(targets.y, dtype=torch.float64) if weights is None else weights
+    return weights / weights.sum()
+
+
+def probabilities(outputs: Tensor) -> Tensor:
+    """(K, m), where K = 1 holds the second of two classes'."""
+    if len(outputs) == 1:
+        return outputs.sigmoid()
+    odds = (outputs - outputs.amax(0)).clamp_(min=-30).exp_()  # denormal numbers are slow
+    return odds.div_(odds.sum(0))
+
+
+def coupling(P: Tensor) -> float:
+    """How many times its diagonal the softmax's curvature is, along a typical row's gradient.
+
+    That is 2 where two classes compete for each row, as one falls by what the other rises.
+    """
+    if len(P) == 1:
+        return 1.0
+    squares = P.square()
+    off_diagonal = (squares.sum(0) - squares).mul_(squares).sum()
+    return 1 + min(float(off_diagonal / ((P - squares).square().sum() + 1e-12)), 1.0)
+
+
+def margins(outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+    """The (m,) log-odds of each row's label, and their (K, m) slopes in the outputs."""
+    if len(outputs) == 1:
+        signs = (2 * y - 1).to(outputs)
+        return signs * outputs[0], signs[None]
+    rivals = outputs.scatter(0, y[None], -1e30)
+    top = rivals.amax(0)
+    odds = rivals.sub_(top).clamp_(min=-30).exp_()
+    total = odds.sum(0)
+    log_odds = outputs.gather(0, y[None])[0] - top - total.log()
+    return log_odds, odds.div_(-total).scatter_(0, y[None], 1.0)
+
+
+def _of_probabilities(
+    metric: Metric, outputs: Tensor, targets: Targets, shares: Tensor
+) -> Expansion:
+    P = probabilities(outputs)
+    errors = P - targets.indicator[-len(P) :]
+    if metric.name == "log_loss":
+        return Expansion(-shares * errors, -shares * P * (1 - P))
+    slopes = -2 * shares * P * (errors - (P * errors).sum(0))
+    return Expansion(
+        slopes, slopes * (1 - 2 * P) - 2 * shares * P**2 * (1 - 2 * P + P.square().sum(0))
+    )
+
+
+def _of_labels(
+    metric: Metric, outputs: Tensor, targets: Targets, shares: Tensor, blur: float
+) -> Expansion:
+    """A class is predicted where its lead over the best other class is above zero."""
+    both = torch.cat([torch.zeros_like(outputs), outputs]) if len(outputs) == 1 else outputs
+    top, places = both.topk(2, 0)
+    first = torch.arange(len(both), device=both.device)[:, None] == places[0]
+    leads, rivals = both - torch.where(first, top[1], top[0]), torch.where(first, *places.flip(0))
+    members = targets.indicator.to(outputs)
+    hit, miss = _worth_of_predictions(metric, first * shares, members, members @ shares)
+    density = _normal(leads / blur) / blur
+    slopes = density * shares * (members * hit[:, None] + (1 - members) * miss[:, None])
+    bends = -slopes * leads / blur**2
+    slopes, bends = slopes.scatter_add(0, rivals, -slopes), bends.scatter_add(0, rivals, bends)
+    return Expansion(slopes[-len(outputs) :], bends[-len(outputs) :])
+
+
+def _worth_of_predictions(
+    metric: Metric, predicted: Tensor, members: Tensor, support: Tensor
+) -> tuple[Tensor, Tensor]:
+    """(classes,) slopes of the metric in each class's right predictions, and in its wrong ones."""
+    present, zero = support > 0, torch.zeros_like(support)
+    if not metric.class_balanced:
+        return zero + 1, zero
+    if not metric.of_one_class:
+        return present / (support * present.sum()).clamp(min=1e-12), zero
+    counted = present / present.sum()
+    if metric.positive is not None:
+        counted = zero.index_fill(0, torch.tensor(metric.positive, device=zero.device), 1)
+    total = (predicted.sum(1) + support).clamp(min=1e-12)
+    miss = -2 * counted * (predicted * members).sum(1) / total**2  # of F1 = 2 hits / total
+    return 2 * counted / total + miss, miss
+
+
+def _of_ranking(
+    metric: Metric, outputs: Tensor, targets: Targets, shares: Tensor, blur: float
+) -> Expansion:
+    """Each class against the rest, by its log-odds."""
+    members = targets.indicator.to(outputs)
+    if len(outputs) == 1:
+        sign = -1 if metric.positive == 0 else 1
+        slopes, *rest = _pairs(metric, sign * outputs[0], members[max(sign, 0)], shares, blur)
+        return Expansion(sign * slopes[None], *(part[None] for part in rest))
+    ranked = (members.sum(1) > 0).nonzero()[:, 0].tolist()
+    ranked = ranked if metric.positive is None else [metric.positive]
+    P = probabilities(outputs.double())
+    log_odds = (P.log() - torch.log1p(-P)).to(outputs)
+    parts = [outputs.new_zeros(len(P), *size, len(shares)) for size in ([], [], [GRID], [GRID])]
+    for k in ranked:
+        for part, of_class in zip(
+            parts, _pairs(metric, log_odds[k], members[k], shares, blur), strict=True
+        ):
+            part[k] = of_class
+    slopes, bends, left, right = parts
+    passed_on = slopes / (1 - P)  # a class's log-odds fall as its rivals rise
+    slopes = (slopes - P * (passed_on.sum(0) - passed_on)).to(outputs) / len(ranked)
+    scale = coupling(P) / len(ranked)
+    return Expansion(slopes, bends * scale, left.mul_(scale), right)
+
+
+def _pairs(
+    metric: Metric, scores: Tensor, members: Tensor, shares: Tensor, blur: float
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """One class's fields of an `Expansion`. It gains where a member passes another row.
+
+    The chance of that is a product of two normal densities, summed over a grid of levels. So no
+    table of pairs is needed.
+    """
+    some = scores[:: 1 + len(scores) // 2000].sort().values
+    skipped = int(OUTLYING * len(some))
+    low, high = float(some[skipped]), float(some[-1 - skipped])
+    width = max(blur / math.sqrt(2), (high - low) / (1.5 * GRID - 8))
+    levels = torch.linspace(low - 3 * width, high + 3 * width, GRID).to(scores)
+    gaps = (levels[:, None] - scores).div_(width)  # (GRID, m)
+    density = _normal(gaps)
+    rising = gaps.mul_(density)  # its slope in the score
+    inside, outside = shares * members, shares * (1 - members)
+    step = float(levels[1] - levels[0]) / width
+    mass_in, mass_out = density @ inside, density @ outside
+    if metric.of_one_class:  # a swap changes the member's precision alone
+        hits, misses = (step * mass.flip(0).cumsum(0).flip(0) for mass in (mass_in, mass_out))
+        worth = hits / (hits + misses + 1 / len(scores)) ** 2 / inside.sum()
+    else:
+        worth = 1 / (inside.sum() * outside.sum()).expand(GRID)
+    worth = worth * step / width
+    slopes = inside * ((worth * mass_out) @ density) - outside * ((worth * mass_in) @ density)
+    worth = worth / width
+    bends = inside * ((worth * mass_out) @ rising) + outside * (
+        (worth * (rising @ inside)) @ density
+    )
+    return slopes, bends, rising.mul_(inside).mul_(-2 * worth[:, None]), density.mul_(outside)
+
+
+def _normal(x: Tensor) -> Tensor:
+    return x.square().clamp_(max=60).mul_(-0.5).exp_().mul_(1 / math.sqrt(2 * math.pi))

@@ -1,0 +1,200 @@
+"""The inverse Hessian of a linear model on one subset.
+
+Each output has its own block, on axes that span the subset. With one output that is exact. Where
+such axes are too many, only the stiffest are kept, and the other directions share one variance.
+A free intercept is a last axis, at right angles to the centred features.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dataworth.data.matrices import products
+from dataworth.errors import FitError
+from dataworth.training.convex.operators import Shared
+from dataworth.training.effects.expansion import coupling
+
+Features: TypeAlias = Any  # (rows, r): a tensor, or a CSR matrix
+MAX_STEPS = 2000
+
+
+def times(X: Features, V: Tensor) -> Tensor:
+    if isinstance(X, Tensor):
+        return X @ V
+    cells, starts, weights = map(torch.from_numpy, (X.indices, X.indptr[:-1], X.data))
+    return torch.embedding_bag(V.contiguous(), cells, starts, False, 0, False, weights)[0]
+
+
+def transposed(X: Features) -> Features:
+    return X.T if isinstance(X, Tensor) else Shared(X).mT.transposed
+
+
+def inner(A: Features, B: Features) -> Tensor:
+    return A @ B.T if isinstance(A, Tensor) else torch.from_numpy(products(A, B))
+
+
+def squared_norms(X: Features) -> Tensor:
+    if isinstance(X, Tensor):
+        return torch.linalg.vector_norm(X, dim=1).square_()
+    return torch.from_numpy(X.power(2).sum(1))
+
+
+def quadratic(forms: Tensor, along: Tensor) -> Tensor:
+    """(K, rows) values of (K, a, a) quadratic forms."""
+    return (forms @ along.T).mul_(along.T).sum(1)
+
+
+class Posterior:
+    """Of the (s, r) rows `X`, whose losses have these (s,) weights beside a penalty of |w|² / 2.
+
+    `P` holds their (K, s) probabilities, or is None for a squared error. `free` marks the outputs
+    that have an intercept with no penalty, or is None if `X` has its feature.
+    """
+
+    def __init__(
+        self, X: Features, weights: Tensor, P: Tensor | None, free: Tensor | None, max_axes: int
+    ) -> None:
+        self.X, self.XT, self.weights, self.P, self.free = X, transposed(X), weights, P, free
+        self.coupling = 1.0 if P is None else coupling(P)
+        curvatures = weights[None] if P is None else self.coupling * weights * P * (1 - P) + 1e-12
+        mean = curvatures.mean(0)
+        self.centre = None if free is None else times(self.XT, (mean / mean.sum())[:, None])
+        self.exact = min(X.shape) <= max_axes and len(curvatures) == 1
+        self.axes = self._axes(mean.sqrt(), max_axes)  # (r, a), or None for the features' own
+        self.others = 0 if self.axes is None else len(self.axes) - self.axes.shape[1]
+        along, remainders = self.coordinates(X)
+        self.other_variance = 1 / (1 + curvatures @ remainders / max(self.others, 1))  # (K,)
+        self.blocks = self._inverses(along, curvatures)  # (K, a, a)
+
+    def _inverses(self, along: Tensor, curvatures: Tensor) -> Tensor:
+        hessians = torch.stack([(along.T * own) @ along for own in curvatures]).double()
+        penalties = hessians.new_ones(hessians.shape[:2])
+        if self.free is not None:
+            penalties[:, -1] = 1e-9 + 1e9 * (1 - self.free)
+        diagonals = hessians.diagonal(dim1=1, dim2=2)
+        diagonals.mul_(1 + 8 * torch.finfo(along.dtype).eps).add_(penalties)
+        return torch.linalg.inv(hessians).to(along)
+
+    def coordinates(self, X: Features) -> tuple[Tensor, Tensor]:
+        """Rows along the axes, and the (rows,) squared lengths that the axes miss."""
+        along, centre = X, self.centre
+        if self.axes is not None:
+            along = times(X, self.axes)
+        if centre is not None:
+            along = along - (centre.T if self.axes is None else centre.T @ self.axes)
+        remainders = along.new_zeros(len(along))
+        if self.others:
+            remainders = squared_norms(X) - squared_norms(along)
+            if centre is not None:
+                remainders += centre.square().sum() - 2 * times(X, centre)[:, 0]
+        if self.free is not None:
+            along = torch.nn.functional.pad(along, (0, 1), value=1.0)
+        return along, remainders.clamp_(min=0)
+
+    def variance(self, along: Tensor, remainders: Tensor) -> Tensor:
+        """(K, rows) of the outputs of rows with these `coordinates`."""
+        return torch.addr(quadratic(self.blocks, along), self.other_variance, remainders)
+
+    def covariances(self, Z: Features) -> Callable[[Features, Tensor], Tensor]:
+        """Gives (rows, K, rows of Z) for other rows and their place along the axes."""
+        spread = (self.coordinates(Z)[0] @ self._beyond_others).flatten(0, 1).T
+        centre = self.centre
+
+        def with_rows(X: Features, along: Tensor) -> Tensor:
+            table = (along @ spread).unflatten(1, (len(self.blocks), -1))
+            if not self.others:
+                return table
+            centred = inner(X, Z)
+            if centre is not None:
+                centred -= times(X, centre) - centre.square().sum()
+                centred -= times(Z, centre).T
+            return table.addcmul_(centred[:, None], self.other_variance[:, None])
+
+        return with_rows
+
+    def gradient(self, XT: Features, slopes: Tensor) -> Tensor:
+        """(r or r + 1, K) of the sum of the outputs times (K, rows) slopes. `XT` is (r, rows)."""
+        gradient = times(XT, slopes.T)
+        if self.centre is None:
+            return gradient
+        totals = slopes.sum(1)[None]
+        return torch.cat([gradient - self.centre * totals, totals * self.free])
+
+    def outputs(self, X: Features, step: Tensor) -> Tensor:
+        """(K, rows) changes from a step in the coefficients, which has a `gradient`'s shape."""
+        if self.centre is None:
+            return times(X, step).T
+        return (times(X, step[:-1]) + (step[-1:] - self.centre.T @ step[:-1])).T
+
+    def solve(self, gradient: Tensor, tolerance: float) -> Tensor:
+        """H^-1 gradient, by conjugate gradients where the variances are not exact."""
+        direction = self._times_variance(gradient)
+        if self.exact:
+            return direction
+        step, residual = torch.zeros_like(gradient), gradient.clone()
+        first = norm = (residual * direction).sum()
+        for _ in range(MAX_STEPS):
+            if norm <= tolerance**2 * first:
+                return step
+            pushed = self._times_hessian(direction)
+            length = norm / (direction * pushed).sum()
+            step, residual = step + length * direction, residual - length * pushed
+            scaled, before = self._times_variance(residual), norm
+            norm = (residual * scaled).sum()
+            direction = scaled + norm / before * direction
+        raise FitError("The Hessian could not be inverted: standardise the features.")
+
+    @cached_property
+    def _beyond_others(self) -> Tensor:
+        """`blocks`, less the variance that all directions have."""
+        if self.axes is None or not self.others:
+            return self.blocks
+        blocks = self.blocks.clone()
+        blocks.diagonal(dim1=1, dim2=2)[:, : self.axes.shape[1]] -= self.other_variance[:, None]
+        return blocks
+
+    def _times_variance(self, gradient: Tensor) -> Tensor:
+        if self.axes is None:
+            return (self.blocks @ gradient.T[..., None])[..., 0].T
+        r, a = self.axes.shape
+        along = torch.cat([self.axes.T @ gradient[:r], gradient[r:]])
+        along = (self._beyond_others @ along.T[..., None])[..., 0].T
+        step = self.axes @ along[:a] + bool(self.others) * gradient[:r] * self.other_variance
+        return torch.cat([step, along[a:]])
+
+    def _times_hessian(self, step: Tensor) -> Tensor:
+        moved, P = self.outputs(self.X, step), self.P
+        if P is not None:
+            moved = P * (moved - (P * moved).sum(0))
+        product, r = self.gradient(self.XT, self.weights * moved), self.X.shape[1]
+        product[:r] += step[:r]
+        product[r:] += 1e-4 * step[r:]  # all intercepts can rise together at no cost
+        return product
+
+    def _axes(self, roots: Tensor, limit: int) -> Tensor | None:
+        """Of A: the centred rows, each times the root of its curvature."""
+        (s, r), X, centre = self.X.shape, self.X, self.centre
+        if isinstance(X, Tensor) and r <= min(limit, 3 * s + 32):
+            return None
+
+        def columns_times(V: Tensor) -> Tensor:
+            V = roots[:, None] * V
+            return times(self.XT, V) - (0 if centre is None else centre * V.sum(0))
+
+        if s <= limit:
+            return _orthonormal(columns_times(torch.eye(s).to(roots)))
+        mixes = np.random.default_rng(0).standard_normal((s, limit), np.float32)
+        span = _orthonormal(columns_times(torch.from_numpy(mixes).to(roots)))
+        along = times(X, span) - (0 if centre is None else centre.T @ span)
+        return _orthonormal(columns_times(roots[:, None] * along))  # one power step
+
+
+def _orthonormal(V: Tensor) -> Tensor:
+    """The left singular vectors of a tall matrix, without those that are only rounding."""
+    spread, turn = torch.linalg.eigh((V.T @ V).double())
+    kept = spread > 30 * torch.finfo(V.dtype).eps * spread[-1].clamp(min=1e-20)
+    return V @ (turn[:, kept] / spread[kept].sqrt()).to(V) if kept.any() else V[:, :1] * 0

@@ -1,0 +1,104 @@
+"""How well values describe the user's model, by retraining it on subsets that they never saw."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from dataworth.arrays import Floats, Ints
+from dataworth.games import Game, Subsets
+from dataworth.problem import Problem
+from dataworth.valuation.effect_draws import Draws
+
+MIN_HALVES, MAX_HALVES, NOISE_HALVES = 24, 400, 12
+MIN_BASES, MAX_BASES = 64, 1024  # subsets to which each probed row is added
+PROBED_ROWS, MAX_BASE_ROWS = 48, 4000
+MAX_BATCH_ROWS = 2**24
+NEAR_ZERO = 0.2  # a fidelity below which values do not describe the model
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """A Spearman correlation over `samples` halves or rows, and the most that noise allows."""
+
+    spearman: float
+    ceiling: float
+    samples: int
+    against: Literal["halves", "marginals"]
+
+
+def least_work(problem: Problem) -> float:
+    """Modelled core-seconds of the smallest check."""
+    return 1.25 * MIN_HALVES * problem.game.cost_of(len(problem.data.pool) / 2)
+
+
+def by_halves(problem: Problem, values: Floats, work: float, rng: np.random.Generator) -> Fidelity:
+    """Random halves' real utilities against the sums of their rows' values.
+
+    Some are fitted again from another seed and without one row, which shows training's noise.
+    """
+    game, n = problem.game, len(values)
+    count = int(np.clip(MIN_HALVES * work / least_work(problem), MIN_HALVES, MAX_HALVES))
+    sums, utilities, repeated = [], [], list[Ints]()
+    for batch in np.array_split(np.arange(count), 1 + count * n // MAX_BATCH_ROWS):
+        # One size for all, or else the size alone would make the two agree.
+        halves = [np.sort(rng.permutation(n)[: (n + 1) // 2]) for _ in batch]
+        sums += [np.nansum(values[rows]) for rows in halves]
+        utilities += game(Subsets.from_lists(halves, n)).tolist()
+        repeated += halves[: min(count // 4, NOISE_HALVES) - len(repeated)]
+    nudged = [np.delete(rows, rng.integers(len(rows), size=int(n > 400))) for rows in repeated]
+    gaps = problem.reseeded().game(Subsets.from_lists(nudged, n)) - utilities[: len(nudged)]
+    ceiling = _ceiling(gaps.var(ddof=1) / 2, float(np.var(utilities, ddof=1)))
+    return Fidelity(spearman(np.array(sums), np.array(utilities)), ceiling, count, "halves")
+
+
+def by_marginals(
+    problem: Problem, values: Floats, work: float, rng: np.random.Generator
+) -> Fidelity | None:
+    """A few rows' values against their real mean gains over subsets of all sizes.
+
+    Halves are no test of Shapley values, most of which comes from small subsets. None if `work`
+    is too little.
+    """
+    game, members = problem.game.folds()[0]
+    order, count = np.argsort(values[members]), min(PROBED_ROWS, game.n // 5)
+    if count < PROBED_ROWS // 4:
+        return None
+    probed = order[((np.arange(count) + rng.random(count)) * game.n / count).astype(int)]
+    others = np.setdiff1d(np.arange(game.n), probed := np.unique(probed))
+    labels = game.players.labels
+    draws = Draws("shapley", 0 * others if labels is None else labels[others])
+    sizes = np.arange(min(len(others), MAX_BASE_ROWS) + 1)
+    each = (len(probed) + 1) * float(draws.law[sizes] @ game.cost(sizes + 1))
+    if (bases := int(min(work / each, MAX_BASES))) < MIN_BASES:
+        return None
+    first, second = (_mean_gains(game, probed, others, draws, bases // 2, rng) for _ in range(2))
+    real = (first + second) / 2
+    ceiling = _ceiling((first - second).var() / 4, real.var())
+    return Fidelity(spearman(values[members[probed]], real), ceiling, len(probed), "marginals")
+
+
+def _mean_gains(
+    game: Game, probed: Ints, others: Ints, draws: Draws, count: int, rng: np.random.Generator
+) -> Floats:
+    bases = [others[rows] for rows in next(draws.batches(count, rng)) if len(rows) <= MAX_BASE_ROWS]
+    each = Subsets.from_lists([probed[:0], *probed[:, None]], game.n)
+    utilities = game(Subsets.concatenate([each.joined(base) for base in bases]))
+    utilities = utilities.reshape(len(bases), -1)
+    return draws.weights[list(map(len, bases))] @ (utilities[:, 1:] - utilities[:, :1]) / count
+
+
+def _ceiling(noise: float, variance: float) -> float:
+    return float(np.sqrt(max(1 - noise / variance, 0))) if variance > 0 else 0.0
+
+
+def spearman(first: Floats, second: Floats) -> float:
+    """0 where either is constant."""
+    a, b = (ranks - ranks.mean() for ranks in map(_ranks, (first, second)))
+    return float(a @ b / np.sqrt((a @ a) * (b @ b))) if a.any() and b.any() else 0.0
+
+
+def _ranks(numbers: Floats) -> Floats:
+    """Ties share one. SciPy's statistics would take longer to import than most checks take."""
+    ordered = np.sort(numbers)
+    return (ordered.searchsorted(numbers) + ordered.searchsorted(numbers, "right")) / 2

@@ -1,0 +1,190 @@
+"""Semivalues from effects: one fit shows what adding or removing each of the n rows would do.
+
+The mean of that over subsets is a Shapley, Banzhaf or leave-one-out value, from hundreds of fits
+where retraining needs millions. A fit only approximates each refit, so the values are checked.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from dataworth.arrays import Floats, Ints
+from dataworth.budget import Budget, Cost, Ledger
+from dataworth.games import Subsets
+from dataworth.problem import Problem
+from dataworth.valuation.base import DataScorer, Meaning, Subject
+from dataworth.valuation.effect_draws import Draws, Weights
+from dataworth.valuation.estimate import MANY, Estimate, Estimates
+from dataworth.valuation.fidelity import Fidelity, by_halves, by_marginals
+
+REPLICATES = 12  # independent streams of subsets, whose spread gives the standard errors
+# With no cap given, a run may cost as much as this many subsets, but from and to this much work.
+USUAL_SUBSETS = {"shapley": 1500, "banzhaf": 150, "loo": 1}
+MIN_WORK, MAX_WORK = 40.0, 600.0
+# It goes on past its target toward the fine error, which is below the approximation's own, while
+# that has cost under this much for each row, and in all.
+FINE_ERROR, LITTLE_ROW_WORK, LITTLE_WORK = 0.03, 0.004, 10.0
+MIN_CLASS_SHARE = 0.02  # of the rows, from which a class must reach the target by itself
+WORDS = {
+    "shapley": "over subsets of all sizes (Shapley weights)",
+    "banzhaf": "over random halves of the rows (Banzhaf weights)",
+    "loo": "on the model of all rows (leave-one-out)",
+}
+
+
+class _Budget(Budget):
+    usual_precision = 0.2  # at which two seeds agree at a Spearman correlation of 0.96
+
+
+@dataclass(frozen=True)
+class Effects(DataScorer):
+    """`auto` weights are Shapley's for a linear model, and otherwise Banzhaf's.
+
+    With `linear`, a linear model stands in for the learner.
+    """
+
+    weights: Weights | Literal["auto"]
+    linear: bool
+    name = "effects"
+    max_players = 2_000_000
+    approximate = True
+    budget_kind = _Budget
+
+    def requirement(self, problem: Problem) -> str | None:
+        if self.linear or problem.trainer.effects(problem.data.pool[:1]):
+            return None
+        return "a linear model, boosted trees, a forest or a network"
+
+    def meaning(self, problem: Problem) -> Meaning:
+        return super().meaning(problem.with_learner("auto") if self.linear else problem)
+
+    def cost(self, subject: Subject, budget: Budget) -> Cost | None:
+        assert subject.problem is not None
+        sampler = self._sampler(subject.problem)
+        cap = sampler.cap(budget)
+        fits = min(cap.fits, cap.work / sampler.cost)
+        return Cost(fits, fits * sampler.cost) if np.isfinite(fits) else None
+
+    def fidelity(
+        self, problem: Problem, values: Floats, work: float, rng: np.random.Generator
+    ) -> Fidelity:
+        if not self.linear and self._sampler(problem).kind == "shapley":
+            return by_marginals(problem, values, work, rng) or by_halves(problem, values, work, rng)
+        return by_halves(problem, values, work, rng)
+
+    def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
+        sampler, budget = self._sampler(problem), ledger.budget
+        ledger.require(len(sampler.draws) * (1 if sampler.kind == "loo" else 2), self.name)
+        ledger.commit(*sampler.cap(budget))
+        note = f"A value is the row's estimated effect {WORDS[sampler.kind]}.{sampler.metric_note}"
+        patient = budget.precision is None and not budget.capped
+        little = min(LITTLE_ROW_WORK * len(sampler.labels), LITTLE_WORK)
+        for estimate in sampler.estimates(ledger, rng):
+            if estimate and patient and estimate.settled and ledger.left(sampler.sweep_cost) >= 1:
+                cheap = ledger.work < little and estimate.error > FINE_ERROR
+                rough = _error_within_classes(estimate, sampler.labels) > budget.target
+                estimate = replace(estimate, settled=not (cheap or rough))
+            yield estimate and replace(estimate, note=note)
+
+    def _sampler(self, problem: Problem) -> "_Sampler":
+        if self.linear:  # halves are what the stand-in is checked on
+            problem = problem.with_learner("auto")
+        usual = "banzhaf" if self.linear else None
+        return _Sampler(problem, usual if self.weights == "auto" else self.weights)
+
+
+class _Sampler:
+    """A sweep is one piece of subsets from each fold. Sweeps go to the replicates in turn."""
+
+    def __init__(self, problem: Problem, kind: Weights | None) -> None:
+        from dataworth.training.effects.nearest_metric import nearest_built_in
+
+        metric, self.unit = nearest_built_in(problem.metric, problem.data)
+        self.metric_note = f" It is that on {metric.name}, scaled to {problem.metric.name}."
+        self.metric_note *= metric is not problem.metric
+        self.problem = problem if metric is problem.metric else problem.with_metric(metric)
+        data, folds = problem.data, problem.validation_folds
+        reader = folds[0].trainer.effects(folds[0].scored)
+        assert reader is not None
+        self.kind: Weights = kind or reader.weights
+        self.labels = data.pool.y if data.n_classes else np.zeros(len(data.pool), np.int64)
+        self.draws = [Draws(self.kind, self.labels[fold.members]) for fold in folds]
+        law, trainer = self.draws[0].law, folds[0].trainer
+        sizes = law.cumsum().searchsorted((np.arange(64) + 0.5) / 64).clip(1, len(law) - 1)
+        each = trainer.cost(sizes, 0) + reader.cost(sizes, metric)
+        self.cost, self.size = float(each.mean()) * problem.config.repeats, float(sizes.mean())
+        self.piece = {"shapley": 32, "banzhaf": 8, "loo": 1}[self.kind]
+
+    @property
+    def sweep_cost(self) -> float:
+        return self.cost * self.piece * len(self.draws)
+
+    def cap(self, budget: Budget) -> Cost:
+        if self.kind == "loo":
+            return Cost(len(self.draws), np.inf)
+        if budget.capped:
+            return Cost(budget.fits or np.inf, np.inf)
+        return Cost(np.inf, np.clip(USUAL_SUBSETS[self.kind] * self.cost, MIN_WORK, MAX_WORK))
+
+    def estimates(self, ledger: Ledger, rng: np.random.Generator) -> Estimates:
+        folds, n = len(self.draws), len(self.labels)
+        if self.kind != "loo":  # a tight budget still gets a few sweeps, for standard errors
+            fits = min(ledger.left(self.cost), ledger.seconds_allowed / self.cost)
+            self.piece = 2 * int(np.clip(fits / folds / 8, 1, self.piece // 2))
+        games = self.problem.effect_games([draws.weights for draws in self.draws])
+        streams = [[d.batches(self.piece, r) for r in rng.spawn(REPLICATES)] for d in self.draws]
+        sums, counts = np.zeros((REPLICATES, n)), np.zeros(REPLICATES, np.int64)
+        gain, estimate = self._gain(), None
+        while sweeps := self._next_sweeps(ledger):
+            turns = (counts.sum() + np.arange(sweeps)) % REPLICATES
+            pieces = list(np.arange(sweeps * self.piece).reshape(sweeps, -1))
+            for game, own, fold in zip(games, streams, self.problem.validation_folds, strict=True):
+                batch = Subsets.concatenate([next(own[turn]) for turn in turns])
+                for turn, effects in zip(turns, game.stream(batch, pieces), strict=True):
+                    sums[turn, fold.members] += effects * (self.unit / folds)
+                    ledger.charge(self.piece, self.piece * self.cost)
+                if game is not games[-1]:
+                    yield estimate
+            counts += np.bincount(turns, minlength=REPLICATES)
+            if self.kind == "loo":
+                yield Estimate.without_error(sums[0])
+            else:
+                yield (estimate := _mean(sums[counts > 0], counts[counts > 0], gain))
+
+    def _next_sweeps(self, ledger: Ledger) -> int:
+        subsets = self.piece * len(self.draws)
+        wanted = max(ledger.sampling_batch(self.cost, self.size) // subsets, 2)
+        return max(int(min(wanted, ledger.left(self.cost) / subsets)), not ledger.fits)
+
+    def _gain(self) -> float | None:
+        """What Shapley values add up to."""
+        if self.kind != "shapley":
+            return None
+        return self.unit * float(np.diff(self.problem.game.ends())[0])
+
+
+def _mean(sums: Floats, counts: Ints, gain: float | None) -> Estimate:
+    """From each replicate's (n,) sum over its sweeps."""
+    (replicates, n), sweeps = sums.shape, counts.sum()
+    if gain is not None:
+        sums = sums + (gain * counts - sums.sum(1))[:, None] / n
+    values = sums.sum(0) / sweeps
+    if replicates < 2:
+        return Estimate(values, np.full(n, np.nan), settled=False)
+    squares = np.square(sums - counts[:, None] * values).sum(0)
+    stderr = np.sqrt(squares * replicates / (replicates - 1)) / sweeps
+    return Estimate(values, stderr, settled=replicates >= REPLICATES // 2)
+
+
+def _error_within_classes(estimate: Estimate, labels: Ints) -> float:
+    """Classes can differ by much more than their rows do, which flatters the error of all."""
+    return max(Estimate(estimate.values[rows], estimate.stderr[rows]).error for rows in _groups(labels))
+
+
+def _groups(labels: Ints) -> Iterator[Ints]:
+    sizes = np.bincount(labels)
+    large = np.flatnonzero(sizes >= max(MANY, MIN_CLASS_SHARE * len(labels)))
+    yield from (np.flatnonzero(labels == label) for label in large)
+    yield np.arange(len(labels))
