@@ -268,7 +268,7 @@ def test_a_column_given_as_groups_is_no_feature_and_a_slip_is_named(own_files):
 def test_a_pipeline_that_picks_columns_is_not_given_encoded_ones(own_files):
     model = make_pipeline(make_column_transformer(("passthrough", [0, 1])), LogisticRegression())
     with pytest.raises(dataworth.InputError, match="picks columns"):
-        dataworth.value(pd.read_csv("churn.csv"), "Churn", learner=model)
+        dataworth.value(pd.read_csv("churn.csv"), "Churn", learner=model, raw=False)
 
 
 def test_an_opendocument_sheet_reads_as_its_csv_does(own_files):

@@ -15,6 +15,7 @@ kinds: null  # overrides, such as {zip:category}: number, category, date or text
 task: null  # classification or regression; inferred if null
 positive: null  # the class that metrics such as f1 count as positive
 embed: null  # a pretrained model for text columns, such as sentence-transformers/all-MiniLM-L6-v2
+raw: true  # an estimator gets the columns themselves if it takes them; false always encodes them
 # The rest are found out if null.
 header: null  # false if the first row holds data
 sheet: null  # a workbook's sheet, by name

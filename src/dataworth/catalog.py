@@ -26,6 +26,8 @@ _LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 # A name, or a mapping of `name` or `_target_` with options.
 Spec = str | Mapping[str, Any]
 Part = TypeVar("Part")
+OPEN = "_open_"
+NO_OPTIONS = ("name", "_target_", OPEN)
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,10 @@ def name_of(spec: object) -> str | None:
 
 
 def choose(group: str, spec: Spec, /, **overrides: Any) -> Choice:
-    """The choice that `spec` names in `group`, with `overrides` laid over its defaults."""
+    """The choice that `spec` names in `group`, with `overrides` laid over its defaults.
+
+    An option that its YAML lacks is refused, unless that says `_open_`: then the target checks it.
+    """
     given = {**({"name": spec} if isinstance(spec, str) else spec), **overrides}
     name = given.pop("name", None)
     base = defaults(group, name) if name in names(group) or not given.get("_target_") else {}
@@ -82,9 +87,11 @@ def choose(group: str, spec: Spec, /, **overrides: Any) -> Choice:
         name = name if name and not base else path.rpartition(".")[2]
         options = {k: _built(f"{group}.{k}", v) for k, v in given.items() if base.get(k, ...) != v}
     else:
-        options = {key: value for key, value in base.items() if key not in ("name", "_target_")}
+        options = {key: value for key, value in base.items() if key not in NO_OPTIONS}
+        given.pop(OPEN, None)
         for key in given.keys() - options.keys():
-            raise unknown(f"option of {group}={name}:", key, options)
+            if not base.get(OPEN):
+                raise unknown(f"option of {group}={name}:", key, options)
         options |= given
     choice = Choice(group, name, path, options, foreign)
     changed = {key: value for key, value in options.items() if not _same(value, base.get(key, ...))}

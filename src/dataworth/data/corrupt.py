@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.dataset import Dataset
 from dataworth.settings import Fraction, Share
 
 
@@ -33,7 +33,7 @@ def corrupt(
         data,
         cells=copied.cells,
         pictures=copied.pictures,
-        pool=Rows(data.pool.X, y)[original],
+        pool=replace(data.pool, y=y)[original],
         flipped=flipped[original] if flip else None,
         copy_of=np.where(original == np.arange(n), -1, original) if duplicate else None,
     )

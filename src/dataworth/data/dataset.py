@@ -1,12 +1,12 @@
 """A data set, checked once and held in the form that every learner takes."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from dataworth.arrays import Array, Bools, Ints, Matrix
+from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
 from dataworth.data.matrices import stacked
 from dataworth.data.positive import positive_class
 from dataworth.data.readers.tables import limits
@@ -34,15 +34,29 @@ class Rows:
 
     X: Matrix
     y: Array
+    weights: Floats | None = None  # (n,) sample weights
+    frame: "pd.DataFrame | None" = None  # the table's own columns, if the learner takes those
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, which: Array | slice) -> "Rows":
-        return Rows(self.X[which], self.y[which])
+        weights = None if self.weights is None else self.weights[which]
+        frame = None if self.frame is None else self.frame.iloc[which].reset_index(drop=True)
+        return Rows(self.X[which], self.y[which], weights, frame)
 
     def joined(self, other: "Rows") -> "Rows":
-        return Rows(stacked([self.X, other.X]), np.concatenate([self.y, other.y]))
+        """Weighted if these rows are. Others that have no weights then count as average ones."""
+        weights, frame = self.weights, None
+        if weights is not None:
+            average = np.full(len(other), weights.mean())
+            weights = np.append(weights, average if other.weights is None else other.weights)
+        if self.frame is not None and other.frame is not None:
+            import pandas as pd
+
+            frame = pd.concat([self.frame, other.frame] if len(other) else [self.frame])
+            frame = frame.reset_index(drop=True)
+        return Rows(stacked([self.X, other.X]), np.concatenate([self.y, other.y]), weights, frame)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +88,9 @@ class Dataset:
     positive: int | None = None  # the number of the class that the user called positive
     encoder: "Encoder | None" = None  # gives new rows such features; None if they are as given
     held_out: "Mapping[str, Table] | None" = None  # a table's "validation" and "test" cells
+    raw: bool = False  # whether a learner may get the table's own columns in place of features
+    # By position in `cells`, the names of a Python caller's columns, if no keyword rereads them.
+    given_columns: Mapping[int, Hashable] | None = None
 
     @property
     def task(self) -> Task:

@@ -21,6 +21,7 @@ TABLE_KEYWORDS = (
     "day_first",
     "missing",
     "merge_spellings",
+    "raw",
 )
 DATA_KEYWORDS = ("valid", "test", "groups", "task", "positive", *TABLE_KEYWORDS)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dataworth.arrays import Array, Matrix
-from dataworth.data.dataset import Dataset, Pair, Rows, Task, assemble
+from dataworth.data.dataset import Dataset, Pair, Task, assemble
 from dataworth.data.matrices import is_sparse, is_thin
 from dataworth.data.readers.tables.limits import check_size
 from dataworth.errors import InputError
@@ -87,7 +87,7 @@ def dense(data: Dataset) -> Dataset:
         encoder = encoder if isinstance(encoder, SparseEncoder) else SparseEncoder(pool.shape[1])
         columns = common if encoder.columns is None else encoder.columns[common]
         encoder = replace(encoder, columns=columns, axes=axes)
-    new: dict[str, Any] = {k: Rows(X, roles[k].y) for k, X in zip(roles, arrays, strict=True)}
+    new: dict[str, Any] = {k: replace(roles[k], X=X) for k, X in zip(roles, arrays, strict=True)}
     return replace(data, notes=notes, encoder=encoder, **new)
 
 

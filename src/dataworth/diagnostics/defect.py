@@ -163,6 +163,11 @@ def _posed(problem: Problem, scored: str, scaling: Scaling) -> Problem:
         raise InputError("defect.scored=test needs test rows: give some, or use valid.")
     if scaling == "none":
         return problem if rows is data.valid else replace(problem, data=replace(data, valid=rows))
+    if data.pool.frame is not None:
+        raise InputError(
+            f"defect.scaling={scaling} scales features, but the learner gets the table's own "
+            "columns: use defect.scaling=none, or data.raw=false."
+        )
     data = dense(replace(data, valid=rows))
     X, rows = data.pool.X, data.valid
     shift: Array | float = X.mean(dtype=np.float64) if scaling == "standard" else 0.0
@@ -170,7 +175,7 @@ def _posed(problem: Problem, scored: str, scaling: Scaling) -> Problem:
 
     def scaled(given: Rows) -> Rows:
         unit = np.where(spread > 0, spread, 1).astype(X.dtype)
-        return Rows((given.X - np.asarray(shift, X.dtype)) / unit, given.y)
+        return Rows((given.X - np.asarray(shift, X.dtype)) / unit, given.y, given.weights)
 
     valid = None if rows is None else scaled(rows)
     return replace(problem, data=replace(data, pool=scaled(data.pool), valid=valid, test=None))

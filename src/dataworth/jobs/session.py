@@ -92,7 +92,9 @@ class FolderSession(Session):
             self.record.write(self.folder)
 
     def problem(self, data: Dataset, config: TrainingConfig) -> Problem:
-        if self.record.started_in == 1 and data.n_classes:  # its defaults were these
+        if self.record.started_in == 1:  # its defaults were these
+            data = replace(data, raw=False)
+        if self.record.started_in == 1 and data.n_classes:
             config = replace(config, metric=config.metric or metric_of("accuracy"))
             data = replace(data, positive=1 if data.n_classes == 2 else None)
         problem = super().problem(data, config)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
-from dataworth.data.dataset import Rows, Task
+from dataworth.data.dataset import Dataset, Rows, Task
 
 if TYPE_CHECKING:
     import torch
@@ -48,10 +48,9 @@ class Learner(ABC):
         """The metric that a search climbs in place of one that moves in steps."""
         return "log_loss"
 
-    @property
-    def reads_columns(self) -> bool:
-        """Whether it expects the user's own table, and not its encoded features."""
-        return False
+    def for_table(self, data: Dataset) -> tuple[Learner, Dataset]:
+        """Both as the job will use them. A learner that takes a table's columns adds `frame`s."""
+        return self, data
 
     def takes_sparse(self, rows: Rows) -> bool:
         """Whether it can be fitted to these sparse rows as they are."""

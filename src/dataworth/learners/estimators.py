@@ -2,13 +2,15 @@
 
 import warnings
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
-from dataworth.data.dataset import Rows, Task
+from dataworth.data.dataset import Dataset, Rows, Task
+from dataworth.data.matrices import flat
+from dataworth.errors import InputError, first_line
 from dataworth.learners import estimator_costs
 from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.training.estimator_fits import Workload
@@ -16,7 +18,11 @@ from dataworth.training.estimator_fits import Workload
 if TYPE_CHECKING:
     from dataworth.training.contract import SubsetTrainer
 
-TRIAL_ROWS = 100
+TRIAL_ROWS, TRIAL_ROWS_OF_CLASS = 100, 5  # an inner cross-validation needs the second
+UNSEEN_CATEGORIES = {
+    "OneHotEncoder": {"handle_unknown": "ignore"},
+    "OrdinalEncoder": {"handle_unknown": "use_encoded_value", "unknown_value": -1},
+}
 
 
 class Estimator(Learner):
@@ -39,6 +45,9 @@ class Estimator(Learner):
     def offers(self, method: str) -> bool:
         return method in ("predict", "predict_proba")
 
+    def inputs(self, rows: Rows) -> Matrix:
+        return flat(rows.X)
+
     @abstractmethod
     def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         """What a model of (X, y) says of `scored`. Integer targets are the classes 0 to K - 1.
@@ -60,6 +69,7 @@ class Scikit(Estimator):
     """The user's own unfitted estimator or pipeline."""
 
     source: Any
+    one_column: bool = field(default=False, repr=False)  # it takes a Series, as vectorizers do
 
     @property
     def task(self) -> Task | None:
@@ -72,18 +82,17 @@ class Scikit(Estimator):
         return "regression" if is_regressor(self.source) else None
 
     def takes_sparse(self, rows: Rows) -> bool:
-        """A trial on a few of the rows. Tags do not tell: they ignore options and later steps."""
-        some = np.arange(0, len(rows), 1 + len(rows) // TRIAL_ROWS)
-        if rows.y.dtype.kind != "f":
-            some = np.union1d(some, np.unique(rows.y, return_index=True)[1])
-        X, y = rows.X[some], rows.y[some]
-        y = y if y.dtype.kind == "f" else np.unique(y, return_inverse=True)[1]
+        """Tags do not tell: they ignore options and later steps."""
+        return self.failure_on(trial_rows(rows)) is None
+
+    def failure_on(self, rows: Rows) -> str | None:
+        """What goes wrong in a trial on these rows, if anything does."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                self.fit_predict(X, y, X[:2], "predict", 0)
-        except Exception:
-            return False
-        return True
+                self.with_threads(1).fitted(rows, 0).predict(self.inputs(rows))
+        except Exception as error:  # the user's code
+            return first_line(error)
+        return None
 
     def offers(self, method: str) -> bool:
         return hasattr(self.source, method)
@@ -91,10 +100,44 @@ class Scikit(Estimator):
     @property
     def reads_columns(self) -> bool:
         """Whether a step picks columns or reads text, and so expects the user's own table."""
-        steps = self.source.get_params().values() if hasattr(self.source, "get_params") else ()
-        return any(type(s).__name__.endswith(("ColumnTransformer", "Vectorizer")) for s in steps)
+        names = (type(part).__name__ for part in _parts(self.source))
+        return any(name.endswith(("ColumnTransformer", "Vectorizer")) for name in names)
+
+    def for_table(self, data: Dataset) -> tuple[Learner, Dataset]:
+        if data.raw and data.pool.frame is None:
+            from dataworth.learners.table_inputs import with_columns
+
+            return with_columns(self, data)
+        if data.cells is not None and data.pool.frame is None and self.reads_columns:
+            raise InputError("The learner picks columns or reads text: leave out data.raw=false.")
+        return self, data
+
+    def tolerant(self) -> "Scikit":
+        """With category encoders that do not raise on what a small subset never showed them."""
+        from sklearn.base import clone
+
+        if not _strict_encoders(self.source):
+            return self
+        source = clone(self.source, safe=False)
+        for encoder in _strict_encoders(source):
+            encoder.set_params(**UNSEEN_CATEGORIES[type(encoder).__name__])
+        return replace(self, source=source)
+
+    def inputs(self, rows: Rows) -> Matrix:
+        """What the model is given for these rows: their columns, or else their flat features."""
+        if rows.frame is None:
+            return flat(rows.X)
+        return rows.frame.iloc[:, 0] if self.one_column else rows.frame
+
+    def fitted(self, rows: Rows, seed: int) -> Any:
+        """The user's model, fitted as for a utility. The rows' classes are renumbered from 0."""
+        y = rows.y if rows.y.dtype.kind == "f" else np.unique(rows.y, return_inverse=True)[1]
+        return self._fit(_unshared(self.inputs(rows)), y, seed % 2**32)
 
     def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
+        return getattr(self._fit(X, y, seed), method)(_unshared(scored))
+
+    def _fit(self, X: Matrix, y: Array, seed: int) -> Any:
         """Each `random_state` that the user left open is `seed`."""
         from sklearn.base import clone
 
@@ -102,8 +145,13 @@ class Scikit(Estimator):
         if hasattr(model, "get_params"):
             states = [k for k, v in model.get_params().items() if "random_state" in k and v is None]
             model.set_params(**dict.fromkeys(states, seed))
+        if type(last := estimator_costs.final_step(model)).__module__.startswith("lightgbm."):
+            if not last.get_params().keys() & {"verbose", "verbosity"}:
+                last.set_params(verbosity=-1)  # it would print a hundred lines a fit
+            if len(y) == 1:  # which it refuses. The row twice gives the same constant
+                X, y = getattr(X, "iloc", X)[[0, 0]], y[[0, 0]]
         model.fit(X, y)
-        return getattr(model, method)(scored)
+        return model
 
     def cost(self, work: Workload) -> Floats:
         return estimator_costs.of_estimator(self.source, work)
@@ -117,15 +165,37 @@ class Scikit(Estimator):
         source = clone(self.source, safe=False)
         for model, option in _thread_options(source, count):
             model.set_params(**{option: count})
-        return Scikit(source)
+        return replace(self, source=source)
+
+
+def trial_rows(rows: Rows) -> Rows:
+    """A few of them, with each class."""
+    some = np.arange(0, len(rows), 1 + len(rows) // TRIAL_ROWS)
+    if rows.y.dtype.kind != "f":
+        for label in np.unique(rows.y):
+            some = np.union1d(some, np.flatnonzero(rows.y == label)[:TRIAL_ROWS_OF_CLASS])
+    return rows[some]
+
+
+def _unshared(X: Matrix) -> Matrix:
+    """Users' steps often change a DataFrame in place."""
+    return X.copy() if hasattr(X, "iloc") else X
+
+
+def _parts(source: Any) -> list[Any]:
+    """The estimator, and all its steps and options."""
+    return [source, *source.get_params().values()] if hasattr(source, "get_params") else []
+
+
+def _strict_encoders(source: Any) -> list[Any]:
+    encoders = (part for part in _parts(source) if type(part).__name__ in UNSEEN_CATEGORIES)
+    return [part for part in encoders if getattr(part, "handle_unknown", None) == "error"]
 
 
 def _thread_options(source: Any, count: int) -> list[tuple[Any, str]]:
     """Each model in `source` that would use over `count` threads, and its option for that."""
-    if not hasattr(source, "get_params"):
-        return []
     greedy = []
-    for model in [source, *source.get_params().values()]:
+    for model in _parts(source):
         if (
             hasattr(model, "get_params")
             and hasattr(model, "set_params")

@@ -25,9 +25,19 @@ def of_rows(*parts: Rows | None) -> str:
     return digest.hexdigest()
 
 
-def _arrays(rows: Rows) -> tuple[Array, ...]:
+def _arrays(rows: Rows) -> Iterator[Array]:
     X = rows.X
-    return (X.indptr, X.indices, X.data, rows.y) if is_sparse(X) else (X, rows.y)
+    yield from (X.indptr, X.indices, X.data, rows.y) if is_sparse(X) else (X, rows.y)
+    if rows.weights is not None:
+        yield rows.weights
+    if rows.frame is not None:
+        from pandas.util import hash_pandas_object
+
+        for name, cells in rows.frame.items():
+            categories = cells.cat.categories.tolist() if cells.dtype == "category" else None
+            yield np.frombuffer(repr((name, str(cells.dtype), categories)).encode(), np.uint8)
+            hashable = cells.map(repr) if cells.dtype == object else cells  # lists are not
+            yield hash_pandas_object(hashable, index=False).to_numpy()
 
 
 def of_data(data: Dataset) -> dict[str, str]:

@@ -53,6 +53,8 @@ class Problem:
         learner, name = config.learner.for_task(data.task)
         config = replace(config, learner=learner, learner_name=name or config.learner_name)
         _require_suitable(data, config)
+        learner, data = learner.for_table(data)
+        config = replace(config, learner=learner)
         if is_sparse(data.pool.X) and (
             too_wide(data) or config.trainer == "lightning" or not learner.takes_sparse(data.pool)
         ):
@@ -210,11 +212,6 @@ def _require_suitable(data: Dataset, config: TrainingConfig) -> None:
         raise InputError(
             f"learner={config.learner_name} cannot do {data.task}, which {data.name} is: "
             "leave the learner out to get one that can."
-        )
-    if data.cells is not None and config.learner.reads_columns:
-        raise InputError(
-            "The learner picks columns or reads text, but a table reaches it encoded and "
-            "scaled: leave those steps out, or give arrays, which reach it as they are."
         )
     if not varies(data.pool.X):
         raise InputError("Every row has the same features: give columns that vary.")

@@ -37,9 +37,13 @@ class SubsetTrainer(ABC):
         self.width = classes if classes > 2 else 1  # K, the outputs for each row
         self.share = free_memory_share(device)  # of its usual size that a chunk may have
 
+    def inputs(self, rows: Rows) -> Matrix:
+        """What its models are given for these rows."""
+        return rows.X
+
     @abstractmethod
     def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
-        """Prepare the rows `X` once, for every model that will be scored on them.
+        """Prepare the `inputs` X once, for every model that will be scored on them.
 
         A metric `needs` labels, scores or probabilities. Logits serve for all three.
         """

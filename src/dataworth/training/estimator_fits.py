@@ -34,6 +34,8 @@ class ArrayLearner(Protocol):
 
     def offers(self, method: str) -> bool: ...
 
+    def inputs(self, rows: Rows) -> Matrix: ...
+
     def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array: ...
 
     def cost(self, work: Workload) -> Floats: ...
@@ -57,7 +59,8 @@ class EstimatorFits:
     def _outputs(self, rows: Rows) -> Floats:
         # Some libraries insist on labels 0..K-1, which a subset that lacks a class would break.
         present, y = np.unique(rows.y, return_inverse=True) if self.classes else (None, rows.y)
-        answer = self.estimator.fit_predict(rows.X, y, self.scored, self.method, self.seed % 2**32)
+        X = self.estimator.inputs(rows)
+        answer = self.estimator.fit_predict(X, y, self.scored, self.method, self.seed % 2**32)
         table = self._as_table(answer, 1 if present is None else len(present))
         if present is None:
             return table.T

@@ -19,6 +19,7 @@ from dataworth.training.estimator_fits import ArrayLearner, EstimatorFits, Workl
 
 CHUNK = 0.15  # modelled seconds in one task: enough to repay sending it
 WORTH_PROCESSES = 2.0  # modelled seconds of fits that repay starting the workers
+FRAME_FIT, FRAME_COLUMN = 0.002, 0.0006  # modelled seconds in which libraries convert DataFrames
 VARIETY_ROWS, VARIETY_COLUMNS = 512, 256  # of the sample that shows how varied features are
 
 
@@ -34,8 +35,11 @@ class EstimatorTrainer(SubsetTrainer):
     def __init__(self, estimator: ArrayLearner, pool: Rows, classes: int, seed: int) -> None:
         super().__init__(pool, classes, torch.device("cpu"))
         self.estimator, self.seed = estimator, seed
-        self.flat = Rows(flat(pool.X), pool.y)
+        self.flat = replace(pool, X=flat(pool.X))
+        self.features = max(-(-pool.X.size // len(pool)), 1)  # of a sparse row, those it stores
         self.variety, self.work_done = _variety(self.flat.X), 0.0
+        if pool.frame is not None:  # no worker needs the features
+            self.flat = replace(pool, X=np.empty((len(pool), 0)))
 
     def reseeded(self, seed: int) -> "EstimatorTrainer":
         other = copy(self)
@@ -43,11 +47,14 @@ class EstimatorTrainer(SubsetTrainer):
         return other
 
     def modelled_cost(self, sizes: Array, scored: int) -> Floats:
-        X = self.flat.X  # a sparse matrix's size counts only the entries that it stores
-        features = max(-(-X.size // X.shape[0]), 1)
-        return self.estimator.cost(
-            Workload(sizes, scored, features, self.variety, is_sparse(X), self.classes)
-        )
+        sparse = is_sparse(self.flat.X)
+        work = Workload(sizes, scored, self.features, self.variety, sparse, self.classes)
+        if self.flat.frame is None:
+            return self.estimator.cost(work)
+        return self.estimator.cost(work) + FRAME_FIT + FRAME_COLUMN * self.flat.frame.shape[1]
+
+    def inputs(self, rows: Rows) -> Matrix:
+        return self.estimator.inputs(rows)
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         tasks = np.cumsum(self.cost(sizes, 1000)) // CHUNK
@@ -65,7 +72,9 @@ class EstimatorTrainer(SubsetTrainer):
                 f"The learner has no {methods[0]}, which this metric needs: "
                 "use another metric or learner."
             )
-        scored = flat(X)
+        if hasattr(X, "iloc") != (self.flat.frame is not None):
+            raise ValueError("Training and scored rows must both have their columns, or neither.")
+        scored = flat(X) if self.flat.frame is None else X
         return _Predictor(
             EstimatorFits(self.estimator, self.seed, self.flat, self.classes, scored, method)
         )

@@ -58,9 +58,8 @@ class Retraining(Piecewise):
     @cached_property
     def predictors(self) -> list[Predictor]:
         with repeatable(self.scored, self.n):
-            return [
-                trainer.predictor(self.scored.X, self.metric.needs) for trainer in self.trainers
-            ]
+            X = self.trainer.inputs(self.scored)
+            return [trainer.predictor(X, self.metric.needs) for trainer in self.trainers]
 
     def __getstate__(self) -> dict[str, Any]:
         return {key: value for key, value in vars(self).items() if key != "predictors"}
@@ -125,7 +124,7 @@ class Retraining(Piecewise):
         except Exception as error:
             raise FitError(
                 f"The learner failed on a subset with {first_line(error).rstrip('.')}. It gets "
-                "few rows at times, and a table's columns encoded and scaled."
+                "few rows at times, so it must take any two."
             ) from error
 
     def _with_lacking(self, outputs: Tensor, counts: Ints) -> Tensor:
@@ -184,7 +183,8 @@ def out_of_fold_predictions(trainer: SubsetTrainer, fold: Ints) -> Floats:
         if present.sum() == 1:
             predictions[inside] = present
             continue
-        predict, rest = trainer.predictor(pool.X[inside]), Subsets.from_masks(~inside[None])
+        predict = trainer.predictor(trainer.inputs(pool[inside]))
+        rest = Subsets.from_masks(~inside[None])
         (outputs,) = trainer.run(predict, _as_array, rest, [np.arange(1)])
         logits = np.vstack([0 * outputs, outputs]) if classes == 2 else outputs  # (K, m)
         if classes:

@@ -38,7 +38,8 @@ class OutOfBag(DataScorer):
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         trainer, n = problem.trainer, len(problem.data.pool)
-        predict = trainer.predictor(trainer.pool.X, "probabilities" if self.soft else "labels")
+        needs = "probabilities" if self.soft else "labels"
+        predict = trainer.predictor(trainer.inputs(trainer.pool), needs)
         cost = float(trainer.cost(np.array([n]), n)[0])
         ledger.require(MIN_BAGS, self.name)
         if ledger.left(cost) < MIN_BAGS:

@@ -56,6 +56,7 @@ def build_dataset(tables: Mapping[str, Table], options: Options) -> Dataset:
         test_ids=row_ids(columns["test"])[known["test"][0]] if "test" in known else None,
         notes=notes,
         encoder=encoder,
+        raw=options.raw,
         held_out={
             r: replace(tables[r], cells=tables[r].cells.iloc[i]) for r, (i, _) in known.items()
         },

@@ -67,10 +67,11 @@ class Number:
         bounds = pool.tame_range(values := form.read(pool))
         return cls(form, bounds, Scaler.fit(with_gaps(pool, values, bounds, []), pool.counts))
 
+    def read(self, column: Column, notes: list[str]) -> Floats:
+        return with_gaps(column, self.format.read(column), self.bounds, notes)
+
     def transform(self, column: Column, notes: list[str]) -> Array:
-        return self.scaler.transform(
-            with_gaps(column, self.format.read(column), self.bounds, notes)
-        )
+        return self.scaler.transform(self.read(column, notes))
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,12 @@ class Date:
         timed = len(np.unique(np.round(known % 1, 5))) > 1
         return cls(day_first, periods + [1.0] * timed, Scaler.fit(values, pool.counts))
 
+    def read(self, column: Column, notes: list[str]) -> Floats:
+        """Days since 1970."""
+        return _days(column, self.day_first, notes)
+
     def transform(self, column: Column, notes: list[str]) -> Array:
-        values = _days(column, self.day_first, notes)
+        values = self.read(column, notes)
         turns = 2 * np.pi * values[:, None] / np.array(self.periods)
         circles = map(np.nan_to_num, (np.sin(turns), np.cos(turns)))
         return np.hstack([self.scaler.transform(values), *circles])

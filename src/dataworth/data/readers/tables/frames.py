@@ -11,22 +11,28 @@ from dataworth.data.dataset import Dataset, Pair
 from dataworth.data.readers.tables.build import build_dataset
 from dataworth.data.readers.tables.layout import Table, key
 from dataworth.data.readers.tables.options import Name, Options
+from dataworth.data.readers.tables.table_encoder import Columns, candidates
 from dataworth.errors import InputError
 from dataworth.settings import check_all
 
 SUFFIXES = {"pool": "", "validation": "_valid", "test": "_test"}
+REREADING = {"kinds", "embed", "decimal", "day_first", "missing", "merge_spellings"}
 
 
 def from_frames(pairs: Mapping[str, Pair], **about: Any) -> Dataset:
     """Each y is the labels, or the name of the column that holds them."""
     check_all("", about, Options)
+    reread = about.keys() & REREADING
     X, y = pairs["pool"]
     pool = _frame(X)
     if pool.shape[1] == 1 and about.get("kinds") is None and not isinstance(X, pd.DataFrame):
         about["kinds"] = {0: "text"} if isinstance(next(iter(X), None), str) else None
     target = y if isinstance(y, str | int) else _free_name(getattr(y, "name", None), pool, y)
     tables = {r: as_table(*pair, pool.columns, target, SUFFIXES[r]) for r, pair in pairs.items()}
-    return replace(build_dataset(tables, Options(target, **about)), name="table")
+    options, names = Options(target, **about), tables["pool"].cells.columns
+    data = replace(build_dataset(tables, options), name="table")
+    places = candidates(Columns(tables["pool"], list(map(str, names)), options))
+    return data if reread else replace(data, given_columns={i: names[i] for i in places})
 
 
 def as_table(X: Any, y: Any, names: Sequence[object], target: Name, end: str) -> Table:

@@ -31,6 +31,7 @@ class Options:
     day_first: bool | None = None
     missing: Sequence[str | float | None] | None = None
     merge_spellings: bool | None = None
+    raw: bool = True
     # Not settings: what the pool's file shows as a whole, for columns that prove nothing.
     file_decimal: Decimal | None = "point"
     file_day_first: bool | None = None

@@ -107,7 +107,7 @@ class TableEncoder:
         options, features, remarks = pool.options, [], list[str]()
         uses: dict[Use, list[str]] = defaultdict(list)
         blocks = _Blocks(len(rows))
-        for place, kind in _candidates(pool).items():
+        for place, kind in candidates(pool).items():
             column = pool.column(place, rows)
             uses[use := kind or kind_of(column, unique)].append(column.name)
             if encoder := encoders.Embedding if use == "text" and options.embed else USES[use][1]:
@@ -180,7 +180,7 @@ def _places(names: Iterable[object]) -> dict[str, list[int]]:
     return dict(places)
 
 
-def _candidates(pool: Columns) -> dict[int, Kind | None]:
+def candidates(pool: Columns) -> dict[int, Kind | None]:
     """The columns that play no other part, each with its kind if the user gave one."""
     options, drop = pool.options, pool.options.drop
     dropped = [drop] if isinstance(drop, str | int) else drop or []

@@ -1,0 +1,97 @@
+"""Whether the user's estimator gets a table's own columns or its encoded features.
+
+Tags do not tell, as they ignore options and later steps. So it is tried on a few rows.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dataworth.arrays import Ints
+from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.readers.tables import raw
+from dataworth.errors import InputError
+from dataworth.learners.estimator_costs import booster_of
+from dataworth.learners.estimators import Scikit, trial_rows
+
+MAX_BINNED_CATEGORIES = 255  # in a column, for HistGradientBoosting
+AS_GIVEN = "The learner gets your own columns as they are, identifiers too, and not their features."
+PARSED = "The learner gets these columns unscaled, with their names, categories and gaps."
+FOR_BOOSTER = (
+    "The learner gets numbers and categories unscaled, with their gaps, and other columns encoded."
+)
+UNSEEN = "Its encoders pass over a category that a subset lacks, where they would have raised."
+
+
+def with_columns(learner: Scikit, data: Dataset) -> tuple[Scikit, Dataset]:
+    """With the first form of the table that the learner takes, and a note that says which."""
+    failure = None
+    for framed, note in _forms(learner, data):
+        assert framed.pool.frame is not None
+        rows = _representative(framed)
+        if note == PARSED and not learner.reads_columns:
+            rows = _with_worded_codes(rows)
+        # A text vectorizer takes a lone column as a Series.
+        for one_column in (False, True)[: 1 + (framed.pool.frame.shape[1] == 1)]:
+            tried = replace(learner.tolerant(), one_column=one_column)
+            if (error := tried.failure_on(rows)) is None:
+                notes = [note] if tried.source is learner.source else [note, UNSEEN]
+                return tried, replace(framed, notes=[*data.notes, *notes])
+            failure = failure or error.rstrip(".")
+    if learner.reads_columns:
+        raise InputError(
+            f"The learner picks columns or reads text, but failed on the table's ({failure}): "
+            "check its steps. The label and any id, group, weight or dropped column are left out."
+        )
+    note = f"The learner gets encoded and scaled features, as it failed on the columns ({failure})."
+    return learner, replace(data, notes=[*data.notes, note])
+
+
+def _forms(learner: Scikit, data: Dataset) -> Iterator[tuple[Dataset, str]]:
+    if data.given_columns is None:
+        yield raw.parsed(data), PARSED
+    else:
+        yield raw.as_given(data), AS_GIVEN
+    if booster_of(learner.source):
+        for max_categories in (math.inf, MAX_BINNED_CATEGORIES):
+            yield raw.parsed(data, max_categories), FOR_BOOSTER
+
+
+def _representative(data: Dataset) -> Rows:
+    """A few rows of each class, and those of any role that a model is most likely to refuse."""
+    rows = trial_rows(data.pool)
+    for part in (data.pool, data.valid, data.test):
+        if part is not None and part.frame is not None:
+            odd = part[np.unique(np.concatenate([_odd(cells) for _, cells in part.frame.items()]))]
+            # Labels come from the pool, as held-out rows may have a class that it lacks.
+            rows = rows.joined(replace(odd, y=np.resize(rows.y, len(odd)), weights=None))
+    return rows
+
+
+def _odd(cells: pd.Series) -> Ints:
+    """The first gap and filled cell, the first that is no numeral, and many categories."""
+    gaps = cells.isna().to_numpy()
+    places = [gaps.argmax(), gaps.argmin()]
+    if cells.dtype.kind == "O":
+        first = np.flatnonzero(~cells.astype(str).duplicated().to_numpy() & ~gaps)
+        places += first[_words(cells.iloc[first])][:1].tolist()
+        if isinstance(cells.dtype, pd.CategoricalDtype) and len(first) > MAX_BINNED_CATEGORIES:
+            places += first[: MAX_BINNED_CATEGORIES + 1].tolist()
+    return np.array(places, np.int64)
+
+
+def _words(cells: pd.Series | pd.Index) -> np.ndarray:
+    return np.asarray(pd.isna(pd.to_numeric(cells.astype(str), errors="coerce")))
+
+
+def _with_worded_codes(rows: Rows) -> Rows:
+    """A model that would take codes such as postcodes for numbers must fail its trial."""
+    assert rows.frame is not None
+    frame = rows.frame.copy()
+    for name, cells in rows.frame.select_dtypes("category").items():
+        if not _words(cells.cat.categories).any():
+            frame[name] = cells.cat.rename_categories(lambda code: f"code {code}")
+    return replace(rows, frame=frame)
