@@ -53,4 +53,5 @@ $(LOWEST_VENV)/installed: pyproject.toml
 .venv-peers/installed: benchmarks/peers/requirements.txt
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install -r $<
+	.venv-peers/bin/pip install --no-deps opendataval==1.3.0
 	touch $@

@@ -23,7 +23,7 @@ import dataworth
 from benchmarks.timing import header, row, threads
 from dataworth import catalog, costs
 from dataworth.budget import MAX_BATCH_ROWS
-from dataworth.data.download import data_folder
+from dataworth.data.named.download import data_folder
 from dataworth.games import Subsets
 
 MAX_FIT_SECONDS = 0.25  # modelled, past which a learner gets fewer trees or epochs

@@ -65,7 +65,8 @@ def exact_core(name, n=12):
     theirs, (truth,) = pydvl(arrays, "least_core", None, 100, [0])
     ours(arrays, "least_core", [0])
     seconds, (values,) = ours(arrays, "least_core", [0])
-    row(f"{name}, all subsets of {n}", "", "", f"{error(values, truth):.1g}", *times(theirs, seconds))
+    gap = f"{error(values, truth):.1g}"
+    row(f"{name}, all subsets of {n}", "", "", gap, *times(theirs, seconds))
 
 
 def sampled_core(name, n=100, subsets=5000):

@@ -6,12 +6,6 @@ import numpy as np
 from conftest import ROOT
 from scipy.sparse.csgraph import connected_components
 
-# `Dataset.refitted` still reaches up to the table reader, which builds on data sets.
-KNOWN = {
-    ("dataworth.data.dataset", f"dataworth.data.readers.tables.{m}")
-    for m in ("layout", "table_encoder")
-}
-
 
 def run_time_imports(node):
     if isinstance(node, ast.Import):
@@ -31,7 +25,7 @@ def circles(sources):
     for place, name in enumerate(names):
         for path in run_time_imports(ast.parse(sources[name])):
             if (module := path if path in sources else path.rpartition(".")[0]) in sources:
-                imports[place, names.index(module)] = (name, module) not in KNOWN
+                imports[place, names.index(module)] = True
     count, group = connected_components(imports, connection="strong")
     groups = (np.array(names)[group == each].tolist() for each in range(count))
     return [members for members in groups if len(members) > 1]

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 import dataworth
 from dataworth import InputError
 from dataworth.data.given import dataset_from_inputs
+from dataworth.data.holdout import refitted
 from dataworth.data.load import load
 from dataworth.data.readers import embed
 from dataworth.data.splits import folds
@@ -102,7 +103,7 @@ def test_groups_by_name_or_by_column(frame):
 
 def test_arrays_have_no_encoder_to_refit(blobs):
     data = dataset_from_inputs(*blobs()[:2], None)
-    assert data.refitted(np.arange(9)) is data
+    assert refitted(data, np.arange(9)) is data
 
 
 def test_texts_alone():

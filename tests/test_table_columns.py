@@ -19,6 +19,7 @@ from sample_tables import (
 from sklearn.linear_model import LogisticRegression
 
 from dataworth import InputError
+from dataworth.data.holdout import refitted
 from dataworth.data.readers.tables.dates import days
 from dataworth.data.readers.tables.kinds import kind_of
 from dataworth.data.readers.tables.numbers import NumberFormat
@@ -262,9 +263,9 @@ def test_a_refitted_encoder_has_seen_only_its_rows(spoilt):
     valid, rows = customers(seed=1), np.arange(0, 30, 2)
     valid.loc[3, "Résilié"] = None
     data = read(CLEAN, valid=valid, **spoilt).take(np.arange(N)[::-1])
-    refitted = data.refitted(rows)
+    again = refitted(data, rows)
     kinds = {"comment": "text", "amount": "number"}
     alone = read(data.cells.iloc[rows], valid=valid, test=data.cells, kinds=kinds, drop="customer")
-    np.testing.assert_allclose(refitted.pool.X, alone.test.X, atol=1e-5)
-    np.testing.assert_allclose(refitted.valid.X, alone.valid.X, atol=1e-5)
-    assert refitted.pool.y.tolist() == data.pool.y.tolist()
+    np.testing.assert_allclose(again.pool.X, alone.test.X, atol=1e-5)
+    np.testing.assert_allclose(again.valid.X, alone.valid.X, atol=1e-5)
+    assert again.pool.y.tolist() == data.pool.y.tolist()

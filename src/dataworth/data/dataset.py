@@ -126,31 +126,6 @@ class Dataset:
             kept["copy_of"] = moved[self.copy_of[rows]]
         return replace(self, pool=self.pool[rows], unlabelled=None, **kept)
 
-    def refitted(self, rows: Ints) -> "Dataset":
-        """With all features made by an encoder whose statistics come from these pool rows alone.
-
-        Call it while `valid` and `test` are still the rows that were read.
-        """
-        if self.held_out is None or self.cells is None:
-            return self
-        from dataworth.data.readers.tables.layout import Table
-        from dataworth.data.readers.tables.table_encoder import TableEncoder
-
-        assert isinstance(self.encoder, TableEncoder)
-        cells = self.cells.set_axis(self.encoder.names, axis=1)
-        pool = Table(self.name, cells, typed=self.encoder.typed)
-        encoder = self.encoder.refit(replace(pool, cells=cells.iloc[rows]))
-        tables, parts = {"pool": pool, **self.held_out}, dict[str, Any]()
-        for role, field_name in (("pool", "pool"), ("validation", "valid"), ("test", "test")):
-            if (old := getattr(self, field_name)) is None:
-                continue
-            if role not in tables or len(tables[role].cells) != len(old):
-                raise ValueError(f"The {role} rows were replaced, so their cells are not known.")
-            parts[field_name] = Rows(
-                encoder.transform(tables[role], np.arange(len(old)), []), old.y
-            )
-        return replace(self, encoder=encoder, **parts)
-
     def with_positive(self, label: object) -> "Dataset":
         return (
             self if label is None else replace(self, positive=positive_class(label, self.classes))

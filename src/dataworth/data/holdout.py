@@ -40,9 +40,33 @@ def hold_out(data: Dataset, keep: int, test: bool) -> Split:
     kept = np.setdiff1d(everyone, np.concatenate([everyone[:0], *held.values()]))
     if not held:
         return Split(data, kept)
-    data = data.refitted(kept)  # a table's encoder must not have seen the rows that are held out
+    data = refitted(data, kept)  # a table's encoder must not have seen the rows that are held out
     roles: dict[str, Any] = {role: data.pool[rows] for role, rows in held.items()}
     return Split(replace(data.take(kept), **roles), kept, held)
+
+
+def refitted(data: Dataset, rows: Ints) -> Dataset:
+    """With all features made by an encoder whose statistics come from these pool rows alone.
+
+    Call it while `valid` and `test` are still the rows that were read.
+    """
+    if data.held_out is None or data.cells is None:
+        return data
+    from dataworth.data.readers.tables.layout import Table
+    from dataworth.data.readers.tables.table_encoder import TableEncoder
+
+    assert isinstance(data.encoder, TableEncoder)
+    cells = data.cells.set_axis(data.encoder.names, axis=1)
+    pool = Table(data.name, cells, typed=data.encoder.typed)
+    encoder = data.encoder.refit(replace(pool, cells=cells.iloc[rows]))
+    tables, parts = {"pool": pool, **data.held_out}, dict[str, Any]()
+    for role, field_name in (("pool", "pool"), ("validation", "valid"), ("test", "test")):
+        if (old := getattr(data, field_name)) is None:
+            continue
+        if role not in tables or len(tables[role].cells) != len(old):
+            raise ValueError(f"The {role} rows were replaced, so their cells are not known.")
+        parts[field_name] = Rows(encoder.transform(tables[role], np.arange(len(old)), []), old.y)
+    return replace(data, encoder=encoder, **parts)
 
 
 def crowds_out(data: Dataset, k: int, test: bool) -> bool:

@@ -166,7 +166,8 @@ class _ClassGame:
             return False
         fits = math.prod(2**count - 1 for count in np.bincount(self.y).tolist() if count) + spare
         ledger, cost = self.ledger, self.costs[self.n // 2]
-        limit = ledger.seconds_allowed / 2 if ledger.budget.capped else MAX_EXACT_WORK / ledger.folds
+        uncapped = MAX_EXACT_WORK / ledger.folds
+        limit = ledger.seconds_allowed / 2 if ledger.budget.capped else uncapped
         cheap = fits * cost <= limit or fits <= MIN_GROUPS * GROUP_FITS
         return fits <= ledger.cap.fits and cheap
 
@@ -174,7 +175,8 @@ class _ClassGame:
         size, total = len(self.y), np.zeros(self.n)
         batch = self.game.batch(self.costs[self.n // 2], size)
         for start in range(0, 2**size, batch):
-            masks = np.arange(start, min(start + batch, 2**size))[:, None] >> np.arange(size) & 1 > 0
+            codes = np.arange(start, min(start + batch, 2**size))
+            masks = (codes[:, None] >> np.arange(size)) & 1 > 0
             masks = masks[np.all([masks[:, self.y == c].any(1) for c in np.unique(self.y)], 0)]
             subsets = Subsets.from_masks(masks[:, self.inside])
             total += self.terms.total(subsets, self.game(masks) / binom(self.n, subsets.sizes))
@@ -201,7 +203,8 @@ class _ClassGame:
                 squares += weight**2 * groups * terms.var(0, ddof=1)
             else:
                 utilities = self.game(whole)
-            wholes, drawn, mass = np.append(wholes, utilities), drawn + groups, mass + weight * groups
+            wholes = np.append(wholes, utilities)
+            drawn, mass = drawn + groups, mass + weight * groups
             raised = BORROWED / (BORROWED + drawn) * np.maximum(squares.mean() - squares, 0)
             stderr, settled = np.sqrt(squares + raised) / mass, drawn >= SETTLED_GROUPS
             error = wholes.std(ddof=1) / len(wholes) ** 0.5

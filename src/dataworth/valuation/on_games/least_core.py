@@ -19,7 +19,7 @@ from dataworth.games import Game, Subsets
 from dataworth.settings import Count
 from dataworth.valuation.base import GameScorer
 from dataworth.valuation.estimate import Estimate, Estimates
-from dataworth.valuation.semivalue.engine import _exact_work
+from dataworth.valuation.semivalue.engine import exact_work
 from dataworth.valuation.semivalue.sampling import all_subsets, draw_sizes, draw_subsets
 
 FIRST_SAMPLE, SETTLED_SAMPLE = 4, 16  # subsets for each player, in each replicate
@@ -43,7 +43,7 @@ class LeastCore(GameScorer):
 
     def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
         n, ledger = game.n, game.ledger
-        if (work := _exact_work(game)) is not None:
+        if (work := exact_work(game)) is not None:
             ledger.commit(2**n, work)
         else:
             ledger.require(min(n + 2 + max(n, self.replicates), 2**n), self.name)

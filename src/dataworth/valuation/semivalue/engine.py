@@ -62,7 +62,7 @@ def usual_sizes(game: Game) -> tuple[Ints, Floats]:
 def semivalue(game: Metered, rng: np.random.Generator, weights: Floats, method: str) -> Estimates:
     """Exact if all subsets are within the budget, else unbiased with standard errors."""
     terms = Terms(weights)
-    if (work := _exact_work(game)) is not None:
+    if (work := exact_work(game)) is not None:
         game.ledger.commit(2**game.n, work)
         values = np.zeros(game.n)
         for size in range(game.n + 1):
@@ -73,7 +73,7 @@ def semivalue(game: Metered, rng: np.random.Generator, weights: Floats, method: 
         yield from _sampled(game, rng, terms)
 
 
-def _exact_work(game: Metered) -> float | None:
+def exact_work(game: Metered) -> float | None:
     """The modelled work of fitting every subset, if the budget allows it."""
     ledger, sizes = game.ledger, np.arange(game.n + 1)
     if game.n > 40 or 2**game.n > ledger.cap.fits:
