@@ -40,7 +40,8 @@ def hold_out(data: Dataset, keep: int, test: bool) -> Split:
     kept = np.setdiff1d(everyone, np.concatenate([everyone[:0], *held.values()]))
     if not held:
         return Split(data, kept)
-    data = refitted(data, kept)  # a table's encoder must not have seen the rows that are held out
+    # A table's encoder must not have seen the rows that are held out.
+    data = _with_features_of(refitted(data, kept), data)
     roles: dict[str, Any] = {role: data.pool[rows] for role, rows in held.items()}
     return Split(replace(data.take(kept), **roles), kept, held)
 
@@ -67,6 +68,16 @@ def refitted(data: Dataset, rows: Ints) -> Dataset:
             raise ValueError(f"The {role} rows were replaced, so their cells are not known.")
         parts[field_name] = Rows(encoder.transform(tables[role], np.arange(len(old)), []), old.y)
     return replace(data, encoder=encoder, **parts)
+
+
+def _with_features_of(new: Dataset, old: Dataset) -> Dataset:
+    """`new`, whose rows keep the weights and the columns that they had in `old`."""
+    roles: dict[str, Any] = {
+        role: replace(rows, X=getattr(new, role).X)
+        for role in ("pool", "valid", "test")
+        if (rows := getattr(old, role)) is not None
+    }
+    return replace(new, **roles)
 
 
 def crowds_out(data: Dataset, k: int, test: bool) -> bool:

@@ -28,16 +28,20 @@ UNSEEN = "Its encoders pass over a category that a subset lacks, where they woul
 
 def with_columns(learner: Scikit, data: Dataset) -> tuple[Scikit, Dataset]:
     """With the first form of the table that the learner takes, and a note that says which."""
-    failure = None
-    for framed, note in _forms(learner, data):
+    failure = None if raw.has_cells(data) else "some rows were replaced, and have no cells"
+    for framed, note in () if failure else _forms(learner, data):
         assert framed.pool.frame is not None
+        lone = framed.pool.frame.shape[1] == 1
         rows = _representative(framed)
         if note == PARSED and not learner.reads_columns:
             rows = _with_worded_codes(rows)
         # A text vectorizer takes a lone column as a Series.
-        for one_column in (False, True)[: 1 + (framed.pool.frame.shape[1] == 1)]:
+        for one_column in (False, True)[: 1 + lone]:
             tried = replace(learner.tolerant(), one_column=one_column)
-            if (error := tried.failure_on(rows)) is None:
+            error = tried.failure_on(rows)
+            if error and learner.reads_columns and one_column == lone:
+                error = tried.failure_on(framed.pool)  # before a refusal: it may need more rows
+            if error is None:
                 notes = [note] if tried.source is learner.source else [note, UNSEEN]
                 return tried, replace(framed, notes=[*data.notes, *notes])
             failure = failure or error.rstrip(".")

@@ -20,7 +20,7 @@ FIELDS = {"pool": "pool", "validation": "valid", "test": "test"}  # of a data se
 
 def as_given(data: Dataset) -> Dataset:
     """With a Python caller's own columns, under their own names and types."""
-    assert (names := data.given_columns) is not None
+    names = data.given_columns or {}
     frames = {
         role: pd.concat([columns.cells(place) for place in names], axis=1, keys=range(len(names)))
         for role, columns in _columns(data).items()
@@ -51,18 +51,20 @@ def parsed(data: Dataset, max_categories: float | None = None) -> Dataset:
     return _with_frames(data, frames, names if max_categories is None else _plain_names(names))
 
 
+def has_cells(data: Dataset) -> bool:
+    """False if the caller has put other rows in the place of those that were read."""
+    cells = {"pool": data.cells} | {role: t.cells for role, t in (data.held_out or {}).items()}
+    parts = ((getattr(data, field), cells.get(role)) for role, field in FIELDS.items())
+    return all(rows is None or (own is not None and len(own) == len(rows)) for rows, own in parts)
+
+
 def _columns(data: Dataset) -> dict[str, Columns]:
     encoder = data.encoder
     assert isinstance(encoder, TableEncoder) and data.cells is not None
     pool = Table(data.name, data.cells.set_axis(encoder.names, axis=1), typed=encoder.typed)
     tables = {"pool": pool, **(data.held_out or {})}
-    columns = {}
-    for role, field in FIELDS.items():
-        if (rows := getattr(data, field)) is not None:
-            if role not in tables or len(tables[role].cells) != len(rows):
-                raise ValueError(f"The {role} rows were replaced, so their cells are not known.")
-            columns[role] = encoder.columns(tables[role])
-    return columns
+    roles = [role for role, field in FIELDS.items() if getattr(data, field) is not None]
+    return {role: encoder.columns(tables[role]) for role in roles}
 
 
 def _stays_encoded(encoder: encoders.ColumnEncoder, max_categories: float | None) -> bool:
