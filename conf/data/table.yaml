@@ -10,6 +10,7 @@ valid_path: null  # rows that define the utility; if null, folds of the file tak
 test_path: null  # rows that only check the answer
 id: null  # the column that names each row; if null, its position from 0
 group: null  # the column that names each row's source, to value sources and not rows
+weight: null  # the column of sample weights, for the learner and the metric
 drop: []  # columns not to learn from
 kinds: null  # overrides, such as {zip:category}: number, category, date or text
 task: null  # classification or regression; inferred if null

@@ -64,7 +64,7 @@ def value(
         (20,)
     """
     call, budget = (
-        Call.of(X, y, keywords),
+        Call.of(X, y, keywords, method),
         {"fits": fits, "seconds": seconds, "precision": precision},
     )
     settings = call.settings("value", method=method, curves=curves, budget=budget)
@@ -164,14 +164,16 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
 
     Args:
         X: an array, a tensor, a sparse matrix, a DataFrame, texts or a torch Dataset. Tables and
-            texts are encoded and scaled.
+            texts are encoded and scaled, unless your estimator takes them as they are.
         y: the labels, or the name of their column.
         valid: (X, y) to score on. Without it, each fold of the rows takes that role in turn.
         test: (X, y) that only checks an answer.
         groups: each row's source, or the column that names it.
+        weights: sample weights for the learner and the metric, or the column that holds them.
+            `valid` and `test` take theirs from that column, or as (X, y, weights).
         task: "classification" or "regression", where the targets leave doubt.
         positive: the class that `f1` and `average_precision` are about. By default the rarer.
-        id, drop, kinds, embed, decimal, day_first: for tables, as `data.id` and so on.
+        id, drop, kinds, embed, decimal, day_first, raw: for tables, as `data.id` and so on.
         learner: a name, a dict such as `{"name": "logreg", "C": 0.1}`, or your own model.
         seconds_per_fit: the core-seconds of one fit on all rows, for plans to go by.
         metric: a name, a scikit-learn scorer, or a function `(y_true, y_pred)`. By default R² for

@@ -26,6 +26,7 @@ from dataworth.report.progress import progress_bar
 from dataworth.settings import Count, check
 
 SPELLINGS = {"group": "groups", "target": "y", "valid_path": "valid", "test_path": "test"}
+SPELLINGS |= {"weight": "weights", "sample_weight": "weights"}
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,18 @@ class Call:
     options: dict[str, Any]
 
     @classmethod
-    def of(cls, X: object, y: object, keywords: Mapping[str, object]) -> "Call":
+    def of(
+        cls, X: object, y: object, keywords: Mapping[str, object], method: object = None
+    ) -> "Call":
+        """A word as `weights` that names no column is the `method`'s, if it has such an option."""
         for key in keywords.keys() & SPELLINGS.keys():
             raise InputError(f"In Python, {key}= is spelt {SPELLINGS[key]}=.")
         setup = {key: x for key, x in keywords.items() if key in DATA_KEYWORDS or key in KEYWORDS}
+        word, name = setup.get("weights"), catalog.name_of(method)
+        if isinstance(word, str) and word not in list(getattr(X, "columns", ())):
+            named = name is not None and name in catalog.names("method")
+            if named and "weights" in catalog.defaults("method", str(name)):
+                del setup["weights"]
         return cls(X, y, setup, {key: x for key, x in keywords.items() if key not in setup})
 
     def settings(self, command: str, **keywords: object) -> Settings:

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Encoder: TypeAlias = "TableEncoder | SparseEncoder | ImageEncoder"
 Pair = tuple[Any, Any]
 
+FIELDS = {"pool": "pool", "validation": "valid", "test": "test"}  # of a data set, by role
 NO_GROUP = "(none)"  # the group of the rows that name none
 
 
@@ -44,6 +45,10 @@ class Rows:
         weights = None if self.weights is None else self.weights[which]
         frame = None if self.frame is None else self.frame.iloc[which].reset_index(drop=True)
         return Rows(self.X[which], self.y[which], weights, frame)
+
+    def counted(self) -> "Rows":
+        """Without the rows of weight 0."""
+        return self if self.weights is None or self.weights.all() else self[self.weights > 0]
 
     def joined(self, other: "Rows") -> "Rows":
         """Weighted if these rows are. Others that have no weights then count as average ones."""
@@ -100,6 +105,11 @@ class Dataset:
     def n_classes(self) -> int:
         """0 for regression."""
         return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the training or the validation rows have sample weights."""
+        return any(rows and rows.weights is not None for rows in (self.pool, self.valid))
 
     @property
     def labels(self) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from dataworth.data.dataset import Dataset, Pair, Task, assemble
 from dataworth.data.sparse import from_sparse
+from dataworth.data.weights import with_arrays
 from dataworth.errors import InputError
 from dataworth.settings import check
 
@@ -23,7 +24,7 @@ TABLE_KEYWORDS = (
     "merge_spellings",
     "raw",
 )
-DATA_KEYWORDS = ("valid", "test", "groups", "task", "positive", *TABLE_KEYWORDS)
+DATA_KEYWORDS = ("valid", "test", "groups", "weights", "task", "positive", *TABLE_KEYWORDS)
 
 
 def dataset_from_inputs(
@@ -40,6 +41,7 @@ def _dataset(
     valid: Any = None,
     test: Any = None,
     groups: Any = None,
+    weights: Any = None,
     task: Task | None = None,
     **about_table: Any,
 ) -> Dataset:
@@ -49,7 +51,10 @@ def _dataset(
             raise InputError(
                 "A data set already holds its labels and held-out rows: give it alone."
             )
-        return X.with_groups(plain(groups))
+        if isinstance(weights, str):
+            raise InputError(f"A data set is already read: give it weight={weights!r} there.")
+        by_role = {} if weights is None else {"pool": plain(weights)}
+        return with_arrays(X.with_groups(plain(groups)), by_role)
     if isinstance(X, str | Path):
         call = f'"images", path="{X}"' if Path(X).is_dir() else f'"table", path="{X}", target={y!r}'
         raise InputError(f"X is a path: give dataworth.dataset({call}) in place of X and y.")
@@ -57,6 +62,11 @@ def _dataset(
     if y is None and not _is(X, "torch.utils.data", "Dataset"):
         raise InputError("The labels are missing: give X and y.")
     roles = {"pool": X if y is None else (X, y), "validation": valid, "test": test}
+    by_role = {} if weights is None else {"pool": plain(weights)}
+    for role, part in roles.items():
+        if role != "pool" and isinstance(part, tuple | list) and len(part) == 3:
+            roles[role] = part[:2]
+            by_role |= {} if part[2] is None else {role: plain(part[2])}
     pairs = {role: _pair(role, part, y) for role, part in roles.items() if part is not None}
     X, task = pairs["pool"][0], task or expected
     if _is_table(X):
@@ -65,12 +75,14 @@ def _dataset(
         if _is(groups, "pandas", "Series") and _is(X, "pandas", "DataFrame"):
             # A column that names the sources must not be a feature too.
             groups = groups.name if groups.equals(X.get(groups.name)) else groups
+        for role, own in by_role.items():
+            _check_order(pairs[role][0], own, "weights")
         if isinstance(groups, str | int):
-            return from_frames(pairs, task=task, group=groups, **about_table)
+            return from_frames(pairs, by_role, task=task, group=groups, **about_table)
         _check_order(X, groups, "groups")
         for X_part, y_part in pairs.values():
             _check_order(X_part, y_part, "y")
-        return from_frames(pairs, task=task, **about_table).with_groups(plain(groups))
+        return from_frames(pairs, by_role, task=task, **about_table).with_groups(plain(groups))
     for keyword in about_table:
         raise InputError(f"{keyword}= is for tables and texts: give a DataFrame, or leave it out.")
     if any(_is(part, "scipy.sparse", "sparray", "spmatrix") for part, _ in pairs.values()):
@@ -82,7 +94,7 @@ def _dataset(
         from dataworth.data.readers.tables.build import as_ids
 
         data = replace(data, ids=as_ids(y.index))
-    return data.with_groups(plain(groups))
+    return with_arrays(data.with_groups(plain(groups)), by_role)
 
 
 def _pair(role: str, part: Any, pool_y: Any) -> Pair:

@@ -175,7 +175,7 @@ def _posed(problem: Problem, scored: str, scaling: Scaling) -> Problem:
 
     def scaled(given: Rows) -> Rows:
         unit = np.where(spread > 0, spread, 1).astype(X.dtype)
-        return Rows((given.X - np.asarray(shift, X.dtype)) / unit, given.y, given.weights)
+        return replace(given, X=(given.X - np.asarray(shift, X.dtype)) / unit)
 
     valid = None if rows is None else scaled(rows)
     return replace(problem, data=replace(data, pool=scaled(data.pool), valid=valid, test=None))

@@ -83,6 +83,11 @@ class AdaBoost(Estimator):
             weights *= beta ** ((1 - misses) * self.learning_rate)
             weights /= weights.sum()
 
+    def counterpart(self, classifies: bool) -> object:
+        from sklearn.ensemble import AdaBoostClassifier, AdaBoostRegressor
+
+        return (AdaBoostClassifier if classifies else AdaBoostRegressor)(**vars(self))
+
     def cost(self, work: Workload) -> Floats:
         return estimator_costs.adaboost(work, self.n_estimators)
 

@@ -56,6 +56,10 @@ class Learner(ABC):
         """Whether it can be fitted to these sparse rows as they are."""
         return False
 
+    def takes_weights(self, data: Dataset) -> bool:
+        """Whether its trainer heeds the pool's sample weights."""
+        return False
+
     def for_task(self, task: Task) -> tuple[Learner, str | None]:
         """The learner for `task`, and its name if that is another."""
         return self, None

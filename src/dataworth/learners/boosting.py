@@ -42,6 +42,13 @@ class Boosting(Estimator):
                     raw_scored[:, k] += steps.take(tree.apply(scored, check_input=False))
         return _inverse_link(raw_scored, classes)
 
+    def counterpart(self, classifies: bool) -> object:
+        from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+
+        return (GradientBoostingClassifier if classifies else GradientBoostingRegressor)(
+            **vars(self)
+        )
+
     def cost(self, work: Workload) -> Floats:
         return estimator_costs.boosting(work, self.n_estimators, self.max_depth)
 

@@ -1,5 +1,6 @@
 """Learners that fit one subset at a time, on arrays. Worker processes load them without torch."""
 
+import inspect
 import warnings
 from abc import abstractmethod
 from dataclasses import dataclass, field, replace
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from dataworth.training.contract import SubsetTrainer
 
 TRIAL_ROWS, TRIAL_ROWS_OF_CLASS = 100, 5  # an inner cross-validation needs the second
-UNSEEN_CATEGORIES = {
+UNSEEN_CATEGORIES: dict[str, dict[str, object]] = {
     "OneHotEncoder": {"handle_unknown": "ignore"},
     "OrdinalEncoder": {"handle_unknown": "use_encoded_value", "unknown_value": -1},
 }
@@ -47,6 +48,20 @@ class Estimator(Learner):
 
     def inputs(self, rows: Rows) -> Matrix:
         return flat(rows.X)
+
+    def takes_weights(self, data: Dataset) -> bool:
+        return self.counterpart(bool(data.n_classes)) is not None
+
+    def counterpart(self, classifies: bool) -> Any:
+        """scikit-learn's estimator with the same answers, which makes the weighted fits."""
+        return None
+
+    def predictions(self, rows: Rows, scored: Matrix, method: str, seed: int) -> Array:
+        """`fit_predict`, under the rows' sample weights if they have any."""
+        if rows.weights is None:
+            return self.fit_predict(self.inputs(rows), rows.y, scored, method, seed)
+        library = Scikit(self.counterpart(rows.y.dtype.kind != "f"))
+        return library.predictions(replace(rows, frame=None), scored, method, seed)
 
     @abstractmethod
     def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
@@ -89,7 +104,8 @@ class Scikit(Estimator):
         """What goes wrong in a trial on these rows, if anything does."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                self.with_threads(1).fitted(rows, 0).predict(self.inputs(rows))
+                model = self.with_threads(1).fitted(replace(rows, weights=None), 0)
+                model.predict(_unshared(self.inputs(rows)))
         except Exception as error:  # the user's code
             return first_line(error)
         return None
@@ -132,12 +148,19 @@ class Scikit(Estimator):
     def fitted(self, rows: Rows, seed: int) -> Any:
         """The user's model, fitted as for a utility. The rows' classes are renumbered from 0."""
         y = rows.y if rows.y.dtype.kind == "f" else np.unique(rows.y, return_inverse=True)[1]
-        return self._fit(_unshared(self.inputs(rows)), y, seed % 2**32)
+        return self._fit(_unshared(self.inputs(rows)), y, rows.weights, seed % 2**32)
+
+    def takes_weights(self, data: Dataset) -> bool:
+        return _weight_keyword(self.source) is not None
+
+    def predictions(self, rows: Rows, scored: Matrix, method: str, seed: int) -> Array:
+        model = self._fit(self.inputs(rows), rows.y, rows.weights, seed)
+        return getattr(model, method)(_unshared(scored))
 
     def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
-        return getattr(self._fit(X, y, seed), method)(_unshared(scored))
+        return self.predictions(Rows(X, y), scored, method, seed)
 
-    def _fit(self, X: Matrix, y: Array, seed: int) -> Any:
+    def _fit(self, X: Matrix, y: Array, weights: Floats | None, seed: int) -> Any:
         """Each `random_state` that the user left open is `seed`."""
         from sklearn.base import clone
 
@@ -149,8 +172,8 @@ class Scikit(Estimator):
             if not last.get_params().keys() & {"verbose", "verbosity"}:
                 last.set_params(verbosity=-1)  # it would print a hundred lines a fit
             if len(y) == 1:  # which it refuses. The row twice gives the same constant
-                X, y = getattr(X, "iloc", X)[[0, 0]], y[[0, 0]]
-        model.fit(X, y)
+                X, y, weights = X.iloc[[0, 0]] if hasattr(X, "iloc") else X[[0, 0]], y[[0, 0]], None
+        model.fit(X, y, **({} if weights is None else {str(_weight_keyword(model)): weights}))
         return model
 
     def cost(self, work: Workload) -> Floats:
@@ -180,6 +203,19 @@ def trial_rows(rows: Rows) -> Rows:
 def _unshared(X: Matrix) -> Matrix:
     """Users' steps often change a DataFrame in place."""
     return X.copy() if hasattr(X, "iloc") else X
+
+
+def _weight_keyword(model: Any) -> str | None:
+    """By which `fit` hands sample weights to the final model, if it can."""
+    if isinstance(steps := getattr(model, "steps", None), list) and steps:
+        return (inner := _weight_keyword(steps[-1][1])) and f"{steps[-1][0]}__{inner}"
+    parameters = inspect.signature(model.fit).parameters
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    # A search or another wrapper passes keywords on. Any other `fit` might swallow them.
+    passes_on = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    inner = getattr(model, "estimator", getattr(model, "regressor", None))
+    return _weight_keyword(inner) if passes_on and hasattr(inner, "fit") else None
 
 
 def _parts(source: Any) -> list[Any]:

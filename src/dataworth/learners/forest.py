@@ -33,6 +33,11 @@ class Forest(Estimator):
                 total += leaf_values(tree, scored)
         return (total if classes else total[:, 0]) / self.n_estimators
 
+    def counterpart(self, classifies: bool) -> object:
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+        return (RandomForestClassifier if classifies else RandomForestRegressor)(**vars(self))
+
     def cost(self, work: Workload) -> Floats:
         tried = work.features**-0.5 if work.classes else 1
         return estimator_costs.forest(

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from dataworth.data.dataset import Dataset
 from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.settings import Count, Fraction, NonNegative, Positive
 from dataworth.training.networks.shape import Shape, seeded
@@ -38,6 +39,9 @@ class Network(Learner):
         from dataworth.training.networks.stacked import StackedTrainer
 
         return StackedTrainer(self, setup.pool, setup.classes, setup.device, setup.seed)
+
+    def takes_weights(self, data: Dataset) -> bool:
+        return True
 
     def lightning_trainer(self, setup: TrainerSetup) -> LightningTrainer:
         """One subset at a time, each with a Lightning `Trainer`."""
@@ -96,8 +100,9 @@ class Network(Learner):
     ) -> Tensor:
         """The loss of one minibatch, for one model or (with a leading axis) a stack of them.
 
-        `share` is 1 / rows for each real row and 0 for padding. A class that the subset lacks is
-        left out of the softmax.
+        `share` is 1 / rows for each real row and 0 for padding, times the row's sample weight over
+        the subset's mean. `size` is the subset's rows, or their weight. A class that the subset
+        lacks is left out of the softmax.
         """
         if shape.classes > 2:
             outputs = outputs.masked_fill(~has_class[..., None, :], -1e30)

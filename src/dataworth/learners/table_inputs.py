@@ -71,7 +71,7 @@ def _representative(data: Dataset) -> Rows:
         if part is not None and part.frame is not None:
             odd = part[np.unique(np.concatenate([_odd(cells) for _, cells in part.frame.items()]))]
             # Labels come from the pool, as held-out rows may have a class that it lacks.
-            rows = rows.joined(replace(odd, y=np.resize(rows.y, len(odd)), weights=None))
+            rows = rows.joined(replace(odd, y=np.resize(rows.y, len(odd))))
     return rows
 
 

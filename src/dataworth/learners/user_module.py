@@ -8,6 +8,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from dataworth import catalog
+from dataworth.data.dataset import Dataset
 from dataworth.errors import InputError, first_line
 from dataworth.learners.base import TrainerSetup
 from dataworth.learners.factory import size_arguments
@@ -44,6 +45,10 @@ class UserModule(Network):
         with seeded(seed):
             model = self.model(shape)
         return model if trains_itself(model) else with_seeded_dropout(model, seed, self.batch_size)
+
+    def takes_weights(self, data: Dataset) -> bool:
+        """A Lightning module's own training step gets only (X, y)."""
+        return not trains_itself(self.initial(Shape.of(data.pool, data.n_classes), 0))
 
     def trainer(self, setup: TrainerSetup) -> SubsetTrainer:
         if not trains_itself(self.initial(Shape.of(setup.pool, setup.classes), 0)):

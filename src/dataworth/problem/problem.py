@@ -178,7 +178,9 @@ class Problem:
         from dataworth.training.retraining import Retraining
 
         config, metric = self.config, self.metric
-        if metric.needs_variety and not np.ptp(rows.y):
+        if not len(counted := rows.counted().y):
+            raise InputError("Some held-out rows all have the weight 0: drop rows of that weight.")
+        if metric.needs_variety and not np.ptp(counted):
             raise InputError(
                 f"metric={metric.name} is undefined on held-out rows that all have one "
                 "target: give more varied rows, or use another metric."
@@ -212,6 +214,11 @@ def _require_suitable(data: Dataset, config: TrainingConfig) -> None:
         raise InputError(
             f"learner={config.learner_name} cannot do {data.task}, which {data.name} is: "
             "leave the learner out to get one that can."
+        )
+    if data.pool.weights is not None and not config.learner.takes_weights(data):
+        raise InputError(
+            f"learner={config.learner_name} cannot take sample weights: leave them out, or use a "
+            "learner that can, such as auto, forest, or an estimator with sample_weight."
         )
     if not varies(data.pool.X):
         raise InputError("Every row has the same features: give columns that vary.")

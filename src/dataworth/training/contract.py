@@ -37,6 +37,12 @@ class SubsetTrainer(ABC):
         self.width = classes if classes > 2 else 1  # K, the outputs for each row
         self.share = free_memory_share(device)  # of its usual size that a chunk may have
 
+    def counted(self, subsets: Subsets) -> Subsets:
+        """Without their rows of weight 0, which no trainer is shown."""
+        if (weights := self.pool.weights) is None or weights.all():
+            return subsets
+        return subsets.renamed(np.where(weights > 0, np.arange(len(weights)), -1), subsets.n)
+
     def inputs(self, rows: Rows) -> Matrix:
         """What its models are given for these rows."""
         return rows.X

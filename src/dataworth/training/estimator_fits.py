@@ -1,6 +1,6 @@
 """What a worker process does for an `Estimator`. It must not import torch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -36,7 +36,7 @@ class ArrayLearner(Protocol):
 
     def inputs(self, rows: Rows) -> Matrix: ...
 
-    def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array: ...
+    def predictions(self, rows: Rows, scored: Matrix, method: str, seed: int) -> Array: ...
 
     def cost(self, work: Workload) -> Floats: ...
 
@@ -59,8 +59,8 @@ class EstimatorFits:
     def _outputs(self, rows: Rows) -> Floats:
         # Some libraries insist on labels 0..K-1, which a subset that lacks a class would break.
         present, y = np.unique(rows.y, return_inverse=True) if self.classes else (None, rows.y)
-        X = self.estimator.inputs(rows)
-        answer = self.estimator.fit_predict(X, y, self.scored, self.method, self.seed % 2**32)
+        seed = self.seed % 2**32
+        answer = self.estimator.predictions(replace(rows, y=y), self.scored, self.method, seed)
         table = self._as_table(answer, 1 if present is None else len(present))
         if present is None:
             return table.T

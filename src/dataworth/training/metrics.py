@@ -19,6 +19,7 @@ from dataworth.costs import Scoring
 from dataworth.data.balance import positive_class
 from dataworth.data.dataset import Dataset, Task
 from dataworth.errors import InputError
+from dataworth.training import weighted_ranks
 
 _INTEGERS = {torch.float32: torch.int32, torch.float64: torch.int64}  # of the same width
 
@@ -33,6 +34,7 @@ class Targets:
     y: Tensor
     classes: int
     positive: int | None = None
+    weights: Tensor | None = None  # (m,) float64 sample weights, all above 0
 
     @cached_property
     def indicator(self) -> Tensor:
@@ -41,7 +43,18 @@ class Targets:
 
     @cached_property
     def support(self) -> Tensor:
-        return self.indicator.sum(1).double()
+        """(classes,) the number of each class's rows, or their weight."""
+        if self.weights is None:
+            return self.indicator.sum(1).double()
+        return self.indicator.double() @ self.weights
+
+    @cached_property
+    def total(self) -> float:
+        return len(self.y) if self.weights is None else float(self.weights.sum())
+
+    def mean(self, terms: Tensor) -> Tensor:
+        """(B,) means over the rows of (B, m) terms."""
+        return terms.mean(1) if self.weights is None else terms.double() @ self.weights / self.total
 
 
 Score = Callable[[Tensor, Targets], Tensor]  # (B, K, m) outputs to (B,) utilities
@@ -92,16 +105,18 @@ def _metric(task: Task, needs: str = "labels", **traits: Any) -> Callable[[Score
 
 def _tallies(outputs: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
     """Per class, (B, classes) each: the rows predicted rightly, and the rows predicted."""
+    if targets.weights is not None:
+        choice = (outputs[:, 0] > 0).long() if outputs.shape[1] == 1 else _choice(outputs, targets)
+        weights = targets.weights.expand_as(choice)
+        zeros = weights.new_zeros(len(outputs), targets.classes)
+        hits = zeros.scatter_add(1, choice, weights * (choice == targets.y))
+        return hits, zeros.scatter_add_(1, choice, weights)
     if outputs.shape[1] == 1:
         positive = torch.gt(outputs[:, 0], 0, out=torch.empty_like(outputs[:, 0])).float()
         called, right = positive.sum(1).double(), (positive @ targets.indicator[1]).double()
         hits = torch.stack([targets.support[0] - (called - right), right], 1)
         return hits, torch.stack([len(targets.y) - called, called], 1)
-    # `max` with indices is slow on a CPU. The first class that attains the maximum is found by
-    # weighting the ties, in operations that vectorise.
-    tied = torch.eq(outputs, outputs.amax(1, keepdim=True), out=torch.empty_like(outputs))
-    countdown = torch.arange(targets.classes, 0, -1, device=outputs.device, dtype=outputs.dtype)
-    choice = targets.classes - tied.mul_(countdown[:, None]).amax(1).long()  # (B, m)
+    choice = _choice(outputs, targets)
     right = (choice == targets.y).float()
     called = right.new_zeros(len(outputs), targets.classes).scatter_add_(
         1, choice, torch.ones_like(right)
@@ -109,9 +124,17 @@ def _tallies(outputs: Tensor, targets: Targets) -> tuple[Tensor, Tensor]:
     return (right @ targets.indicator.T).double(), called.double()
 
 
+def _choice(outputs: Tensor, targets: Targets) -> Tensor:
+    """(B, m) the first class that attains the maximum."""
+    # `max` with indices is slow on a CPU. Weighting the ties takes operations that vectorise.
+    tied = torch.eq(outputs, outputs.amax(1, keepdim=True), out=torch.empty_like(outputs))
+    countdown = torch.arange(targets.classes, 0, -1, device=outputs.device, dtype=outputs.dtype)
+    return targets.classes - tied.mul_(countdown[:, None]).amax(1).long()
+
+
 @_metric("classification", stepped=True)
 def accuracy(outputs: Tensor, targets: Targets) -> Tensor:
-    return _tallies(outputs, targets)[0].sum(1) / len(targets.y)
+    return _tallies(outputs, targets)[0].sum(1) / targets.total
 
 
 @_metric("classification", stepped=True, class_balanced=True)
@@ -134,6 +157,8 @@ def f1(outputs: Tensor, targets: Targets) -> Tensor:
 def auroc(outputs: Tensor, targets: Targets) -> Tensor:
     """One class against the rest, averaged over classes. A tie counts half."""
     scores, members = _one_against_rest(outputs, targets, 1 if targets.classes == 2 else None)
+    if targets.weights is not None:
+        return weighted_ranks.auroc(scores, members, targets.weights).mean(1)
     keys, m = _sort_keys(scores), len(targets.y)
     ranks = torch.arange(m, dtype=torch.float64, device=outputs.device)
     # One sort puts a class's rows above the others of equal score, and one puts them below.
@@ -148,6 +173,8 @@ def auroc(outputs: Tensor, targets: Targets) -> Tensor:
 def average_precision(outputs: Tensor, targets: Targets) -> Tensor:
     """Of the positive class, or else the mean over classes. Rows of equal score enter together."""
     scores, members = _one_against_rest(outputs, targets, targets.positive)
+    if targets.weights is not None:
+        return weighted_ranks.average_precision(scores, members, targets.weights).mean(1)
     ordered, m = _sorted(_sort_keys(scores) | members), len(targets.y)
     hits, places = ordered & 1, torch.arange(m, device=outputs.device)
     first = torch.diff(ordered >> 1, prepend=ordered[..., :1] >> 1) != 0
@@ -183,26 +210,29 @@ def _sorted(keys: Tensor) -> Tensor:
 def log_loss(outputs: Tensor, targets: Targets) -> Tensor:
     if outputs.shape[1] > 1:
         truth = targets.y.expand(len(outputs), 1, -1)
-        return outputs.log_softmax(1).gather(1, truth).mean((1, 2))
+        return targets.mean(outputs.log_softmax(1).gather(1, truth)[:, 0])
     # -softplus(x), spelt out: the fused kernel takes twice as long on a CPU.
     against = outputs[:, 0] * (1 - 2 * targets.indicator[1])
     tail = against.abs().neg_().exp_().add_(1).log_()
-    return -(against.clamp_(min=0).mean(1) + tail.mean(1))
+    return -(targets.mean(against.clamp_(min=0)) + targets.mean(tail))
 
 
 @_metric("classification", "probabilities", negated=True)
 def brier(outputs: Tensor, targets: Targets) -> Tensor:
     """Of the second class if there are two, else summed over the classes."""
     if outputs.shape[1] == 1:
-        return -outputs[:, 0].sigmoid().sub_(targets.indicator[1]).square_().mean(1)
-    return -outputs.softmax(1).sub_(targets.indicator).square_().sum(1).mean(1)
+        return -targets.mean(outputs[:, 0].sigmoid().sub_(targets.indicator[1]).square_())
+    return -targets.mean(outputs.softmax(1).sub_(targets.indicator).square_().sum(1))
 
 
 @_metric("regression", negated=True)
 def mse(outputs: Tensor, targets: Targets) -> Tensor:
-    return -(outputs[:, 0] - targets.y).square_().mean(1)
+    return -targets.mean((outputs[:, 0] - targets.y).square_())
 
 
 @_metric("regression", needs_variety=True)
 def r2(outputs: Tensor, targets: Targets) -> Tensor:
-    return 1 + mse(outputs, targets) / targets.y.var(correction=0)
+    y = targets.y[None]
+    if targets.weights is None:
+        return 1 + mse(outputs, targets) / targets.y.var(correction=0)
+    return 1 + mse(outputs, targets) / targets.mean((y - targets.mean(y)).square())

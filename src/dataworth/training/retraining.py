@@ -45,7 +45,7 @@ class Retraining(Piecewise):
 
         `origin` is what the trainers were made from, by which a checkpoint knows this game.
         """
-        self.origin = origin
+        self.origin, scored = origin, scored.counted()
         self.trainers = [trainer, *others]
         self.trainer, self.scored, self.metric = trainer, scored, metric
         self.n, self.classes = len(trainer.pool), trainer.classes
@@ -53,7 +53,8 @@ class Retraining(Piecewise):
         mask, controls = partial(_low_influence_mask, trainer), partial(_controls, trainer, scored)
         self.players = Players(self.labels, None, mask, controls)
         y = torch.tensor(scored.y, device=trainer.device)
-        self.targets = Targets(y, self.classes, metric.positive)
+        weights = None if scored.weights is None else torch.tensor(scored.weights, device=y.device)
+        self.targets = Targets(y, self.classes, metric.positive, weights)
 
     @cached_property
     def predictors(self) -> list[Predictor]:
@@ -74,6 +75,7 @@ class Retraining(Piecewise):
         return len(self.trainers) * self.trainer.overhead
 
     def pieces(self, subsets: Subsets) -> list[Ints]:
+        subsets = self.trainer.counted(subsets)
         sizes = subsets.sizes
         empty, filled = np.flatnonzero(sizes == 0), np.flatnonzero(sizes)
         chunks = self.trainer.chunks_of(subsets, filled) if len(filled) else []
@@ -83,6 +85,7 @@ class Retraining(Piecewise):
         return [*pieces, empty] if len(empty) else pieces
 
     def stream(self, subsets: Subsets, pieces: Sequence[Ints]) -> Iterator[Floats]:
+        subsets = self.trainer.counted(subsets)
         counts = subsets.sizes[:, None]
         if self.labels is not None:
             counts = subsets.counts(self.labels, self.classes)
@@ -148,14 +151,14 @@ class Retraining(Piecewise):
             logits = np.log(counts)
             constants = logits[:, 1:] - logits[:, :1] if self.classes == 2 else logits
         else:
-            constants = np.full((1, 1), self.scored.y.mean())
+            constants = np.full((1, 1), np.average(self.scored.y, weights=self.scored.weights))
         outputs = torch.tensor(constants, device=self.trainer.device)[..., None]
         tiles = outputs.split(max(1, MAX_TILE_OUTPUTS // (m * outputs.shape[1])))
         scores = [self.metric.score(tile.repeat(1, 1, m), self.targets) for tile in tiles]
         return torch.cat(scores).cpu().numpy()[kind]
 
     def _shares(self) -> Floats:
-        return np.maximum(np.bincount(self.scored.y, minlength=self.classes), 1e-9)
+        return np.maximum(np.bincount(self.scored.y, self.scored.weights, self.classes), 1e-9)
 
 
 def _low_influence_mask(trainer: SubsetTrainer) -> Bools | None:
@@ -179,12 +182,12 @@ def out_of_fold_predictions(trainer: SubsetTrainer, fold: Ints) -> Floats:
     pool, classes = trainer.pool, trainer.classes
     predictions = np.empty((len(pool), classes or 1))
     for inside in (fold == k for k in range(fold.max() + 1)):
-        present = np.isin(np.arange(classes), pool.y[~inside])
+        rest = trainer.counted(Subsets.from_masks(~inside[None]))
+        present = np.isin(np.arange(classes), pool.y[rest.rows])
         if present.sum() == 1:
             predictions[inside] = present
             continue
         predict = trainer.predictor(trainer.inputs(pool[inside]))
-        rest = Subsets.from_masks(~inside[None])
         (outputs,) = trainer.run(predict, _as_array, rest, [np.arange(1)])
         logits = np.vstack([0 * outputs, outputs]) if classes == 2 else outputs  # (K, m)
         if classes:

@@ -4,7 +4,7 @@ import inspect
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -37,20 +37,22 @@ class UserMetric:
         y = data.pool.y[:: 1 + len(data.pool) // TRIAL_ROWS]
         y = np.append(np.arange(data.n_classes), y) if data.n_classes else y
         score, failure = _Score(self.function, data.classes), None
+        weighted = data.is_weighted or bool(data.test and data.test.weights is not None)
         # scikit-learn's binary metrics want the labels 0 and 1, where 1 is the class of interest.
         numbered = np.arange(2) == positive_class(data) if data.n_classes == 2 else None
         for trial in [score, *([] if numbered is None else [replace(score, labels=1 * numbered)])]:
             try:
-                return self._tried(trial, y, data)
+                return self._tried(trial, y, np.ones(len(y)) if weighted else None, data)
             except Exception as error:  # the user's code
                 failure = failure or error
         assert failure is not None
         raise InputError(
             f"metric={self.name} failed on this data ({first_line(failure)}): give a function of "
-            f"(y_true, y_pred) or a scikit-learn scorer that suits {data.task}."
+            f"(y_true, y_pred{', sample_weight' * weighted}) or a scikit-learn scorer that "
+            f"suits {data.task}."
         ) from failure
 
-    def _tried(self, score: "_Score", y: Array, data: Dataset) -> Metric:
+    def _tried(self, score: "_Score", y: Array, weights: Floats | None, data: Dataset) -> Metric:
         """A function that rates right answers below wrong ones is a loss, and is negated."""
         if data.n_classes:
             right = 4 * np.eye(data.n_classes)[y].T
@@ -63,7 +65,7 @@ class UserMetric:
             )
         asked: set[str] = set()
         with warnings.catch_warnings(action="ignore"):
-            best, worst = (score.of_model(outputs, y, asked) for outputs in (right, wrong))
+            best, worst = (score.of_model(outputs, y, weights, asked) for outputs in (right, wrong))
         needs = next((NEEDS[method] for method in NEEDS if method in asked), "labels")
         score, name = (
             (replace(score, sign=-1.0), f"minus {self.name}")
@@ -83,28 +85,37 @@ class _Score:
     def arguments(self) -> list[str]:
         return required_arguments(self.function)
 
+    @property
+    def is_scorer(self) -> bool:
+        """Whether it takes (estimator, X, y)."""
+        return len(self.arguments) - ("sample_weight" in self.arguments) == 3
+
     def __call__(self, outputs: Tensor, targets: Targets) -> Tensor:
         y, models = targets.y.cpu().numpy(), outputs.double().cpu().numpy()
-        utilities = [self.sign * self.of_model(model, y, set()) for model in models]
+        weights = None if targets.weights is None else targets.weights.cpu().numpy()
+        utilities = [self.sign * self.of_model(model, y, weights, set()) for model in models]
         return torch.tensor(utilities, dtype=torch.float64)
 
-    def of_model(self, outputs: Floats, y: Array, asked: set[str]) -> float:
+    def of_model(self, outputs: Floats, y: Array, weights: Floats | None, asked: set[str]) -> float:
         """For (K, m) outputs. `asked` collects which of the model's methods were called."""
         kind = _Regressor if self.labels is None else _Classifier
         model, truth = (
             kind().showing(outputs, self.labels, asked),
             y if self.labels is None else self.labels[y],
         )
-        if len(self.arguments) == 3:  # a scorer: (estimator, X, y)
-            return float(self.function(model, np.zeros((len(y), 1)), truth))
+        function = self.function
+        if weights is not None or "sample_weight" in self.arguments:
+            function = partial(
+                function, sample_weight=np.ones(len(y)) if weights is None else weights
+            )
+        if self.is_scorer:
+            return float(function(model, np.zeros((len(y), 1)), truth))
         if not isinstance(model, _Classifier) or not _wants_probabilities(
             self.function, self.arguments
         ):
-            return float(self.function(truth, model.predict(None)))
+            return float(function(truth, model.predict(None)))
         probabilities = model.predict_proba(None)
-        return float(
-            self.function(truth, probabilities[:, 1] if len(outputs) == 1 else probabilities)
-        )
+        return float(function(truth, probabilities[:, 1] if len(outputs) == 1 else probabilities))
 
 
 def _wants_probabilities(function: Callable[..., float], arguments: list[str]) -> bool:

@@ -146,6 +146,7 @@ class DataScorer(Scorer):
     """Reads the rows, or models fitted to them. It values rows, which are pooled for sources."""
 
     additive: ClassVar[bool] = True  # a source is worth the sum of its rows; otherwise their mean
+    takes_weights: ClassVar[bool] = False  # whether it heeds sample weights, as every game does
 
     @abstractmethod
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
@@ -162,6 +163,8 @@ class DataScorer(Scorer):
     def objection(self, subject: Subject) -> str | None:
         if (problem := subject.problem) is None:
             return "reads the rows themselves, which a game does not show"
+        if problem.data.is_weighted and not self.takes_weights:
+            return "cannot take sample weights"
         if needed := self.requirement(problem):
             return f"needs {needed}, not {problem.data.task} by learner={problem.learner_name}"
         return self._too_many(len(problem.data.pool))

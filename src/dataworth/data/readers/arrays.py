@@ -7,6 +7,7 @@ import numpy as np
 
 from dataworth.data.dataset import Dataset, Task, assemble
 from dataworth.data.readers.tables.limits import check_bytes
+from dataworth.data.weights import with_arrays
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.files import existing_file
 
@@ -14,20 +15,24 @@ ROLES = ("train", "valid", "test")
 KEYS = [f"{part}_{role}" for role in ROLES for part in "Xy"]
 
 
-def arrays(path: str | None, group: str | None, task: Task | None) -> Dataset:
+def arrays(path: str | None, group: str | None, weight: str | None, task: Task | None) -> Dataset:
     if path is None:
         raise InputError("data=arrays needs a file: add data.path=FILE.npz.")
-    file = existing_file("data.path", path)
+    file, stem = existing_file("data.path", path), (weight or "").removesuffix("_train")
+    weight_keys = {"pool": weight, "validation": f"{stem}_valid", "test": f"{stem}_test"}
+    names = {role: key for role, key in weight_keys.items() if weight and key}
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
             assert stored.zip is not None
             check_bytes(file.name, sum(member.file_size for member in stored.zip.infolist()))
             # A misspelt X_valid would silently change what the values mean.
-            for key in stored.keys() - {*KEYS, group}:
+            for key in stored.keys() - {*KEYS, group, *names.values()}:
                 if key.lower().startswith(("x_", "y_")):
                     raise unknown(f"array in {file.name}:", key, KEYS)
-            if group is not None and group not in stored:
-                raise unknown(f"array in {file.name}: data.group", group, stored.keys())
+            for setting, name in (("group", group), ("weight", weight)):
+                if name is not None and name not in stored:
+                    raise unknown(f"array in {file.name}: data.{setting}", name, stored.keys())
+            weights = {role: stored[key] for role, key in names.items() if key in stored}
             found = {key: stored[key] for key in KEYS if key in stored}
             groups = None if group is None else stored[group]
     except InputError:
@@ -45,4 +50,4 @@ def arrays(path: str | None, group: str | None, task: Task | None) -> Dataset:
     data = assemble(
         pairs["train"], pairs.get("valid"), pairs.get("test"), task=task, name=file.name
     )
-    return data.with_task_stated().with_groups(groups)
+    return with_arrays(data.with_task_stated().with_groups(groups), weights, names)

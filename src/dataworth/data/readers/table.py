@@ -29,7 +29,7 @@ def table(
 
     options = Options(**settings)
     if is_libsvm(paths["pool"]):
-        for setting in ("id", "group", "drop", "embed"):
+        for setting in ("id", "group", "weight", "drop", "embed"):
             if getattr(options, setting) not in (None, []):
                 raise InputError(f"A LIBSVM file has no named columns: leave out data.{setting}.")
         return from_libsvm(paths, options.task)

@@ -29,6 +29,10 @@ class Facility(Selector):
             raise InputError(
                 f"selector={self.name} needs features, which this game lacks: use greedy."
             )
+        if search.problem and search.problem.data.pool.weights is not None:
+            raise InputError(
+                f"selector={self.name} cannot take sample weights: use auto or greedy."
+            )
         rows = rows if self.stratify else Rows(rows.X, 0 * rows.y)
         everyone = search.everyone(f"selector={self.name}")
         chosen = by_class(self.cover, rows, everyone, search.k, search.rng)

@@ -1,5 +1,7 @@
 """Which of the two convex trainers a pool gets."""
 
+from dataclasses import replace
+
 import torch
 
 from dataworth.data.dataset import Rows
@@ -18,4 +20,4 @@ def convex_trainer(weight: float, pool: Rows, classes: int, device: torch.device
         from dataworth.training.convex.sparse import SparseTrainer
 
         return SparseTrainer(weight, pool, classes, torch.device("cpu"))
-    return ConvexTrainer(weight, Rows(as_array(X), pool.y), classes, device)
+    return ConvexTrainer(weight, replace(pool, X=as_array(X)), classes, device)

@@ -25,12 +25,14 @@ def control_features(pool: Pool, rows: Rows) -> Floats:
         pulls = [errors, errors * (1 - errors.abs().amax(0))]
     else:
         pulls = [((y - pool.shift) / pool.unit).to(P) - P]
+    if rows.weights is not None:
+        pulls = [pull * pull.new_tensor(rows.weights) for pull in pulls]
     columns, squares = [misses], pool.X.mT.square()
     for share in SHARES:
         inverse = 1 / (1 + share * pool.weight * pool.diagonal)
         leverage = pool.weight * (inverse @ squares)
         # A row that is absent misses by more, and one that is present moves the model less.
-        moves = pool.residuals / (1 + leverage * pool.curvature)
+        moves = pool.weighed(pool.residuals) / (1 + leverage * pool.weighed(pool.curvature))
         for pull in pulls:
             columns.append((moves * ((pull @ scored.mT * inverse) @ pool.X.mT)).sum(0))
     columns.append(moves.square().sum(0) * leverage)

@@ -52,7 +52,8 @@ class Base:
         self.axes = torch.linalg.qr(alone.X[0, :, : self.r].T).Q  # (r, q)
         self.X, self.start = self._placed(alone.X[0]), self._placed(solved)
         D = pool.loss.variance(pool.loss.mean(alone.without_lacking(alone.margins(solved))))[0]
-        hessians = torch.stack([(self.X.T * weights) @ self.X for weights in D * pool.weight])
+        D = pool.weighed(D * pool.weight, torch.as_tensor(rows, device=pool.device))
+        hessians = torch.stack([(self.X.T * weights) @ self.X for weights in D])
         # The floor rises with rounding, which could otherwise make a singular Hessian indefinite.
         hessians.diagonal(dim1=1, dim2=2).mul_(1 + 1e-5).add_(1)
         factors, _ = torch.linalg.cholesky_ex(hessians.double())

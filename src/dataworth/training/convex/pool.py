@@ -20,6 +20,7 @@ from dataworth.training.convex.losses import Binary, Loss, Multinomial, Squared
 
 # Features beyond this size spread the Hessian's eigenvalues too far for float32.
 STIFF = 100.0
+UNEVEN_WEIGHTS = 3  # times tighter, as an average subset's Hessian is then a worse guide
 
 
 @dataclass(frozen=True)
@@ -32,18 +33,20 @@ class Objective:
     reach: float  # the largest feature, in units that the weight sets, and at least 1
     stiff: bool  # whether that calls for float64
     columns: int  # features in use
+    strength: float  # `weight` times the mean sample weight
 
     @classmethod
-    def of(cls, X: Matrix, classes: int, weight: float, stiff_from: float) -> "Objective":
-        X, centre = flat(X), None
+    def of(cls, rows: Rows, classes: int, weight: float, stiff_from: float) -> "Objective":
+        X, centre = flat(rows.X), None
+        strength = weight if rows.weights is None else weight * float(rows.weights.mean() or 1)
         if is_sparse(X):
             largest, columns = np.abs(X.data).max(initial=0), X.shape[1]
         else:
             centre = X.mean(0, np.float64) if classes != 2 else None
             extent = np.abs([X.max(0), X.min(0)] - (np.zeros(1) if centre is None else centre))
             largest, columns = extent.max(), np.count_nonzero(extent.max(0))
-        reach = max(1.0, float(largest) * weight**0.5)
-        return cls(classes, weight, centre, reach, reach > stiff_from, int(columns))
+        reach = max(1.0, float(largest) * strength**0.5)
+        return cls(classes, weight, centre, reach, reach > stiff_from, int(columns), strength)
 
 
 class Pool(ABC):
@@ -63,8 +66,11 @@ class Pool(ABC):
         self.classes, self.weight, self.reach = classes, objective.weight, objective.reach
         self.loss: Loss = Squared() if not classes else Binary() if classes == 2 else Multinomial()
         self.dtype = torch.float64 if objective.stiff else torch.float32
+        self.strength, self.row_weights = objective.strength, None  # (n,)
+        if rows.weights is not None:
+            self.row_weights = torch.tensor(rows.weights, dtype=self.dtype, device=device)
         # Preconditioners assume a curvature of at least 1, so a free intercept is scaled to suit.
-        self.intercept = 3 / self.weight**0.5 if self.loss.free_intercept else 1.0
+        self.intercept = 3 / self.strength**0.5 if self.loss.free_intercept else 1.0
         # Ridge commutes with a shift and a scaling of its targets, so tolerances can be absolute.
         self.shift = 0.0 if classes else float(rows.y.mean())
         self.unit = 1.0 if classes else float(rows.y.std()) or 1.0
@@ -76,7 +82,9 @@ class Pool(ABC):
         if self.loss.free_intercept:
             self.penalty = (torch.arange(self.r, device=device) < self.r - 1).to(self.Y)
         self.anchors = self.Y.new_zeros(2, len(Y), self.r)
-        self._measure(self.Y.new_full((len(Y), self.n), 0.2 / len(Y) if classes else 1.0))
+        self._measure(
+            self.weighed(self.Y.new_full((len(Y), self.n), 0.2 / len(Y) if classes else 1.0))
+        )
 
     @abstractmethod
     def _features(self, X: Matrix, objective: Objective) -> Any:
@@ -94,6 +102,12 @@ class Pool(ABC):
     def gathered(self, subsets: Subsets, dtype: torch.dtype | None = None) -> Primal:
         """The form in which each model has its own rows."""
 
+    def weighed(self, terms: Tensor, rows: Tensor | None = None) -> Tensor:
+        """`terms` times the sample weights of these `rows`, or of all along the last axis."""
+        if self.row_weights is None:
+            return terms
+        return terms * (self.row_weights if rows is None else self.row_weights[rows])
+
     def _measure(self, D: Tensor) -> None:
         """The Hessian's (K, r) diagonals under the rows' (K, n) curvatures D, and their mean."""
         self.spread = D @ self.X.square()
@@ -106,7 +120,7 @@ class Pool(ABC):
         """A few steps are enough to show the Hessian, and for a subset that lacks many rows."""
         if self.classes > 2:  # the first show each class's curvature, which speeds the rest
             self.anchors = self._averages(self.anchors[:1], 6)[0].expand(2, -1, -1)
-            self._precondition(self._curvature())
+            self._precondition(self.weighed(self._curvature()))
         self.anchors, self.close = self._averages(self.anchors, 8 if self.classes > 2 else 20)
         M = self.anchors[:1] @ self.X.mT
         self.residuals = (self.Y - self.loss.mean(M)[0]).nan_to_num()  # (K, n)
@@ -115,7 +129,7 @@ class Pool(ABC):
             # Where margins are wide, few rows lie near the boundary for a small error to matter to.
             typical = M.view(-1)[:: 1 + M.numel() // 100_000].abs().median()
             self.slack = float((typical / 2.5).nan_to_num().clamp(1, 2.5))
-            self._precondition(self.curvature)
+            self._precondition(self.weighed(self.curvature))
 
     @cached_property
     def close_anchors(self) -> Tensor:
@@ -150,13 +164,22 @@ class Pool(ABC):
         missing = np.clip(np.abs(1 - subsets.sizes / self.n) * 4, 0.01, 1)
         # An average subset's Hessian flatters a few rows, which leave most axes flat.
         few = 1 if kernel else np.clip(subsets.sizes / 50, 0.1, 1)
-        base = {0: 2e-4, 2: 5e-3}.get(self.classes, 2e-3) * self.slack * min(self.weight, 1) ** 0.5
+        base = (
+            {0: 2e-4, 2: 5e-3}.get(self.classes, 2e-3) * self.slack * min(self.strength, 1) ** 0.5
+        )
         scale = max(self.reach / 4, 1) * max(self.reach / STIFF, 1)
-        return self._column(base * self.outputs_share / scale * np.sqrt(missing) * few)
+        tolerance = self._column(base * self.outputs_share / scale * np.sqrt(missing) * few)
+        if self.row_weights is None:
+            return tolerance
+        # Light rows have small gradients, and their subsets less curvature than the average one.
+        rows, real = self.padded(subsets)
+        lightness = self.weighed(real, rows).sum(1) / real.sum(1) / self.row_weights.mean()
+        return tolerance * lightness.clamp_(max=1)[:, None, None] / UNEVEN_WEIGHTS
 
     def masked(self, subsets: Subsets) -> Primal:
         counts = torch.as_tensor(subsets.matrix.toarray(), device=self.device)
-        return self._primal(subsets, self.X, *self._targets(counts.to(self.dtype), self.Y))
+        counts = self.weighed(counts.to(self.dtype))
+        return self._primal(subsets, self.X, *self._targets(counts, self.Y))
 
     def _primal(
         self, subsets: Subsets, X: Any, W: Tensor, WY: Tensor, has_class: Tensor | None
@@ -190,7 +213,7 @@ class Pool(ABC):
 
     def targets(self, rows: Tensor, real: Tensor) -> tuple[Tensor, Tensor, Tensor | None]:
         """A form's W, WY and `has_class` for padded rows."""
-        return self._targets(real, self._gather(self.Y.T, rows).mT.contiguous())
+        return self._targets(self.weighed(real, rows), self._gather(self.Y.T, rows).mT.contiguous())
 
     def _column(self, values: np.ndarray) -> Tensor:
         return torch.as_tensor(values, dtype=self.dtype, device=self.device)[:, None, None]

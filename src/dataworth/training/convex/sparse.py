@@ -51,7 +51,7 @@ class SparsePool(Pool):
         zeros = csr_array((0 * last, last, [0, self.heavy]), (1, rows.shape[1]), rows.dtype)
         self.rows = vstack([rows, zeros], "csr")
         entry = float(np.median(np.square(rows.data[:: 1 + rows.nnz // 10_000])))
-        self.bulk = 3 * self.weight * self.typical * entry * rows.nnz / self.n
+        self.bulk = 3 * self.strength * self.typical * entry * rows.nnz / self.n
         return Shared(rows).mT
 
     def scored(self, X: Matrix) -> Shared:

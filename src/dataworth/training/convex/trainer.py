@@ -45,7 +45,7 @@ class ConvexTrainer(SubsetTrainer):
     def __init__(self, weight: float, pool: Rows, classes: int, device: torch.device) -> None:
         """Nothing is prepared until the first fit, so that asking for costs is quick."""
         super().__init__(pool, classes, device)
-        self.objective = Objective.of(pool.X, classes, weight, self.stiff_from)
+        self.objective = Objective.of(pool, classes, weight, self.stiff_from)
         self.room = 1 if device.type == "cpu" else GPU_SCALE
 
     @cached_property

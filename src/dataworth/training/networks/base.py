@@ -35,6 +35,7 @@ class NetworkTrainer(SubsetTrainer):
         self.learner, self.seed, self.shape = learner, seed, Shape.of(pool, classes)
         self.X = torch.tensor(pool.X, dtype=self.dtype, device=device)
         self.y = torch.tensor(pool.y, dtype=None if classes else self.dtype, device=device)
+        self.weights = None if pool.weights is None else self.X.new_tensor(pool.weights)
         self.initial = self._initial()
         self.probe = probe(self.initial, self.X, self.shape)
 
@@ -90,6 +91,12 @@ class NetworkTrainer(SubsetTrainer):
         if self.probe.mixes_rows and len(subsets.rows) == 1:
             return subsets.joined(subsets.rows)
         return subsets
+
+    def masses(self, subsets: Subsets) -> Array:
+        """(B,) each subset's number of rows, or their total weight."""
+        if self.pool.weights is None:
+            return subsets.sizes
+        return np.add.reduceat(self.pool.weights[subsets.rows], subsets.starts[:-1])
 
     def class_mask(self, subsets: Subsets) -> Tensor:
         """(B, classes) which classes each subset has."""

@@ -33,14 +33,15 @@ class Minibatches:
     def __len__(self) -> int:
         return len(self.trainer.minibatches(len(self.subset.rows)))
 
-    def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
+    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
         trainer = self.trainer
         torch.manual_seed(int(trainer.keys(self.subset)[0]) + self.epoch())
         rows = torch.as_tensor(
             trainer.shuffled(*self.subset.padded(), self.epoch())[0], device=trainer.device
         )
+        parts = trainer.columns(self.subset)
         for span in trainer.minibatches(len(rows)):
-            yield trainer.X[rows[span]], trainer.y[rows[span]]
+            yield tuple(part[rows[span]] for part in parts)
 
 
 class LightningTrainer(NetworkTrainer):
@@ -67,9 +68,14 @@ class LightningTrainer(NetworkTrainer):
             return model
         for layer in dropouts(model).values():
             layer.key.fill_(self.keys(subset)[0])
-        return Fit(
-            self.learner, model, self.shape, self.class_mask(subset)[0], len(subset.rows), measured
-        )
+        has_class, size = self.class_mask(subset)[0], self.masses(subset)[0].item()
+        return Fit(self.learner, model, self.shape, has_class, size, measured)
+
+    def columns(self, subset: Subsets) -> tuple[Tensor, ...]:
+        """What a batch holds, for all of the pool: X, y, and weights over the subset's mean."""
+        if self.weights is None:
+            return self.X, self.y
+        return self.X, self.y, self.weights * float(len(subset.rows) / self.masses(subset)[0])
 
     @full_precision()
     def train(
@@ -127,8 +133,8 @@ class LightningTrainer(NetworkTrainer):
     def _gradient(self, module: Any, subset: Subsets) -> float:
         """A linear model's largest gradient, on the features' own scale."""
         rows = torch.as_tensor(subset.rows, device=self.device)
-        X, layer = self.X[rows], module.model[1]
-        slopes = torch.autograd.grad(module.loss(X, self.y[rows]), [layer.weight, layer.bias])
+        (X, *rest), layer = (part[rows] for part in self.columns(subset)), module.model[1]
+        slopes = torch.autograd.grad(module.loss(X, *rest), [layer.weight, layer.bias])
         scale = X.flatten(1).square().mean(0).sqrt().clamp(min=1)
         largest = max((slopes[0] / scale).abs().max(), slopes[1].abs().max())
         return self.shape.target_moments[1] * float(largest)

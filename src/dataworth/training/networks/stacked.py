@@ -80,7 +80,8 @@ class StackedTrainer(NetworkTrainer):
         """For subsets in falling size."""
         subsets = self.trainable(subsets)
         model, has_class = deepcopy(self.initial).train(), self.class_mask(subsets)
-        layers, size = dropouts(model), torch.as_tensor(subsets.sizes, device=self.device)
+        layers, size = dropouts(model), torch.as_tensor(self.masses(subsets), device=self.device)
+        size = size.to(self.dtype) if size.is_floating_point() else size
         final, learnt = self._stacked(model, subsets)
         state, optimiser = self._first(len(subsets), final, learnt, None)
         total = torch.zeros((), device=self.device)
@@ -131,6 +132,7 @@ class StackedTrainer(NetworkTrainer):
         fixed = steps[0] == self.learner.epochs and not dropout and not self.probe.obstacle
         groups = np.split(np.arange(len(steps)), np.flatnonzero(np.diff(steps)) + 1)
         streams = [self._rows(subsets.take(group)) for group in groups]
+        mean_weights = self.X.new_tensor(self.masses(subsets) / subsets.sizes)[:, None]
         for step in itertools.zip_longest(*streams):
             parts = [part for part in step if part is not None]
             rows = np.full((sum(map(len, parts)), max(part.shape[1] for part in parts)), -1)
@@ -139,7 +141,10 @@ class StackedTrainer(NetworkTrainer):
             real = torch.as_tensor(rows >= 0, dtype=self.dtype, device=self.device)
             index = torch.as_tensor(rows.clip(0), device=self.device)
             X = self.X.index_select(0, index.flatten()).unflatten(0, index.shape)
-            batch = X, self.y[index], real / real.sum(1, keepdim=True)
+            share = real / real.sum(1, keepdim=True)
+            if self.weights is not None:
+                share = share * self.weights[index] / mean_weights[: len(index)]
+            batch = X, self.y[index], share
             yield from itertools.repeat(batch, self.learner.epochs if fixed else 1)
             if fixed:
                 return

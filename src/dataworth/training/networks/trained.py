@@ -24,6 +24,7 @@ def score_trained(
     metrics: Mapping[str, Metric],
 ) -> dict[str, float]:
     """Each metric, on the `scored` rows, of the model `state` that was trained on `subset`."""
+    scored = scored.counted()
     with full_precision(), torch.inference_mode():
         X = torch.tensor(scored.X, dtype=trainer.dtype, device=trainer.device)
         (outputs,) = trainer.outputs(state, X)

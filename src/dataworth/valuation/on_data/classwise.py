@@ -47,6 +47,7 @@ class Classwise(DataScorer):
     normalize: bool
     name = "classwise"
     max_players = 50_000
+    takes_weights = True
 
     def requirement(self, problem: Problem) -> str | None:
         return None if problem.data.n_classes else "classes"
@@ -119,7 +120,7 @@ def _classes_of_folds(problem: Problem) -> Iterator[_Part]:
         if problem.data.valid is None:  # so that the fold's classes share one trainer
             fold = problem.with_data(replace(problem.data, pool=trainer.pool, valid=scored))
         controls = fold.with_metric("accuracy").game.players.control_features()
-        for label in np.intersect1d(trainer.pool.y, scored.y).tolist():
+        for label in np.intersect1d(trainer.pool.y, scored.counted().y).tolist():
             inside = trainer.pool.y == label
             yield _Part(
                 fold, label, members[inside], None if controls is None else controls[inside]
@@ -131,8 +132,9 @@ def _score(label: int, weighted: bool, outputs: "Tensor", targets: "Targets") ->
     from dataworth.training.metrics import Targets, accuracy
 
     inside = (targets.y == label).nonzero()[:, 0]
-    in_class = accuracy(outputs[..., inside], Targets(targets.y[inside], targets.classes))
-    in_class = in_class * len(inside) / len(targets.y)
+    weights = None if targets.weights is None else targets.weights[inside]
+    own = Targets(targets.y[inside], targets.classes, weights=weights)
+    in_class = accuracy(outputs[..., inside], own) * own.total / targets.total
     return in_class * (accuracy(outputs, targets) - in_class).exp() if weighted else in_class
 
 

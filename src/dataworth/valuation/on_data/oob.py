@@ -8,6 +8,7 @@ import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import Ledger
+from dataworth.errors import InputError
 from dataworth.games import Subsets
 from dataworth.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning
@@ -29,6 +30,7 @@ class OutOfBag(DataScorer):
     max_players = 1_000_000
     scale = "rating"
     additive = needs_validation = False
+    takes_weights = True  # in the bags' fits. A row's score is about that row alone
 
     def meaning(self, problem: Problem) -> Meaning:
         metric = "label probability" if self.soft else "accuracy"
@@ -70,7 +72,9 @@ def row_scores(trainer: "SubsetTrainer", predict: "Predictor", bags: Subsets, so
     """(bags, n) scores of each bag's model on each row of the pool."""
     import torch
 
-    y, classes = trainer.pool.y, trainer.classes
+    y, classes, bags = trainer.pool.y, trainer.classes, trainer.counted(bags)
+    if not bags.sizes.all():
+        raise InputError("method=oob drew only rows of weight 0: drop those rows.")
     scores, trained = np.empty((len(bags), len(y))), np.arange(len(bags))
     if classes:
         held = bags.counts(y, classes) > 0

@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dataworth.arrays import Array, Ints
+from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import NO_GROUP, Dataset, Rows, Unlabelled
 from dataworth.data.readers.tables.column import Column
 from dataworth.data.readers.tables.dates import proven_day_first
@@ -20,15 +21,21 @@ from dataworth.data.readers.tables.labels import (
 )
 from dataworth.data.readers.tables.layout import Table
 from dataworth.data.readers.tables.limits import check_size
-from dataworth.data.readers.tables.numbers import file_decimal
+from dataworth.data.readers.tables.numbers import NumberFormat, file_decimal
 from dataworth.data.readers.tables.options import Options
 from dataworth.data.readers.tables.table_encoder import Columns, TableEncoder
 from dataworth.data.task import describe_task
+from dataworth.data.weights import GIVEN_AS, checked, weighted
 from dataworth.errors import InputError
 
 
-def build_dataset(tables: Mapping[str, Table], options: Options) -> Dataset:
-    """`tables` has the role "pool", and may have "validation" and "test"."""
+def build_dataset(
+    tables: Mapping[str, Table], options: Options, weights: Mapping[str, Any] | None = None
+) -> Dataset:
+    """`tables` has the role "pool", and may have "validation" and "test".
+
+    `weights` has the sample weights of the roles whose own come apart from their table.
+    """
     pool, notes = tables["pool"], [note for table in tables.values() for note in table.notes]
     check_size(pool.name, *pool.cells.shape)
     names = [str(name) for name in pool.cells.columns]
@@ -37,13 +44,14 @@ def build_dataset(tables: Mapping[str, Table], options: Options) -> Dataset:
     target, remarks = columns["pool"].target, list[str]()
     labels, classes = fit_labels({r: c.column(target) for r, c in columns.items()}, remarks)
     known = {role: labelled(labels, columns[role], role, remarks) for role in tables}
+    by_role = _weights(columns, {role: rows for role, (rows, _) in known.items()}, weights or {})
     kept, y = known.pop("pool")
     notes += [describe_task(repr(names[target]), y, classes), *remarks]
     encoder, X = TableEncoder.fit_transform(columns["pool"], kept, labels, notes)
     held_out = {r: Rows(encoder.transform(tables[r], i, notes), y) for r, (i, y) in known.items()}
     ids, skipped = row_ids(columns["pool"]), np.delete(np.arange(len(pool.cells)), kept)
     _check_unique(ids, options)
-    return Dataset(
+    data = Dataset(
         Rows(X, y),
         held_out.get("validation"),
         held_out.get("test"),
@@ -61,6 +69,7 @@ def build_dataset(tables: Mapping[str, Table], options: Options) -> Dataset:
             r: replace(tables[r], cells=tables[r].cells.iloc[i]) for r, (i, _) in known.items()
         },
     )
+    return weighted(data, by_role)
 
 
 def labelled(
@@ -111,6 +120,26 @@ def _check_unique(ids: Array, options: Options) -> None:
             f"rows {first} and {second}: give each row an id of its own, or "
             f"{'call reset_index()' if indexed else 'leave data.id out'}."
         )
+
+
+def _weights(
+    columns: Mapping[str, Columns], rows: Mapping[str, Ints], apart: Mapping[str, Any]
+) -> dict[str, Floats]:
+    """Of the labelled `rows` of each role that has weights. Held-out tables may lack the column."""
+    pool, weights = columns["pool"], {}
+    given = {role: (GIVEN_AS[role], array) for role, array in apart.items()}
+    if (name := pool.options.weight) is not None:
+        if (place := pool.find("data.weight", name)) == pool.target:
+            raise InputError(f"data.weight={name} is the column of labels: name another.")
+        form = NumberFormat.fit(pool.column(place))
+        for role, own in columns.items():
+            if role not in given and place in own:
+                column = own.column(place)
+                where = f"data.weight={name} of {own.table.name}"
+                given[role] = where, form.read(column)[column.codes]
+    for role in (role for role in columns if role in given):
+        weights[role] = checked(*given[role], len(columns[role].table.cells), rows[role])
+    return weights
 
 
 def _groups(pool: Columns, rows: Ints, notes: list[str]) -> Array | None:

@@ -19,8 +19,16 @@ SUFFIXES = {"pool": "", "validation": "_valid", "test": "_test"}
 REREADING = {"kinds", "embed", "decimal", "day_first", "missing", "merge_spellings"}
 
 
-def from_frames(pairs: Mapping[str, Pair], **about: Any) -> Dataset:
-    """Each y is the labels, or the name of the column that holds them."""
+def from_frames(
+    pairs: Mapping[str, Pair], weights: Mapping[str, Any] | None = None, **about: Any
+) -> Dataset:
+    """Each y is the labels, or the name of the column that holds them. So are the `weights`."""
+    apart = {role: own for role, own in (weights or {}).items() if not isinstance(own, str | int)}
+    for role, name in (weights or {}).items():
+        if role == "pool" and role not in apart:
+            about["weight"] = name
+        elif role not in apart and name != about.get("weight"):
+            raise InputError(f"Only weights= can name a column: give weights={name!r}.")
     check_all("", about, Options)
     reread = about.keys() & REREADING
     X, y = pairs["pool"]
@@ -30,7 +38,7 @@ def from_frames(pairs: Mapping[str, Pair], **about: Any) -> Dataset:
     target = y if isinstance(y, str | int) else _free_name(getattr(y, "name", None), pool, y)
     tables = {r: as_table(*pair, pool.columns, target, SUFFIXES[r]) for r, pair in pairs.items()}
     options, names = Options(target, **about), tables["pool"].cells.columns
-    data = replace(build_dataset(tables, options), name="table")
+    data = replace(build_dataset(tables, options, apart), name="table")
     places = candidates(Columns(tables["pool"], list(map(str, names)), options))
     return data if reread else replace(data, given_columns={i: names[i] for i in places})
 

@@ -19,6 +19,7 @@ class Options:
     target: Name | None = None
     id: Name | None = None
     group: Name | None = None
+    weight: Name | None = None
     drop: Name | Sequence[Name] | None = None
     kinds: Mapping[Name, Kind] | None = None
     task: Task | None = None

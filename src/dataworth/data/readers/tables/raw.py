@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dataworth.data.dataset import Dataset
+from dataworth.data.dataset import FIELDS, Dataset
 from dataworth.data.readers.tables import encoders
 from dataworth.data.readers.tables.column import Column
 from dataworth.data.readers.tables.layout import Table
 from dataworth.data.readers.tables.table_encoder import Columns, TableEncoder
-
-FIELDS = {"pool": "pool", "validation": "valid", "test": "test"}  # of a data set, by role
 
 
 def as_given(data: Dataset) -> Dataset:

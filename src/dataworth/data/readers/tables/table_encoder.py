@@ -187,7 +187,7 @@ def candidates(pool: Columns) -> dict[int, Kind | None]:
     if isinstance(drop, str) and key(drop) not in pool.ours:
         dropped = drop.strip("[]").split(",")  # a list with accents may reach us as text
     parts = [("target", options.target), ("id", options.id), ("group", options.group)]
-    parts += [("drop", name) for name in dropped]
+    parts += [("weight", options.weight), *(("drop", name) for name in dropped)]
     taken = {pool.find(f"data.{part}", name) for part, name in parts if name is not None}
     if not isinstance(options.kinds or {}, Mapping):
         raise InputError("data.kinds must map columns to kinds, as in data.kinds={zip:category}.")
