@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 import dataworth
-from dataworth import catalog
+from dataworth.learners.choice import learner_of
 from dataworth.training import estimators, neighbours
 
 
@@ -50,7 +50,7 @@ def test_ensembles_give_scikit_learns_answers(blobs, classes, name, family):
     for rows in (np.array([0, 2, 3, 5, 6]), np.array([1, 1, 2, 4, 9, 9, 12]), np.arange(40)):
         model = kind(n_estimators=12, random_state=5).fit(X[rows], y[rows])
         assert game([rows[::-1]])[0] == pytest.approx(model.score(Xv, yv))
-    ours = catalog.choose("learner", learner)().fit_predict(X, y, Xv, "predict_proba", 5)
+    ours = learner_of(learner)[0].fit_predict(X, y, Xv, "predict_proba", 5)
     assert ours == pytest.approx(model.predict_proba(Xv) if classes else model.predict(Xv))
 
 

@@ -18,6 +18,7 @@ CHOICES = [(p.parent.name, p.stem) for p in sorted(catalog.CONF.glob("*/[!_]*.ya
 COMMANDS = {"selector": "select", "game": "select", "defect": "diagnose"}
 # These never see a utility, or draw at random from the best third of the suite's rows.
 MAY_LOSE_TO_RANDOM = ("random", "facility", "kcenter", "random_greedy")
+NEED_CLASSES = ("classwise", "lava", "mislabel")
 ROWS = "data=arrays data.path=rows.npz"
 FEW = "data.n=12 data.n_valid=20 data.n_test=20"
 # What makes a run of a group's choices tiny, and what some choices need in its place.
@@ -78,6 +79,8 @@ def test_every_default_is_allowed_by_its_annotation(group, name):
     if "_target_" not in catalog.defaults(group, name):
         assert catalog.defaults(group, name) == {"name": name}
     elif (choice := catalog.choose(group, name)).options:
+        if group == "learner":  # each has this option, which is the plan's and not its target's
+            assert choice.options.pop("seconds_per_fit") is None
         check_all("", choice.options, choice.target)
         if group != "data":  # whose options are shared with drawing and corrupting
             inspect.signature(choice.target).bind_partial(**choice.options)
@@ -94,7 +97,7 @@ def test_every_scorer_takes_every_task_that_it_can(blobs, method, classes):
     """The suite passes over a task that a scorer refuses."""
     X, y, valid = blobs(12, 2, classes)
     objection = scorer_of(method).objection(Subject(problem_of(X, y, valid=valid)))
-    if method == "mislabel" and not classes:
+    if method in NEED_CLASSES and not classes:
         with pytest.raises(dataworth.InputError, match="needs classes"):
             dataworth.value(X, y, method=method)
     else:

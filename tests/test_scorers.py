@@ -161,12 +161,11 @@ def test_random_follows_the_seed(blobs):
 
 def test_unsuitable_scorers_are_refused_with_those_that_suit(blobs, monkeypatch):
     X, y, _ = blobs(classes=0)
-    with pytest.raises(
-        InputError, match=r"mislabel needs classes.*use banzhaf.*influence, knn_shapley, loo, oob"
-    ):
+    suited = "influence, knn_shapley, least_core, loo, oob"
+    with pytest.raises(InputError, match=f"mislabel needs classes.*use banzhaf.*{suited}"):
         dataworth.value(X, y, method="mislabel")
     with pytest.raises(
-        InputError, match=r"reads the rows.*datamodel, distributional, loo, permutation"
+        InputError, match=r"reads the rows.*datamodel, distributional, least_core, loo, permutation"
     ):
         dataworth.value(table_game(3)[0], method="knn_shapley")
     with pytest.raises(

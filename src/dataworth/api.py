@@ -171,7 +171,8 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
         groups: each row's source, or the column that names it.
         task: "classification" or "regression", where the targets leave doubt.
         positive: the class that `f1` and `average_precision` are about. By default the rarer.
-        id, drop, kinds, embed, decimal, day_first: for tables, as `data.id` and so on.
+        id, drop, kinds, embed, decimal, day_first, missing, merge_spellings: for tables, as
+            `data.id` and so on.
         learner: a name, a dict such as `{"name": "logreg", "C": 0.1}`, or your own model.
         seconds_per_fit: the core-seconds of one fit on all rows, for plans to go by.
         metric: a name, a scikit-learn scorer, or a function `(y_true, y_pred)`. By default R² for

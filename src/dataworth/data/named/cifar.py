@@ -43,7 +43,8 @@ def _from_folders(archive: bytes) -> list[Rows]:
             for member in tar:
                 if (file := tar.extractfile(member)) is not None:
                     role, label, _ = member.name.split("/")
-                    found[role].append((np.asarray(Image.open(file).convert("RGB")), label))
+                    image = Image.open(io.BytesIO(file.read()))  # a tar's member has no `fileno`
+                    found[role].append((np.asarray(image.convert("RGB")), label))
         return [Rows(*map(np.array, zip(*pairs, strict=True))) for pairs in found.values()]
     except (OSError, ValueError, KeyError, TypeError, tarfile.TarError) as error:
         raise InputError(

@@ -26,7 +26,7 @@ class Fit(LightningModule):
         self.model, self.shape = model, shape
         self.learner, self.rows, self.measured = learner, size, measured
         self.seeded_layers = dropouts(model)
-        self.register_buffer("held", has_class, persistent=False)
+        self.register_buffer("has_class", has_class, persistent=False)
 
     def forward(self, X: Tensor) -> Tensor:
         outputs = as_outputs(self.model(X))
