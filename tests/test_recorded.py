@@ -15,6 +15,7 @@ import dataworth
 RECORD = Path(__file__).with_name("stored") / "recorded.json"
 METHODS = ["auto", "banzhaf", "beta", "datamodel", "distributional", "influence", "knn_shapley"]
 METHODS += ["loo", "mislabel", "oob", "permutation", "random", "shapley", "tmc"]
+METHODS += ["classwise", "lava", "least_core"]
 SELECTORS = ["auto", "double_greedy", "exhaustive", "facility", "greedy", "kcenter", "pipeline"]
 SELECTORS += ["pps", "random", "random_greedy", "topk"]
 VARIANTS = {
@@ -57,7 +58,7 @@ def cases():
         yield f"value {method}", partial(valued, method, 2)
         yield f"value {method} by folds", partial(valued, method, 3, valid=None)
         yield f"value {method} of sources", partial(valued, method, 2, groups=np.arange(24) // 2)
-        if method != "mislabel":
+        if method not in ("classwise", "lava", "mislabel"):
             yield f"value {method} of numbers", partial(valued, method, 0)
     for selector in SELECTORS:
         yield f"select {selector} of numbers", partial(selected, selector, 0)
