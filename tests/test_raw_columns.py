@@ -100,6 +100,11 @@ def test_a_misspelt_option_and_a_missing_library_get_one_line(name, monkeypatch)
         dataworth.game(*shop(), learner=name)
 
 
+def test_a_library_option_without_its_plus_is_told_to_add_one(cli):
+    with pytest.raises(SystemExit, match=r"\+learner\.max_bin="):
+        cli("train", "learner=lightgbm", "learner.max_bin=9")
+
+
 def test_a_vectorizer_gets_texts():
     y = np.arange(60) % 2
     texts, model = remarks(y), make_pipeline(TfidfVectorizer(), LogisticRegression())

@@ -3,6 +3,7 @@
 import re
 import sys
 from pathlib import Path
+from typing import Any
 
 from hydra.errors import MissingConfigException, OverrideParseException
 
@@ -24,6 +25,8 @@ def explained(error: Exception, command: str) -> str:
             return str(unknown(group, name, [o for o in error.options if not o.startswith("_")]))
     if found := re.match(r"Could not override '([^']+)'", text):
         group, _, option = found[1].partition(".")
+        if _options(group, command).get(catalog.OPEN):
+            return f"To hand {option} to the {group}'s library, add a plus: +{found[1]}=VALUE."
         if owners := [n for n in catalog.names(group) if option in catalog.defaults(group, n)]:
             choices = " or ".join(f"{group}={name}" for name in owners[::-1][:3])
             return f"{found[1]} is not a setting of this {group}: it goes with {choices}."
@@ -40,9 +43,16 @@ def _keys_near(key: str, command: str) -> list[str]:
     known, group = catalog.settings(command), key.partition(".")[0]
     if group == key or group not in known:
         return list(known)
-    options = known[group]
+    return [
+        f"{group}.{name}" for name in _options(group, command) if name not in catalog.NO_OPTIONS
+    ]
+
+
+def _options(group: str, command: str) -> dict[str, Any]:
+    """The settings of a group, for the choice that was typed."""
+    if (options := catalog.settings(command).get(group)) is None:
+        return {}
     if choices := catalog.names(group):
         given = [a.partition("=")[2] for a in sys.argv if a.startswith(f"{group}=")]
         options = catalog.defaults(group, given[-1] if given and given[-1] in choices else options)
-    inner = options if isinstance(options, dict) else {}
-    return [f"{group}.{name}" for name in inner if name not in ("name", "_target_")]
+    return options if isinstance(options, dict) else {}

@@ -19,7 +19,7 @@ from dataworth.jobs.record import Record, flattened, key_of
 # By how a setting's name ends. A column or a sheet may also be given by its position.
 PATHS = ("path", "dir", "resume", "subset", "_file", ".valuer", "selector.values")
 NAMES = ("data.separator", "logger.project", "logger.entity")
-COLUMNS = ("data.target", "data.id", "data.group", "data.sheet", "data.positive")
+COLUMNS = ("data.target", "data.id", "data.group", "data.weight", "data.sheet", "data.positive")
 COLLECTIONS = ("data.drop", "data.kinds")  # of columns
 
 _HEX = re.compile(r"%%((?:[0-9a-f]{2})*)")

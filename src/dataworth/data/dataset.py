@@ -50,6 +50,12 @@ class Rows:
         """Without the rows of weight 0."""
         return self if self.weights is None or self.weights.all() else self[self.weights > 0]
 
+    def with_mean_weight_one(self) -> "Rows":
+        """For a linear stand-in, whose penalty would vanish beside weights in the thousands."""
+        if self.weights is None:
+            return self
+        return replace(self, weights=self.weights / (self.weights.mean() or 1))
+
     def joined(self, other: "Rows") -> "Rows":
         """Weighted if these rows are. Others that have no weights then count as average ones."""
         weights, frame = self.weights, None

@@ -44,7 +44,7 @@ def with_columns(learner: Scikit, data: Dataset) -> tuple[Scikit, Dataset]:
             if error is None:
                 notes = [note] if tried.source is learner.source else [note, UNSEEN]
                 return tried, replace(framed, notes=[*data.notes, *notes])
-            failure = failure or error.rstrip(".")
+            failure = failure if one_column else error.rstrip(".")
     if learner.reads_columns:
         raise InputError(
             f"The learner picks columns or reads text, but failed on the table's ({failure}): "

@@ -126,8 +126,8 @@ class Retraining(Piecewise):
             raise
         except Exception as error:
             raise FitError(
-                f"The learner failed on a subset with {first_line(error).rstrip('.')}. It gets "
-                "few rows at times, so it must take any two."
+                f"The learner failed on a subset with {first_line(error).rstrip('.')}. Check its "
+                "options: it gets very few rows at times."
             ) from error
 
     def _with_lacking(self, outputs: Tensor, counts: Ints) -> Tensor:
@@ -172,7 +172,8 @@ def _controls(trainer: SubsetTrainer, scored: Rows) -> Floats | None:
         work = X.size * (100 if is_sparse(X) else min(len(X), width(X))) * trainer.width
         if work > MAX_CONTROLS_WORK:
             return None
-        trainer = convex_trainer(1.0, trainer.pool, trainer.classes, trainer.device)
+        pool = trainer.pool.with_mean_weight_one()
+        trainer = convex_trainer(1.0, pool, trainer.classes, trainer.device)
     with repeatable(scored, len(trainer.pool)):
         return trainer.control_features(scored)
 

@@ -78,9 +78,11 @@ class Auto(Selector):
         if count < 2 or rows is None:
             return picks
         proxy = replace(search, ledger=Ledger(Budget(seconds=seconds and seconds / 5)))
-        linear = Metered(
-            surrogate_objective(problem.with_learner("auto"), good, k, rng).game, proxy.ledger
+        stand_in = problem.with_learner("auto")
+        stand_in = stand_in.with_data(
+            replace(problem.data, pool=problem.data.pool.with_mean_weight_one())
         )
+        linear = Metered(surrogate_objective(stand_in, good, k, rng).game, proxy.ledger)
         searched = final(exchange(proxy, picks, linear, among, self.passes), picks)
         rivals = [picks, picks.replaced_by(searched.rows, "proxy")]
         shares = Counter(rows.y[picks.rows].tolist())
