@@ -187,6 +187,17 @@ def test_columns_follow_their_rows_through_copies_splits_and_pickling(tmp_path):
     assert pickle.loads(pickle.dumps(game))([np.arange(99)]) == game([np.arange(99)])
 
 
+def test_worker_processes_get_the_columns_and_weights(monkeypatch):
+    (X, y), valid = shop(), shop(100, 1)
+    setup = {"valid": valid, "learner": pipeline(), "metric": "log_loss", "weights": X.spend}
+    subsets = [np.arange(start, start + 99) for start in range(4)]
+    here = dataworth.game(X, y, **setup)(subsets)
+    monkeypatch.setattr("dataworth.training.estimators.WORTH_PROCESSES", 0)
+    monkeypatch.setattr("dataworth.training.estimators.CHUNK", 1e-6)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    assert dataworth.game(X, y, **setup)(subsets).tolist() == here.tolist()
+
+
 def test_a_change_that_the_features_hide_changes_the_fingerprint():
     X, y = shop()
     one, other = (

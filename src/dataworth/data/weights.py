@@ -10,6 +10,7 @@ from dataworth.arrays import Floats, Ints
 from dataworth.data.dataset import FIELDS, Dataset
 from dataworth.errors import InputError
 
+HEAVY = 100  # a mean weight that deserves a warning
 WORDS = {"pool": "training", "validation": "validation", "test": "test"}
 GIVEN_AS = {"pool": "weights", "validation": "valid's third part", "test": "test's third part"}
 
@@ -45,6 +46,11 @@ def weighted(data: Dataset, weights: Mapping[str, Floats]) -> Dataset:
     note = f"Sample weights apply to the {' and '.join(WORDS[role] for role in weights)} rows."
     if bare := [WORDS[r] for r, f in FIELDS.items() if r not in weights and getattr(data, f)]:
         note += f" The {' and '.join(bare)} rows have none, so they count alike."
+    if "pool" in weights and (mean := weights["pool"].mean()) > HEAVY:
+        note += (
+            f" They average {mean:,.0f}, which all but removes a linear model's penalty and slows "
+            "its fits: for one, divide them by their mean."
+        )
     return replace(data, notes=[*data.notes, note], **parts)
 
 

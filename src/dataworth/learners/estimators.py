@@ -171,6 +171,7 @@ class Scikit(Estimator):
         if type(last := estimator_costs.final_step(model)).__module__.startswith("lightgbm."):
             if not last.get_params().keys() & {"verbose", "verbosity"}:
                 last.set_params(verbosity=-1)  # it would print a hundred lines a fit
+            warnings.filterwarnings("ignore", "Converting data to scipy sparse", module="lightgbm")
             if len(y) == 1:  # which it refuses. The row twice gives the same constant
                 X, y, weights = X.iloc[[0, 0]] if hasattr(X, "iloc") else X[[0, 0]], y[[0, 0]], None
         model.fit(X, y, **({} if weights is None else {str(_weight_keyword(model)): weights}))
