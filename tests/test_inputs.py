@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 import dataworth
 from dataworth import InputError
 from dataworth.data.given import dataset_from_inputs
+from dataworth.data.holdout import refitted
 from dataworth.data.load import load
 from dataworth.data.readers import embed
 from dataworth.data.splits import folds
@@ -102,7 +103,7 @@ def test_groups_by_name_or_by_column(frame):
 
 def test_arrays_have_no_encoder_to_refit(blobs):
     data = dataset_from_inputs(*blobs()[:2], None)
-    assert data.refitted(np.arange(9)) is data
+    assert refitted(data, np.arange(9)) is data
 
 
 def test_texts_alone():
@@ -268,7 +269,7 @@ def test_a_column_given_as_groups_is_no_feature_and_a_slip_is_named(own_files):
 def test_a_pipeline_that_picks_columns_is_not_given_encoded_ones(own_files):
     model = make_pipeline(make_column_transformer(("passthrough", [0, 1])), LogisticRegression())
     with pytest.raises(dataworth.InputError, match="picks columns"):
-        dataworth.value(pd.read_csv("churn.csv"), "Churn", learner=model)
+        dataworth.value(pd.read_csv("churn.csv"), "Churn", learner=model, raw=False)
 
 
 def test_an_opendocument_sheet_reads_as_its_csv_does(own_files):

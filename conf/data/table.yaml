@@ -10,11 +10,13 @@ valid_path: null  # rows that define the utility; if null, folds of the file tak
 test_path: null  # rows that only check the answer
 id: null  # the column that names each row; if null, its position from 0
 group: null  # the column that names each row's source, to value sources and not rows
+weight: null  # the column of sample weights, for the learner and the metric
 drop: []  # columns not to learn from
 kinds: null  # overrides, such as {zip:category}: number, category, date or text
 task: null  # classification or regression; inferred if null
 positive: null  # the class that metrics such as f1 count as positive
 embed: null  # a pretrained model for text columns, such as sentence-transformers/all-MiniLM-L6-v2
+raw: true  # an estimator gets the columns themselves if it takes them; false always encodes them
 # The rest are found out if null.
 header: null  # false if the first row holds data
 sheet: null  # a workbook's sheet, by name

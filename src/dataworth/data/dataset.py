@@ -1,12 +1,12 @@
 """A data set, checked once and held in the form that every learner takes."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
-from dataworth.arrays import Array, Bools, Ints, Matrix
+from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
 from dataworth.data.matrices import stacked
 from dataworth.data.positive import positive_class
 from dataworth.data.readers.tables import limits
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 Encoder: TypeAlias = "TableEncoder | SparseEncoder | ImageEncoder"
 Pair = tuple[Any, Any]
 
+FIELDS = {"pool": "pool", "validation": "valid", "test": "test"}  # of a data set, by role
 NO_GROUP = "(none)"  # the group of the rows that name none
 
 
@@ -34,15 +35,39 @@ class Rows:
 
     X: Matrix
     y: Array
+    weights: Floats | None = None  # (n,) sample weights
+    frame: "pd.DataFrame | None" = None  # the table's own columns, if the learner takes those
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, which: Array | slice) -> "Rows":
-        return Rows(self.X[which], self.y[which])
+        weights = None if self.weights is None else self.weights[which]
+        frame = None if self.frame is None else self.frame.iloc[which].reset_index(drop=True)
+        return Rows(self.X[which], self.y[which], weights, frame)
+
+    def counted(self) -> "Rows":
+        """Without the rows of weight 0."""
+        return self if self.weights is None or self.weights.all() else self[self.weights > 0]
+
+    def with_mean_weight_one(self) -> "Rows":
+        """For a linear stand-in, whose penalty would vanish beside weights in the thousands."""
+        if self.weights is None:
+            return self
+        return replace(self, weights=self.weights / (self.weights.mean() or 1))
 
     def joined(self, other: "Rows") -> "Rows":
-        return Rows(stacked([self.X, other.X]), np.concatenate([self.y, other.y]))
+        """Weighted if these rows are. Others that have no weights then count as average ones."""
+        weights, frame = self.weights, None
+        if weights is not None:
+            average = np.full(len(other), weights.mean())
+            weights = np.append(weights, average if other.weights is None else other.weights)
+        if self.frame is not None and other.frame is not None:
+            import pandas as pd
+
+            frame = pd.concat([self.frame, other.frame] if len(other) else [self.frame])
+            frame = frame.reset_index(drop=True)
+        return Rows(stacked([self.X, other.X]), np.concatenate([self.y, other.y]), weights, frame)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +99,9 @@ class Dataset:
     positive: int | None = None  # the number of the class that the user called positive
     encoder: "Encoder | None" = None  # gives new rows such features; None if they are as given
     held_out: "Mapping[str, Table] | None" = None  # a table's "validation" and "test" cells
+    raw: bool = False  # whether a learner may get the table's own columns in place of features
+    # By position in `cells`, the names of a Python caller's columns, if no keyword rereads them.
+    given_columns: Mapping[int, Hashable] | None = None
 
     @property
     def task(self) -> Task:
@@ -83,6 +111,11 @@ class Dataset:
     def n_classes(self) -> int:
         """0 for regression."""
         return 0 if self.classes is None else len(self.classes)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether the training or the validation rows have sample weights."""
+        return any(rows and rows.weights is not None for rows in (self.pool, self.valid))
 
     @property
     def labels(self) -> Array:
@@ -125,31 +158,6 @@ class Dataset:
             moved[rows] = np.arange(len(rows))
             kept["copy_of"] = moved[self.copy_of[rows]]
         return replace(self, pool=self.pool[rows], unlabelled=None, **kept)
-
-    def refitted(self, rows: Ints) -> "Dataset":
-        """With all features made by an encoder whose statistics come from these pool rows alone.
-
-        Call it while `valid` and `test` are still the rows that were read.
-        """
-        if self.held_out is None or self.cells is None:
-            return self
-        from dataworth.data.readers.tables.layout import Table
-        from dataworth.data.readers.tables.table_encoder import TableEncoder
-
-        assert isinstance(self.encoder, TableEncoder)
-        cells = self.cells.set_axis(self.encoder.names, axis=1)
-        pool = Table(self.name, cells, typed=self.encoder.typed)
-        encoder = self.encoder.refit(replace(pool, cells=cells.iloc[rows]))
-        tables, parts = {"pool": pool, **self.held_out}, dict[str, Any]()
-        for role, field_name in (("pool", "pool"), ("validation", "valid"), ("test", "test")):
-            if (old := getattr(self, field_name)) is None:
-                continue
-            if role not in tables or len(tables[role].cells) != len(old):
-                raise ValueError(f"The {role} rows were replaced, so their cells are not known.")
-            parts[field_name] = Rows(
-                encoder.transform(tables[role], np.arange(len(old)), []), old.y
-            )
-        return replace(self, encoder=encoder, **parts)
 
     def with_positive(self, label: object) -> "Dataset":
         return (

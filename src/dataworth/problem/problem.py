@@ -56,6 +56,8 @@ class Problem:
         learner, name = config.learner.for_task(data.task)
         config = replace(config, learner=learner, learner_name=name or config.learner_name)
         _require_suitable(data, config)
+        learner, data = learner.for_table(data)
+        config = replace(config, learner=learner)
         if is_sparse(data.pool.X) and (
             too_wide(data) or config.trainer == "lightning" or not learner.takes_sparse(data.pool)
         ):
@@ -200,7 +202,9 @@ class Problem:
         from dataworth.training.retraining import Retraining
 
         config, metric = self.config, self.metric
-        if metric.needs_variety and not np.ptp(rows.y):
+        if not len(counted := rows.counted().y):
+            raise InputError("Some held-out rows all have the weight 0: drop rows of that weight.")
+        if metric.needs_variety and not np.ptp(counted):
             raise InputError(
                 f"metric={metric.name} is undefined on held-out rows that all have one "
                 "target: give more varied rows, or use another metric."
@@ -233,10 +237,10 @@ def _require_suitable(data: Dataset, config: TrainingConfig) -> None:
             f"learner={config.learner_name} cannot do {data.task}, which {data.name} is: "
             "leave the learner out to get one that can."
         )
-    if data.cells is not None and config.learner.reads_columns:
+    if data.pool.weights is not None and not config.learner.takes_weights(data):
         raise InputError(
-            "The learner picks columns or reads text, but a table reaches it encoded and "
-            "scaled: leave those steps out, or give arrays, which reach it as they are."
+            f"learner={config.learner_name} cannot take sample weights: leave them out, or use a "
+            "learner that can, such as auto, forest, or an estimator with sample_weight."
         )
     if not varies(data.pool.X):
         raise InputError("Every row has the same features: give columns that vary.")

@@ -47,6 +47,7 @@ class Classwise(DataScorer):
     normalize: bool
     name = "classwise"
     max_players = 50_000
+    takes_weights = True
 
     def requirement(self, problem: Problem) -> str | None:
         return None if problem.data.n_classes else "classes"
@@ -119,7 +120,7 @@ def _classes_of_folds(problem: Problem) -> Iterator[_Part]:
         if problem.data.valid is None:  # so that the fold's classes share one trainer
             fold = problem.with_data(replace(problem.data, pool=trainer.pool, valid=scored))
         controls = fold.with_metric("accuracy").game.players.control_features()
-        for label in np.intersect1d(trainer.pool.y, scored.y).tolist():
+        for label in np.intersect1d(trainer.pool.y, scored.counted().y).tolist():
             inside = trainer.pool.y == label
             yield _Part(
                 fold, label, members[inside], None if controls is None else controls[inside]
@@ -131,8 +132,9 @@ def _score(label: int, weighted: bool, outputs: "Tensor", targets: "Targets") ->
     from dataworth.training.metrics import Targets, accuracy
 
     inside = (targets.y == label).nonzero()[:, 0]
-    in_class = accuracy(outputs[..., inside], Targets(targets.y[inside], targets.classes))
-    in_class = in_class * len(inside) / len(targets.y)
+    weights = None if targets.weights is None else targets.weights[inside]
+    own = Targets(targets.y[inside], targets.classes, weights=weights)
+    in_class = accuracy(outputs[..., inside], own) * own.total / targets.total
     return in_class * (accuracy(outputs, targets) - in_class).exp() if weighted else in_class
 
 
@@ -166,7 +168,8 @@ class _ClassGame:
             return False
         fits = math.prod(2**count - 1 for count in np.bincount(self.y).tolist() if count) + spare
         ledger, cost = self.ledger, self.costs[self.n // 2]
-        limit = ledger.seconds_allowed / 2 if ledger.budget.capped else MAX_EXACT_WORK / ledger.folds
+        uncapped = MAX_EXACT_WORK / ledger.folds
+        limit = ledger.seconds_allowed / 2 if ledger.budget.capped else uncapped
         cheap = fits * cost <= limit or fits <= MIN_GROUPS * GROUP_FITS
         return fits <= ledger.cap.fits and cheap
 
@@ -174,7 +177,8 @@ class _ClassGame:
         size, total = len(self.y), np.zeros(self.n)
         batch = self.game.batch(self.costs[self.n // 2], size)
         for start in range(0, 2**size, batch):
-            masks = np.arange(start, min(start + batch, 2**size))[:, None] >> np.arange(size) & 1 > 0
+            codes = np.arange(start, min(start + batch, 2**size))
+            masks = (codes[:, None] >> np.arange(size)) & 1 > 0
             masks = masks[np.all([masks[:, self.y == c].any(1) for c in np.unique(self.y)], 0)]
             subsets = Subsets.from_masks(masks[:, self.inside])
             total += self.terms.total(subsets, self.game(masks) / binom(self.n, subsets.sizes))
@@ -201,7 +205,8 @@ class _ClassGame:
                 squares += weight**2 * groups * terms.var(0, ddof=1)
             else:
                 utilities = self.game(whole)
-            wholes, drawn, mass = np.append(wholes, utilities), drawn + groups, mass + weight * groups
+            wholes = np.append(wholes, utilities)
+            drawn, mass = drawn + groups, mass + weight * groups
             raised = BORROWED / (BORROWED + drawn) * np.maximum(squares.mean() - squares, 0)
             stderr, settled = np.sqrt(squares + raised) / mass, drawn >= SETTLED_GROUPS
             error = wholes.std(ddof=1) / len(wholes) ** 0.5

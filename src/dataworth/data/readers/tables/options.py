@@ -19,6 +19,7 @@ class Options:
     target: Name | None = None
     id: Name | None = None
     group: Name | None = None
+    weight: Name | None = None
     drop: Name | Sequence[Name] | None = None
     kinds: Mapping[Name, Kind] | None = None
     task: Task | None = None
@@ -31,6 +32,7 @@ class Options:
     day_first: bool | None = None
     missing: Sequence[str | float | None] | None = None
     merge_spellings: bool | None = None
+    raw: bool = True
     # Not settings: what the pool's file shows as a whole, for columns that prove nothing.
     file_decimal: Decimal | None = "point"
     file_day_first: bool | None = None

@@ -107,7 +107,7 @@ class TableEncoder:
         options, features, remarks = pool.options, [], list[str]()
         uses: dict[Use, list[str]] = defaultdict(list)
         blocks = _Blocks(len(rows))
-        for place, kind in _candidates(pool).items():
+        for place, kind in candidates(pool).items():
             column = pool.column(place, rows)
             uses[use := kind or kind_of(column, unique)].append(column.name)
             if encoder := encoders.Embedding if use == "text" and options.embed else USES[use][1]:
@@ -180,14 +180,14 @@ def _places(names: Iterable[object]) -> dict[str, list[int]]:
     return dict(places)
 
 
-def _candidates(pool: Columns) -> dict[int, Kind | None]:
+def candidates(pool: Columns) -> dict[int, Kind | None]:
     """The columns that play no other part, each with its kind if the user gave one."""
     options, drop = pool.options, pool.options.drop
     dropped = [drop] if isinstance(drop, str | int) else drop or []
     if isinstance(drop, str) and key(drop) not in pool.ours:
         dropped = drop.strip("[]").split(",")  # a list with accents may reach us as text
     parts = [("target", options.target), ("id", options.id), ("group", options.group)]
-    parts += [("drop", name) for name in dropped]
+    parts += [("weight", options.weight), *(("drop", name) for name in dropped)]
     taken = {pool.find(f"data.{part}", name) for part, name in parts if name is not None}
     if not isinstance(options.kinds or {}, Mapping):
         raise InputError("data.kinds must map columns to kinds, as in data.kinds={zip:category}.")
