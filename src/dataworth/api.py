@@ -69,7 +69,9 @@ def value(
         Call.of(X, y, keywords, method),
         {"fits": fits, "seconds": seconds, "precision": precision},
     )
-    settings = call.settings("value", method=method, curves=curves, fidelity=fidelity, budget=budget)
+    settings = call.settings(
+        "value", method=method, curves=curves, fidelity=fidelity, budget=budget
+    )
     settings["method"] = scorer_of(settings["method"], **call.options)
     request = ValueRequest.of(settings, rehearse=False)
     return cast(ValuationReport, call.run("value", request, resume, cluster, progress))

@@ -72,16 +72,16 @@ class Booster:
     bins: float = 255
 
     def cost(self, work: Workload, options: Mapping[str, Any]) -> Floats:
-        rounds = _option(options, self.rounds, *ROUNDS)
-        depth = min(_option(options, self.depth, "max_depth", "depth"), 30)
-        max_leaves = _option(options, self.leaves, "num_leaves", "max_leaves", "max_leaf_nodes")
+        rounds = option(options, self.rounds, *ROUNDS)
+        depth = min(option(options, self.depth, "max_depth", "depth"), 30)
+        max_leaves = option(options, self.leaves, "num_leaves", "max_leaves", "max_leaf_nodes")
         usual_leaf = self.min_class_leaf if work.classes else self.min_leaf
-        min_leaf = _option(options, usual_leaf, *MIN_LEAF)
+        min_leaf = option(options, usual_leaf, *MIN_LEAF)
         # Leaves are about 1.3 times their smallest size. Under two of those, no tree can split.
         splits = work.sizes >= 2 * min_leaf
         leaves = splits * np.clip(work.sizes / (1.3 * min_leaf), 2, min(max_leaves, 2**depth))
         levels, varied = np.log2(np.maximum(leaves, 1)), work.features * work.variety
-        bins = varied * np.minimum(work.sizes / 3, _option(options, self.bins, *BINS))
+        bins = varied * np.minimum(work.sizes / 3, option(options, self.bins, *BINS))
         ns = self.coefficients
         tree = (
             ns.tree
@@ -113,7 +113,7 @@ def final_step(estimator: Any) -> Any:
 
 
 def booster_of(model: object) -> Booster | None:
-    return next((booster for name, booster in BOOSTERS.items() if _is_a(model, name)), None)
+    return next((booster for name, booster in BOOSTERS.items() if is_a(model, name)), None)
 
 
 def of_estimator(estimator: Any, work: Workload) -> Floats:
@@ -122,18 +122,18 @@ def of_estimator(estimator: Any, work: Workload) -> Floats:
     options = model.get_params() if hasattr(model, "get_params") else {}
     if booster := booster_of(model):
         return booster.cost(work, options)
-    if not (trees := int(_option(options, 0, "n_estimators"))):
+    if not (trees := int(option(options, 0, "n_estimators"))):
         return unknown(work)
-    depth = _option(options, math.inf, "max_depth", "estimator__max_depth")
+    depth = option(options, math.inf, "max_depth", "estimator__max_depth")
     tried, per_tree = _share_tried(options.get("max_features"), work), ExactTrees.library_member
-    if _is_a(model, "AdaBoost"):
+    if is_a(model, "AdaBoost"):
         seconds = adaboost(work, trees)
-    elif _is_a(model, "GradientBoosting"):
+    elif is_a(model, "GradientBoosting"):
         seconds = boosting(work, trees, depth, tried)
         per_tree = ExactTrees.library_stage * work.outputs
     else:  # bagged trees, of which the extremely random ones sort nothing
-        work = replace(work, variety=0) if _is_a(model, "ExtraTrees") else work
-        seconds = forest(work, trees, depth, max(_option(options, 1, *MIN_LEAF), 1), tried)
+        work = replace(work, variety=0) if is_a(model, "ExtraTrees") else work
+        seconds = forest(work, trees, depth, max(option(options, 1, *MIN_LEAF), 1), tried)
     return seconds + 1e-9 * (ExactTrees.library_fit + trees * per_tree)
 
 
@@ -145,11 +145,11 @@ def _share_tried(max_features: object, work: Workload) -> float:
     return max_features if isinstance(max_features, float) else 1
 
 
-def _is_a(model: object, prefix: str) -> bool:
+def is_a(model: object, prefix: str) -> bool:
     return any(kind.__name__.startswith(prefix) for kind in type(model).__mro__)
 
 
-def _option(options: Mapping[str, Any], default: float, *names: str) -> float:
+def option(options: Mapping[str, Any], default: float, *names: str) -> float:
     """The first that is set. Libraries spell "the default" and "no limit" as None, 0 or -1."""
     given = (options.get(name) for name in names)
     return next((float(x) for x in given if isinstance(x, Real) and float(x) > 0), default)

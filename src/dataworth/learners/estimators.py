@@ -18,6 +18,7 @@ from dataworth.training.estimator_fits import Workload
 
 if TYPE_CHECKING:
     from dataworth.training.contract import SubsetTrainer
+    from dataworth.training.effects.base import Reader
 
 TRIAL_ROWS, TRIAL_ROWS_OF_CLASS = 100, 5  # an inner cross-validation needs the second
 UNSEEN_CATEGORIES: dict[str, dict[str, object]] = {
@@ -62,6 +63,11 @@ class Estimator(Learner):
             return self.fit_predict(self.inputs(rows), rows.y, scored, method, seed)
         library = Scikit(self.counterpart(rows.y.dtype.kind != "f"))
         return library.predictions(replace(rows, frame=None), scored, method, seed)
+
+    def effects(self, pool: Rows, scored: Rows, classes: int, seed: int) -> "Reader | None":
+        """See `SubsetTrainer`."""
+        library = self.counterpart(bool(classes))
+        return None if library is None else Scikit(library).effects(pool, scored, classes, seed)
 
     @abstractmethod
     def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
@@ -159,6 +165,11 @@ class Scikit(Estimator):
 
     def fit_predict(self, X: Matrix, y: Array, scored: Matrix, method: str, seed: int) -> Array:
         return self.predictions(Rows(X, y), scored, method, seed)
+
+    def effects(self, pool: Rows, scored: Rows, classes: int, seed: int) -> "Reader | None":
+        from dataworth.learners.estimator_effects import Refits, reader_of
+
+        return reader_of(Refits(self.with_threads(1), pool, scored, classes, seed))
 
     def _fit(self, X: Matrix, y: Array, weights: Floats | None, seed: int) -> Any:
         """Each `random_state` that the user left open is `seed`."""

@@ -1,7 +1,7 @@
 """What a worker process does for an `Estimator`. It must not import torch."""
 
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from dataworth.arrays import Array, Floats, Matrix
 from dataworth.data.dataset import Rows
 from dataworth.errors import FitError, first_line
 from dataworth.games import Subsets
+
+if TYPE_CHECKING:
+    from dataworth.training.effects.base import Reader
 
 MIN_PROBABILITY = 1e-6  # keeps the log-loss of a vote of zero finite
 
@@ -29,19 +32,6 @@ class Workload:
         return self.classes if self.classes > 2 else 1
 
 
-@dataclass(frozen=True)
-class Leaves:
-    """Where each row falls in each of T trees. A booster's trees take its outputs in turn."""
-
-    pool: Array  # (T, n) leaf numbers from 0
-    scored: Array  # (T, m)
-    weights: Floats  # (n,) of the rows' losses
-    rate: float = 0.0  # a booster's learning rate. 0 is a forest
-    penalty: float = 0.0  # on the square of a booster's leaf values
-    curvature: float = 1.0  # how many times the loss's own it takes
-    bags: Array | None = None  # (T, s) how often each of a forest's trees drew each of its rows
-
-
 class ArrayLearner(Protocol):
     """See `learners.estimators.Estimator`."""
 
@@ -50,6 +40,8 @@ class ArrayLearner(Protocol):
     def inputs(self, rows: Rows) -> Matrix: ...
 
     def predictions(self, rows: Rows, scored: Matrix, method: str, seed: int) -> Array: ...
+
+    def effects(self, pool: Rows, scored: Rows, classes: int, seed: int) -> "Reader | None": ...
 
     def cost(self, work: Workload) -> Floats: ...
 

@@ -15,6 +15,7 @@ from dataworth.data.matrices import flat, is_sparse
 from dataworth.errors import InputError
 from dataworth.games import Subsets
 from dataworth.training.contract import Predictor, Scoring, SubsetTrainer
+from dataworth.training.effects.base import Reader
 from dataworth.training.estimator_fits import ArrayLearner, EstimatorFits, Workload
 
 CHUNK = 0.15  # modelled seconds in one task: enough to repay sending it
@@ -55,6 +56,9 @@ class EstimatorTrainer(SubsetTrainer):
 
     def inputs(self, rows: Rows) -> Matrix:
         return self.estimator.inputs(rows)
+
+    def effects(self, scored: Rows) -> Reader | None:
+        return self.estimator.effects(self.flat, scored, self.classes, self.seed)
 
     def chunks(self, sizes: Ints) -> list[Ints]:
         tasks = np.cumsum(self.cost(sizes, 1000)) // CHUNK

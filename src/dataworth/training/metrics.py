@@ -14,10 +14,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import one_hot
 
-from dataworth.arrays import Floats
+from dataworth.arrays import Floats, Ints
 from dataworth.costs import Scoring
 from dataworth.data.balance import positive_class
-from dataworth.data.dataset import Dataset, Task
+from dataworth.data.dataset import Dataset, Rows, Task
 from dataworth.errors import InputError
 from dataworth.training import weighted_ranks
 
@@ -35,6 +35,17 @@ class Targets:
     classes: int
     positive: int | None = None
     weights: Tensor | None = None  # (m,) float64 sample weights, all above 0
+
+    @classmethod
+    def of(
+        cls, rows: Rows, classes: int, device: torch.device, positive: int | None = None
+    ) -> "Targets":
+        weights = None if rows.weights is None else torch.tensor(rows.weights, device=device)
+        return cls(torch.tensor(rows.y, device=device), classes, positive, weights)
+
+    def __getitem__(self, rows: Ints) -> "Targets":
+        weights = None if self.weights is None else self.weights[rows]
+        return Targets(self.y[rows], self.classes, self.positive, weights)
 
     @cached_property
     def indicator(self) -> Tensor:

@@ -18,6 +18,7 @@ from dataworth.games.piecewise import Piecewise
 from dataworth.training.contract import Predictor, SubsetTrainer
 from dataworth.training.convex.choice import convex_trainer
 from dataworth.training.convex.trainer import ConvexTrainer
+from dataworth.training.lacking import with_lacking
 from dataworth.training.metrics import Metric, Targets
 from dataworth.training.threads import limited, repeatable
 
@@ -52,9 +53,7 @@ class Retraining(Piecewise):
         self.labels = trainer.pool.y if self.classes else None
         mask, controls = partial(_low_influence_mask, trainer), partial(_controls, trainer, scored)
         self.players = Players(self.labels, None, mask, controls)
-        y = torch.tensor(scored.y, device=trainer.device)
-        weights = None if scored.weights is None else torch.tensor(scored.weights, device=y.device)
-        self.targets = Targets(y, self.classes, metric.positive, weights)
+        self.targets = Targets.of(scored, self.classes, trainer.device, metric.positive)
 
     @cached_property
     def predictors(self) -> list[Predictor]:
@@ -106,9 +105,7 @@ class Retraining(Piecewise):
             scores, done = [], 0
             for outputs in tiles:
                 tile_counts = counts[chunk[done : done + len(outputs)]]
-                scores.append(
-                    self.metric.score(self._with_lacking(outputs, tile_counts), self.targets)
-                )
+                scores.append(self.metric.score(with_lacking(outputs, tile_counts), self.targets))
                 done += len(outputs)
             return torch.cat(scores).cpu().numpy()
 
@@ -129,16 +126,6 @@ class Retraining(Piecewise):
                 f"The learner failed on a subset with {first_line(error).rstrip('.')}. Check its "
                 "options: it gets very few rows at times."
             ) from error
-
-    def _with_lacking(self, outputs: Tensor, counts: Ints) -> Tensor:
-        """Give the classes that a subset lacks their fixed probability."""
-        if self.classes <= 2 or counts.all():
-            return outputs
-        lacking = torch.as_tensor(counts == 0, device=outputs.device)[..., None]  # (b, K, 1)
-        total = outputs.new_tensor(counts.sum(1) + self.classes)[:, None, None]
-        log_shares = outputs.masked_fill(lacking, -torch.inf).log_softmax(1)
-        log_shares += torch.log1p(-lacking.sum(1, keepdim=True) / total)
-        return torch.where(lacking, -total.log(), log_shares)
 
     def untrained(self, counts: Ints) -> Floats:
         """Utilities of empty and one-class subsets, whose predictions are constant."""

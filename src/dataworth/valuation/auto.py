@@ -69,7 +69,9 @@ def _best_stand_in(problem: Problem) -> tuple[Scorer, str, bool]:
     data, rng = problem.data, np.random.default_rng(0)
     # Unbalanced votes call most of a rare class harmful, as accuracy does.
     options = {
-        "a nearest-neighbour model": scorer_of("knn_shapley", balanced=problem.metric.class_balanced),
+        "a nearest-neighbour model": scorer_of(
+            "knn_shapley", balanced=problem.metric.class_balanced
+        ),
         "a linear model": scorer_of("effects", linear=True),
     }
     options = {what: s for what, s in options.items() if not s.objection(Subject(problem))}

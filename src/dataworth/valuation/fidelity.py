@@ -10,8 +10,9 @@ from dataworth.games import Game, Subsets
 from dataworth.problem import Problem
 from dataworth.valuation.effect_draws import Draws
 
-MIN_HALVES, MAX_HALVES, NOISE_HALVES = 24, 400, 12
+MIN_HALVES, MAX_HALVES, NOISE_HALVES = 24, 400, 48
 MIN_BASES, MAX_BASES = 64, 1024  # subsets to which each probed row is added
+MAX_LEAST_WORK = 20.0  # modelled core-seconds that the fewest of those may take
 PROBED_ROWS, MAX_BASE_ROWS = 48, 4000
 MAX_BATCH_ROWS = 2**24
 NEAR_ZERO = 0.2  # a fidelity below which values do not describe the model
@@ -29,7 +30,7 @@ class Fidelity:
 
 def least_work(problem: Problem) -> float:
     """Modelled core-seconds of the smallest check."""
-    return 1.25 * MIN_HALVES * problem.game.cost_of(len(problem.data.pool) / 2)
+    return 4 / 3 * MIN_HALVES * problem.game.cost_of(len(problem.data.pool) / 2)
 
 
 def by_halves(problem: Problem, values: Floats, work: float, rng: np.random.Generator) -> Fidelity:
@@ -45,11 +46,12 @@ def by_halves(problem: Problem, values: Floats, work: float, rng: np.random.Gene
         halves = [np.sort(rng.permutation(n)[: (n + 1) // 2]) for _ in batch]
         sums += [np.nansum(values[rows]) for rows in halves]
         utilities += game(Subsets.from_lists(halves, n)).tolist()
-        repeated += halves[: min(count // 4, NOISE_HALVES) - len(repeated)]
+        repeated += halves[: min(count // 3, NOISE_HALVES) - len(repeated)]
     nudged = [np.delete(rows, rng.integers(len(rows), size=int(n > 400))) for rows in repeated]
     gaps = problem.reseeded().game(Subsets.from_lists(nudged, n)) - utilities[: len(nudged)]
-    ceiling = _ceiling(gaps.var(ddof=1) / 2, float(np.var(utilities, ddof=1)))
-    return Fidelity(spearman(np.array(sums), np.array(utilities)), ceiling, count, "halves")
+    found = spearman(np.array(sums), np.array(utilities))
+    ceiling = _ceiling(found, gaps.var(ddof=1) / 2, float(np.var(utilities, ddof=1)))
+    return Fidelity(found, ceiling, count, "halves")
 
 
 def by_marginals(
@@ -70,12 +72,14 @@ def by_marginals(
     draws = Draws("shapley", 0 * others if labels is None else labels[others])
     sizes = np.arange(min(len(others), MAX_BASE_ROWS) + 1)
     each = (len(probed) + 1) * float(draws.law[sizes] @ game.cost(sizes + 1))
-    if (bases := int(min(work / each, MAX_BASES))) < MIN_BASES:
+    if MIN_BASES * each > max(work, MAX_LEAST_WORK):
         return None
+    bases = int(np.clip(work / each, MIN_BASES, MAX_BASES))
     first, second = (_mean_gains(game, probed, others, draws, bases // 2, rng) for _ in range(2))
     real = (first + second) / 2
-    ceiling = _ceiling((first - second).var() / 4, real.var())
-    return Fidelity(spearman(values[members[probed]], real), ceiling, len(probed), "marginals")
+    found = spearman(values[members[probed]], real)
+    ceiling = _ceiling(found, (first - second).var() / 4, real.var())
+    return Fidelity(found, ceiling, len(probed), "marginals")
 
 
 def _mean_gains(
@@ -88,8 +92,9 @@ def _mean_gains(
     return draws.weights[list(map(len, bases))] @ (utilities[:, 1:] - utilities[:, :1]) / count
 
 
-def _ceiling(noise: float, variance: float) -> float:
-    return float(np.sqrt(max(1 - noise / variance, 0))) if variance > 0 else 0.0
+def _ceiling(found: float, noise: float, variance: float) -> float:
+    """It is an estimate too, and cannot truly be below the correlation that was `found`."""
+    return max(found, float(np.sqrt(max(1 - noise / variance, 0))) if variance > 0 else 0.0)
 
 
 def spearman(first: Floats, second: Floats) -> float:

@@ -32,8 +32,8 @@ class DensePool(Pool):
     def scored(self, X: Matrix) -> Tensor:
         return self.basis(flat(X), self.exact, self.device).to(self.dtype).T.contiguous()
 
-    def plain(self, rows: Tensor) -> Array:
-        return rows.T.double().cpu().numpy()
+    def plain(self, rows: Tensor, columns: int, dtype: torch.dtype) -> Tensor:
+        return rows[:columns].T.to(dtype)
 
     def _precondition(self, D: Tensor) -> None:
         """Two classes turn the pool to the Hessian's own axes. More each get theirs beside it."""

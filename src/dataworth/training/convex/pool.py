@@ -95,8 +95,8 @@ class Pool(ABC):
         """(r, m) other rows, in the pool's coordinates."""
 
     @abstractmethod
-    def plain(self, rows: Any) -> Matrix:
-        """(m, r) float64 for NumPy or SciPy, from (r, m) rows in the pool's coordinates."""
+    def plain(self, rows: Any, columns: int, dtype: torch.dtype) -> Any:
+        """(m, columns) as a tensor or a CSR matrix, from (r, m) rows in the pool's coordinates."""
 
     @abstractmethod
     def gathered(self, subsets: Subsets, dtype: torch.dtype | None = None) -> Primal:

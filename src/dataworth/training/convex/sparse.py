@@ -57,8 +57,9 @@ class SparsePool(Pool):
     def scored(self, X: Matrix) -> Shared:
         return Shared(self._completed(flat(X)))
 
-    def plain(self, rows: Shared) -> csr_array:
-        return rows.transposed.astype(np.float64)
+    def plain(self, rows: Shared, columns: int, dtype: torch.dtype) -> csr_array:
+        kind = np.float64 if dtype == torch.float64 else np.float32
+        return rows.transposed[:, :columns].astype(kind)
 
     def _completed(self, X: Matrix) -> csr_array:
         intercept = csr_array(np.full((X.shape[0], 1), self.intercept))

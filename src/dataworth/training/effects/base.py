@@ -6,7 +6,7 @@ a row that the subset lacks, and minus the change from removing one that it has.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import ClassVar, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from torch import Tensor
@@ -44,8 +44,8 @@ class Reader(ABC):
     """Fits subsets of a trainer's pool, for effects on the scored rows that it was made for."""
 
     # Small subsets make most of a Shapley value. Only a linear model's effects hold on those.
-    weights: ClassVar[Literal["shapley", "banzhaf"]] = "banzhaf"
-    fits_one_class: ClassVar[bool] = False
+    weights: Literal["shapley", "banzhaf"] = "banzhaf"
+    fits_one_class = False  # it reads a subset of one class too
 
     def prepared(self) -> Self:
         """With the work that all subsets share done, before threads start on them."""

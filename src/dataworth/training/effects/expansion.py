@@ -49,7 +49,7 @@ def expand(metric: Metric, outputs: Tensor, targets: Targets, blur: float) -> Ex
 
 def shares_of(targets: Targets) -> Tensor:
     """(m,) weights that add up to 1."""
-    weights = getattr(targets, "weights", None)
+    weights = targets.weights
     weights = torch.ones_like(targets.y, dtype=torch.float64) if weights is None else weights
     return weights / weights.sum()
 

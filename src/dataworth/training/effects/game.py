@@ -14,6 +14,7 @@ from dataworth.games import Subsets
 from dataworth.games.piecewise import Piecewise
 from dataworth.training.effects.base import Reader
 from dataworth.training.effects.expansion import expand
+from dataworth.training.lacking import with_lacking
 from dataworth.training.retraining import Retraining
 from dataworth.training.threads import repeatable, side_by_side
 
@@ -45,9 +46,10 @@ class EffectsGame(Piecewise):
         readers, trainer = self.readers if pieces else [], self.game.trainer
 
         def work(piece: Ints) -> Floats:
-            own = subsets.take(piece)
+            own = trainer.counted(subsets.take(piece))
+            weights = self.weights[subsets.sizes[piece]]
             with full_precision(), torch.no_grad():
-                return np.mean([self._mean(reader, own) for reader in readers], 0)
+                return np.mean([self._mean(reader, own, weights) for reader in readers], 0)
 
         parallel = trainer.device.type == "cpu" and trainer.parallel
         try:
@@ -60,7 +62,7 @@ class EffectsGame(Piecewise):
                 "use method=shapley, which only retrains."
             ) from error
 
-    def _mean(self, reader: Reader, subsets: Subsets) -> Floats:
+    def _mean(self, reader: Reader, subsets: Subsets, weights: Floats) -> Floats:
         game, total = self.game, np.zeros(self.n)
         counts = subsets.sizes[:, None]
         if game.labels is not None:
@@ -75,13 +77,15 @@ class EffectsGame(Piecewise):
                 fit = next(fits)
                 effects = fit.on_metric(game.metric, game.targets, rng).double().cpu().numpy()
                 if constant[place]:
-                    level = float(game.metric.score(fit.outputs[None].clone(), game.targets))
+                    outputs = with_lacking(fit.outputs[None].clone(), counts[[place]])
+                    level = float(game.metric.score(outputs, game.targets))
             if constant[place]:
                 effects = self._from_constant(rows, counts[place], effects, level)
-            total += self.weights[len(rows)] * effects
+            total += weights[place] * effects
         if not np.isfinite(total).all():
             raise FloatingPointError("they are not finite")
-        return total / len(subsets)
+        sample_weights = game.trainer.pool.weights
+        return total / len(subsets) * (1 if sample_weights is None else sample_weights > 0)
 
     def _from_constant(
         self, rows: Ints, counts: Ints, effects: Floats, level: float | None
@@ -92,7 +96,7 @@ class EffectsGame(Piecewise):
         """
         game, y = self.game, self.game.trainer.pool.y
         if not game.classes:  # one row's model predicts its target
-            mean = game.targets.y.mean()
+            mean = game.targets.mean(game.targets.y[None])[0]
             expansion = expand(game.metric, mean.expand(1, len(game.scored)), game.targets, 0)
             gaps = y - float(mean)
             return float(expansion.slopes.sum()) * gaps + float(expansion.bends.sum()) * gaps**2 / 2

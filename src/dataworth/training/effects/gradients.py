@@ -120,7 +120,9 @@ class Differentiated:
         def one_by_one(rows: Tensor, own: Tensor) -> dict[str, Tensor]:
             leaves = {name: p.detach().requires_grad_() for name, p in self.others.items()}
             each = (of_row(leaves, *row) for row in zip(rows, own, strict=True))
-            found = [torch.autograd.grad(x, [*leaves.values()], materialize_grads=True) for x in each]
+            found = [
+                torch.autograd.grad(x, [*leaves.values()], materialize_grads=True) for x in each
+            ]
             return dict(zip(leaves, map(torch.stack, zip(*found, strict=True)), strict=True))
 
         step, sketches = int(np.clip(MAX_BATCH_NUMBERS // len(self._hashes[0]), 1, 64)), []

@@ -19,6 +19,7 @@ from dataworth.games import Subsets
 from dataworth.training.effects.base import Fit, Reader
 from dataworth.training.effects.expansion import GRID, Expansion, expand, margins, probabilities
 from dataworth.training.effects.posterior import Features, Posterior, quadratic, times, transposed
+from dataworth.training.lacking import with_lacking
 from dataworth.training.metrics import Metric, Targets
 
 if TYPE_CHECKING:
@@ -49,20 +50,27 @@ class LinearFit(Fit):
     def __init__(self, design: Design, rows: Ints, fitted: Tensor, outputs: Tensor) -> None:
         """`fitted` and `outputs` are the model's on the pool and on the scored rows."""
         self.design, self.size, self.fitted, self.outputs = design, len(rows), fitted, outputs
-        index, free = torch.as_tensor(rows, device=fitted.device), None
+        index = torch.as_tensor(rows, device=fitted.device)
         self.present = torch.zeros_like(design.y, dtype=torch.bool).index_fill_(0, index, True)
-        if design.free_intercept:
-            free = fitted.new_ones(len(fitted))
-            if design.classes > 2:
-                free = (design.y[index].bincount(minlength=design.classes) > 0).to(fitted)
-                self.fitted, self.outputs = (self._with_lacking(x, free) for x in (fitted, outputs))
-        P = probabilities(self.fitted[:, index]) if design.classes else None
-        self.posterior = Posterior(design.X[rows], design.weights[index], P, free, max_axes(*fitted.shape))
+        free, own = fitted.new_ones(len(fitted)), fitted[:, index]
+        if design.classes:
+            self.counts = design.y[index].bincount(minlength=design.classes).cpu().numpy()
+            if not self.counts.all():
+                free = fitted.new_tensor(self.counts > 0) if design.classes > 2 else 0 * free
+            if not self.counts.all() and design.classes > 2:
+                own, self.outputs = (self._entering(x, free) for x in (own, outputs))
+                others = self._entering(fitted, free) - 30 * (1 - free[:, None])
+                self.fitted = others.scatter_add_(0, design.y[None], 30 - 30 * free[design.y][None])
+        self.posterior = Posterior(
+            design.X[rows],
+            design.weights[index],
+            probabilities(own) if design.classes else None,
+            free if design.free_intercept else None,
+            max_axes(*fitted.shape),
+        )
 
-    def _with_lacking(self, outputs: Tensor, has_class: Tensor) -> Tensor:
-        """A class that the subset lacks has the probability that one row would give it."""
-        if has_class.all():
-            return outputs
+    def _entering(self, outputs: Tensor, has_class: Tensor) -> Tensor:
+        """A class that the subset lacks starts from the probability that one row would give it."""
         lacking = has_class[:, None] == 0
         level = outputs.masked_fill(lacking, -torch.inf).logsumexp(0)
         return torch.where(lacking, level - np.log(self.size + 1), outputs)
@@ -94,19 +102,41 @@ class LinearFit(Fit):
         along, remainders = self.posterior.coordinates(self.design.Z[scored])
         spread = float(self.posterior.variance(along, remainders).median().sqrt())
         blur = BLUR * spread * (2 if K > 1 else 1) ** 0.5 + 1e-6
-        expansion = expand(metric, self.outputs[:, scored], _of(targets, scored), blur)
+        expansion = expand(metric, self.outputs[:, scored], targets[scored], blur)
         return self._by_expansion(expansion, scored, along, remainders)
 
     def _by_scoring(self, metric: Metric, targets: Targets, scored: Ints) -> Tensor:
         """Each changed model's metric, on some of the scored rows."""
-        Z, outputs, targets = self.design.Z[scored], self.outputs[:, scored], _of(targets, scored)
+        Z, outputs, targets = self.design.Z[scored], self.outputs[:, scored], targets[scored]
         covariances, utilities = self.posterior.covariances(Z), []
         signs = 1 - 2 * self.present.to(outputs)
         for rows, X, along, _, pulls in self._blocks(outputs.numel()):
             table = covariances(X, along)
             changed = torch.addcmul(outputs, table, (pulls * signs[rows]).T[..., None], out=table)
-            utilities.append(metric.score(changed, targets))
-        return signs * (torch.cat(utilities) - metric.score(outputs[None].clone(), targets))
+            if not self.counts.all() and self.design.free_intercept:
+                slopes = margins(self.fitted[:, rows], self.design.y[rows])[1]
+                misses = pulls.abs().amax(0) / self.design.weights[rows].clamp(min=1e-12)
+                own = slopes if len(slopes) == 1 else slopes > 0
+                changed += (own * self._entry_level(rows, misses)).T[..., None]
+            utilities.append(metric.score(self._by_the_rules(changed, rows), targets))
+        before = with_lacking(outputs[None].clone(), self.counts[None])
+        return signs * (torch.cat(utilities) - metric.score(before, targets))
+
+    def _entry_level(self, rows: slice, misses: Tensor) -> Tensor:
+        """(rows,) A new class's intercept falls until the subset's rows give it, all together, the
+        probability that its one row still misses.
+        """
+        entering = misses.new_tensor(self.counts == 0)[self.design.y[rows]]
+        return entering * misses.clamp(min=1e-6).log()
+
+    def _by_the_rules(self, changed: Tensor, rows: slice) -> Tensor:
+        """The classes that the subset lacks once each of these rows has joined or left."""
+        if self.design.classes == 2 or self.counts.min() > 1:
+            return changed
+        steps = 1 - 2 * self.present[rows].cpu().numpy()[:, None]
+        members = np.eye(self.design.classes, dtype=np.int64)[self.design.y[rows].cpu().numpy()]
+        counts = self.counts + steps * members
+        return with_lacking(changed, counts + (counts.sum(1, keepdims=True) == 0))
 
     def _by_expansion(
         self, expansion: Expansion, scored: Ints, Z_along: Tensor, Z_remainders: Tensor
@@ -150,6 +180,10 @@ class LinearFit(Fit):
             return weights * (y - self.fitted[:, rows]) / slack
         margin, slopes = margins(self.fitted[:, rows], y)
         reach = (slopes.square() * variances).sum(0).mul_(weights).clamp_(min=1e-12)
+        if not self.counts.all() and self.design.free_intercept:  # see `_entry_level`
+            for share in (0.5, 0.7):
+                level = self._entry_level(rows, _miss_once_added(margin, reach))
+                margin = torch.lerp(margin, margins(self.fitted[:, rows], y)[0] + level, share)
         miss = (-margin).sigmoid_()
         removed = miss / (1 - reach * miss * (1 - miss)).clamp_(min=MIN_SLACK)
         return slopes * (weights * torch.where(present, removed, _miss_once_added(margin, reach)))
@@ -167,7 +201,7 @@ def _miss_once_added(margin: Tensor, reach: Tensor) -> Tensor:
 
 
 def max_axes(outputs: int, n: int) -> int:
-    return int(np.clip((MAX_FORM_WORK / (outputs * n)) ** 0.5, 32, 800))
+    return int(np.clip((MAX_FORM_WORK / (outputs * n)) ** 0.5, 128 / outputs**0.5 + 16, 800))
 
 
 def expanded_rows(sizes: Array, outputs: int) -> Array:
@@ -203,56 +237,57 @@ def _sample(metric: Metric, targets: Targets, count: int, rng: np.random.Generat
     )
 
 
-def _of(targets: Targets, rows: Ints) -> Targets:
-    return Targets(targets.y[rows], targets.classes, targets.positive)
-
-
 class LinearReader(Reader):
     weights = "shapley"
     fits_one_class = True
 
-    def __init__(self, trainer: "ConvexTrainer", scored: Rows) -> None:
-        self.trainer, self.scored = trainer, scored
+    def __init__(self, trainer: "ConvexTrainer", scored: Rows, dtype: torch.dtype | None = None):
+        self.trainer, self.scored, self.dtype = trainer, scored, dtype
 
     @cached_property
     def design(self) -> Design:
         """In the pool's own basis, which has no more axes than rows."""
-        trainer, pool = self.trainer, self.trainer.prepared
-        X, Z = (
-            rows.T if isinstance(rows, Tensor) else rows.transposed
-            for rows in (pool.X.mT, pool.scored(self.scored.X))
-        )
-        if free := pool.loss.free_intercept:
-            X, Z = X[:, :-1], Z[:, :-1]
-        y = torch.tensor(trainer.pool.y, device=pool.device)
-        weights = torch.full_like(y, pool.weight, dtype=pool.dtype)
-        return Design(X, Z, y if pool.classes else y.to(weights), weights, pool.classes, free)
+        pool, dtype = self.trainer.prepared, self.dtype or self.trainer.prepared.dtype
+        free = pool.loss.free_intercept
+        parts = pool.X.mT, pool.scored(self.scored.X)
+        X, Z = (pool.plain(part, pool.r - free, dtype) for part in parts)
+        y = torch.tensor(self.trainer.pool.y, device=pool.device)
+        weights = pool.weighed(torch.full_like(y, pool.weight, dtype=dtype))
+        return Design(X, Z, y if pool.classes else y.to(dtype), weights, pool.classes, free)
 
     def prepared(self) -> Self:
         _ = self.design
         return self
 
-    def fits(self, subsets: Subsets) -> Iterator[Fit]:
+    def fits(self, subsets: Subsets) -> Iterator[LinearFit]:
         design, pool = self.design, self.trainer.prepared
-        for rows, theta in zip(subsets, self.trainer.solutions(subsets).to(pool.dtype), strict=True):
+        solutions = self.trainer.solutions(subsets).to(design.weights)
+        for rows, theta in zip(subsets, solutions, strict=True):
             offset = theta[:, -1:] * pool.intercept + pool.shift if design.free_intercept else 0
             coefficients = theta[:, : design.X.shape[1]].T
             outputs = (times(X, coefficients).T + offset for X in (design.X, design.Z))
             yield LinearFit(design, rows, *outputs)
 
     def cost(self, sizes: Array, metric: Metric) -> Floats:
-        costs, unit, K = self.trainer.costs, LinearEffects, self.trainer.width
-        n, r = costs.n, costs.r
-        entries = getattr(costs, "entries", None)  # of a sparse row
-        row = unit.product * r if entries is None else unit.entry * entries  # times one direction
-        limit = max_axes(K, n)
-        own_axes = (entries is None) & (r <= np.minimum(limit, 3 * sizes + 32))
-        axes = np.where(own_axes, r, np.minimum(sizes, limit))
-        each = np.where(own_axes, 0, row * axes) + K * (unit.product * axes**2 + unit.output + row)
-        small = bool(self.trainer.classes) & (sizes < small_size(n, K))
-        scoring = K * (unit.product * axes + unit.table + metric.sorts * Scoring.sort / 2)
-        table = n * min(SAMPLED, len(self.scored)) * (scoring + ~own_axes * row)
-        m = np.minimum(len(self.scored), expanded_rows(sizes, K))
-        expansion = n * K * unit.product * axes**2 + m * (2 * each + metric.sorts * K * GRID * unit.level)
-        solving = 4 * unit.product * axes**2 * (K * axes + ~own_axes * r)
-        return unit.subset + (n + 3 * sizes) * each + solving + np.where(small, table, expansion)
+        costs = self.trainer.costs
+        shape = costs.n, len(self.scored), costs.r, getattr(costs, "entries", None)
+        return reading_cost(sizes, metric, self.trainer.classes, *shape)
+
+
+def reading_cost(
+    sizes: Array, metric: Metric, classes: int, n: int, m: int, r: int, entries: float | None
+) -> Floats:
+    """For n pool rows and m scored ones, with r features, of which sparse ones store `entries`."""
+    unit, K = LinearEffects, classes if classes > 2 else 1
+    row = unit.product * r if entries is None else unit.entry * entries  # times one direction
+    own_axes = (entries is None) & (r <= np.minimum(max_axes(K, n), 3 * sizes + 32))
+    axes = np.where(own_axes, r, np.minimum(sizes, max_axes(K, n)))
+    forms = K * unit.product * axes**2
+    each = ~own_axes * row * axes + forms + K * (unit.output + row)
+    scoring = K * (unit.product * axes + unit.table + metric.sorts * Scoring.sort / 2)
+    table = n * min(SAMPLED, m) * (scoring + ~own_axes * row)
+    grid = metric.sorts * K * GRID * unit.level
+    expansion = n * forms + np.minimum(m, expanded_rows(sizes, K)) * (2 * each + grid)
+    small = bool(classes) & (sizes < small_size(n, K))
+    solving = 4 * unit.product * axes**2 * (K * axes + ~own_axes * r)
+    return unit.subset + (n + 3 * sizes) * each + solving + np.where(small, table, expansion)

@@ -49,8 +49,19 @@ class Trained:
 class NetworkFit(Fit):
     def __init__(self, reader: "NetworkReader", trained: Trained, unseen_margins: Tensor) -> None:
         """`unseen_margins` are the pool's in models that were not trained on them."""
-        self.X, self.Z, self.trained, self.outputs = reader.trainer.X, reader.Z, trained, trained.outputs
+        self.X, self.Z, self.trained, self.outputs = (
+            reader.trainer.X,
+            reader.Z,
+            trained,
+            trained.outputs,
+        )
         hardness, self.shortfalls = _hardness(trained, unseen_margins, reader.trainer.classes)
+        if (weights := reader.trainer.weights) is not None:
+            weights = weights / weights[trained.rows].mean()
+            hardness, self.shortfalls = (
+                hardness * weights[trained.rows],
+                self.shortfalls * weights.sqrt(),
+            )
         chosen, self.roots = _anchors(hardness, anchor_count(len(self.X)))
         rows = torch.as_tensor(trained.rows, device=self.X.device)[chosen]
         self.anchors = trained.model.gradients(self.X[rows], trained.slopes[:, rows])

@@ -172,7 +172,7 @@ class Posterior:
             moved = P * (moved - (P * moved).sum(0))
         product, r = self.gradient(self.XT, self.weights * moved), self.X.shape[1]
         product[:r] += step[:r]
-        product[r:] += 1e-4 * step[r:]  # all intercepts can rise together at no cost
+        product[r:] += 1e-8 * step[r:]  # all intercepts can rise together at no cost
         return product
 
     def _axes(self, roots: Tensor, limit: int) -> Tensor | None:

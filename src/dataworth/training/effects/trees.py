@@ -6,7 +6,7 @@ first, so the cost is linear in the rows.
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -18,11 +18,23 @@ from dataworth.costs import TreeEffects
 from dataworth.data.dataset import Rows
 from dataworth.games import Subsets
 from dataworth.training.effects.base import Fit, Reader
-from dataworth.training.estimator_fits import Leaves
 from dataworth.training.metrics import Metric
 
 VOTE_PRIOR = 0.05  # added to each class's share of a forest's votes, whose logarithm must be finite
 EPSILON = 1e-9
+
+
+@dataclass(frozen=True)
+class Leaves:
+    """Where each row falls in each of T trees. A booster's trees take its outputs in turn."""
+
+    pool: Array  # (T, n) leaf numbers from 0
+    scored: Array  # (T, m)
+    weights: Floats  # (n,) of the rows' losses
+    rate: float = 0.0  # a booster's learning rate. 0 is a forest
+    penalty: float = 0.0  # on the square of a booster's leaf values
+    curvature: float = 1.0  # how many times the loss's own it takes
+    bags: Array | None = None  # (T, s) how often each of a forest's trees drew each of its rows
 
 
 class TreeFit(Fit):
@@ -162,7 +174,22 @@ class TreeReader(Reader):
     def fits(self, subsets: Subsets) -> Iterator[Fit]:
         for rows in map(np.sort, subsets):
             leaves = self.grow(rows)
-            yield (BoosterFit if leaves.rate else ForestFit)(leaves, rows, self.pool.y, self.classes)
+            if leaves.rate:
+                yield BoosterFit(
+                    self._for_all_classes(leaves, rows), rows, self.pool.y, self.classes
+                )
+            else:
+                yield ForestFit(leaves, rows, self.pool.y, self.classes)
+
+    def _for_all_classes(self, leaves: Leaves, rows: Ints) -> Leaves:
+        """A class that the subset lacks borrows a tree in each round, and two classes share one."""
+        present = np.unique(self.pool.y[rows])
+        if self.classes <= 2 or len(present) == self.classes:
+            return leaves
+        grown = len(present) if len(present) > 2 else 1
+        turns = present.searchsorted(np.arange(self.classes)).clip(max=grown - 1)
+        trees = (np.arange(0, len(leaves.pool), grown)[:, None] + turns).ravel()
+        return replace(leaves, pool=leaves.pool[trees], scored=leaves.scored[trees])
 
     def cost(self, sizes: Array, metric: Metric) -> Floats:
         each = TreeEffects.tree + TreeEffects.row * (len(self.pool) + self.scored + sizes)

@@ -49,7 +49,7 @@ class Effects(DataScorer):
     linear: bool
     name = "effects"
     max_players = 2_000_000
-    approximate = True
+    approximate = takes_weights = True
     budget_kind = _Budget
 
     def requirement(self, problem: Problem) -> str | None:
@@ -180,7 +180,9 @@ def _mean(sums: Floats, counts: Ints, gain: float | None) -> Estimate:
 
 def _error_within_classes(estimate: Estimate, labels: Ints) -> float:
     """Classes can differ by much more than their rows do, which flatters the error of all."""
-    return max(Estimate(estimate.values[rows], estimate.stderr[rows]).error for rows in _groups(labels))
+    return max(
+        Estimate(estimate.values[rows], estimate.stderr[rows]).error for rows in _groups(labels)
+    )
 
 
 def _groups(labels: Ints) -> Iterator[Ints]:

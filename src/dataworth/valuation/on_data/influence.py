@@ -24,7 +24,7 @@ class Influence(DataScorer):
     damping: Positive
     name = "influence"
     max_players = 2_000_000
-    approximate = True
+    approximate = takes_weights = True
 
     def requirement(self, problem: Problem) -> str | None:
         return None if isinstance(problem.learner, Network) else "a linear learner or a network"
@@ -33,7 +33,7 @@ class Influence(DataScorer):
         return Meaning(problem.learner_name, "log_loss" if problem.data.n_classes else "r2")
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
-        from dataworth.valuation.on_data.gradients import influences
+        from dataworth.training.effects.influence import influences
 
         values, folds = np.zeros(len(problem.data.pool)), problem.validation_folds
         ledger.commit(len(folds), np.inf)
