@@ -29,6 +29,13 @@ def timed(function, *args, **options):
     return time.perf_counter() - start, result
 
 
+def cpu_timed(function, *args, **options):
+    """CPU seconds of this process, and the result. For work on one thread."""
+    start = time.process_time()
+    result = function(*args, **options)
+    return time.process_time() - start, result
+
+
 @contextmanager
 def threads(count):
     before = torch.get_num_threads()

@@ -78,6 +78,6 @@ def facility(X, y):
 
 job = globals()[options["job"]]
 job(X[:100], y[:100] if y.dtype.kind == "f" else np.arange(100) % 2)
-start = time.perf_counter()
+start = time.process_time()
 times = job(X, y) or 1
-print(json.dumps({"seconds": times * (time.perf_counter() - start)}))
+print(json.dumps({"seconds": times * (time.process_time() - start)}))

@@ -11,7 +11,7 @@ JOBS = [(command, name) for command, group in GROUPS.items() for name in catalog
 SIZES = (100, 1000, 10_000, 100_000)
 LEARNERS = ("knn", "mlp", "cnn", "forest")
 SHAPES = ("wide", "text", "classes", "rare", "unscaled", "regression")
-NO_LEARNER = ("knn_shapley", "mislabel", "random", "facility", "kcenter")
+NO_LEARNER = ("knn_shapley", "mislabel", "lava", "random", "facility", "kcenter")
 COMMONEST = ["shapley", "loo", "influence", "knn_shapley", "mislabel"]
 
 measured = cache(in_python)

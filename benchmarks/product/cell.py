@@ -15,13 +15,13 @@ from sklearn.metrics import pairwise_distances
 import dataworth
 from benchmarks.product.loops import Tally, fit_seconds, quickest
 from benchmarks.product.shapes import make
-from benchmarks.timing import command, peer, threads, timed
+from benchmarks.timing import command, cpu_timed, peer, threads
 from dataworth.data.dataset import Rows
 from dataworth.problem.backend import Backend
 
 KEYS = {"value": "method", "select": "selector", "diagnose": "defect"}
 OPEN_ENDED = 1.0  # seconds given to a job that would go on for as long as it may
-WHOLE = ("knn_shapley", "influence", "mislabel", "random", "facility", "kcenter")
+WHOLE = ("knn_shapley", "influence", "mislabel", "lava", "random", "facility", "kcenter")
 PATIENCE = 150  # seconds
 
 
@@ -100,7 +100,7 @@ def _measured(cell):
         fit_seconds("auto", few, few)
         Backend.wrap = staticmethod(tally.wrap)
         given = None if cell.name == "mislabel" else valid  # it would learn from them too
-        seconds, result = timed(job, X, y, valid=given, **cell.settings)
+        seconds, result = cpu_timed(job, X, y, valid=given, **cell.settings)
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         return Figures(seconds, memory, _theirs(cell, result, tally, X, y, valid))
 

@@ -14,7 +14,7 @@ from sklearn import ensemble, linear_model, neighbors
 from torch import nn
 
 from benchmarks.networks import cnn
-from benchmarks.timing import timed
+from benchmarks.timing import cpu_timed
 from dataworth.data.matrices import flat, is_sparse
 from dataworth.games.piecewise import PiecewiseWrapper
 from dataworth.training.convex.trainer import ConvexTrainer
@@ -86,9 +86,9 @@ def fit_seconds(learner, rows, scored):
 
 def quickest(work):
     """The best of a few runs, so that loading code does not count. A slow fit runs once."""
-    times = [timed(work)[0]]
+    times = [cpu_timed(work)[0]]
     while len(times) < 2 + 3 * (times[-1] < 0.01) and times[0] < 0.5:
-        times.append(timed(work)[0])
+        times.append(cpu_timed(work)[0])
     return min(times)
 
 

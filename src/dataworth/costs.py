@@ -85,10 +85,10 @@ class NeighbourValues:
 
 
 class Networks:
-    """Seconds of torch models."""
+    """Seconds of torch models. Processors differ most in `flops`, so it lies between two fits."""
 
-    flops = 1.0  # 36 billion operations of a pass, forward or backward
-    activation = 2.5e-10  # one number that a layer makes, in one pass
+    flops = 0.66  # 36 billion operations of a pass, forward or backward
+    activation = 3e-10  # one number that a layer makes, in one pass
     layer_step = 1.2e-4  # the Python for one layer in a step, which stacked models share
     parameter_step = 4e-9  # the optimiser's step on one parameter
     lightning_fit = 0.03  # starting a Lightning `Trainer`
