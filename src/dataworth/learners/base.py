@@ -48,10 +48,6 @@ class Learner(ABC):
         """The metric that a search climbs in place of one that moves in steps."""
         return "log_loss"
 
-    def for_table(self, data: Dataset) -> tuple[Learner, Dataset]:
-        """Both as the job will use them. A learner that takes a table's columns adds `frame`s."""
-        return self, data
-
     def takes_sparse(self, rows: Rows) -> bool:
         """Whether it can be fitted to these sparse rows as they are."""
         return False

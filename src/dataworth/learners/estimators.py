@@ -11,7 +11,7 @@ import numpy as np
 from dataworth.arrays import Array, Floats, Matrix
 from dataworth.data.dataset import Dataset, Rows, Task
 from dataworth.data.matrices import flat
-from dataworth.errors import InputError, first_line
+from dataworth.errors import first_line
 from dataworth.learners import estimator_costs
 from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.training.estimator_fits import Workload
@@ -118,15 +118,6 @@ class Scikit(Estimator):
         """Whether a step picks columns or reads text, and so expects the user's own table."""
         names = (type(part).__name__ for part in _parts(self.source))
         return any(name.endswith(("ColumnTransformer", "Vectorizer")) for name in names)
-
-    def for_table(self, data: Dataset) -> tuple[Learner, Dataset]:
-        if data.raw and data.pool.frame is None:
-            from dataworth.learners.table_inputs import with_columns
-
-            return with_columns(self, data)
-        if data.cells is not None and data.pool.frame is None and self.reads_columns:
-            raise InputError("The learner picks columns or reads text: leave out data.raw=false.")
-        return self, data
 
     def tolerant(self) -> "Scikit":
         """With category encoders that do not raise on what a small subset never showed them."""

@@ -14,6 +14,7 @@ from dataworth.arrays import Ints
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.readers.tables import raw
 from dataworth.errors import InputError
+from dataworth.learners.base import Learner
 from dataworth.learners.estimator_costs import booster_of
 from dataworth.learners.estimators import Scikit, trial_rows
 
@@ -26,7 +27,21 @@ FOR_BOOSTER = (
 UNSEEN = "Its encoders pass over a category that a subset lacks, where they would have raised."
 
 
-def with_columns(learner: Scikit, data: Dataset) -> tuple[Scikit, Dataset]:
+def for_table(learner: Learner, data: Dataset) -> tuple[Learner, Dataset]:
+    """Both as the job will use them. Rows get a `frame` if the learner takes one."""
+    if not isinstance(learner, Scikit) or data.pool.frame is not None:
+        return learner, data
+    if data.raw:
+        return _with_columns(learner, data)
+    if learner.reads_columns:
+        raise InputError(
+            "The learner picks columns or reads text, but gets encoded features: give a table "
+            "with named columns, and leave out data.raw=false."
+        )
+    return learner, data
+
+
+def _with_columns(learner: Scikit, data: Dataset) -> tuple[Scikit, Dataset]:
     """With the first form of the table that the learner takes, and a note that says which."""
     failure = None if raw.has_cells(data) else "some rows were replaced, and have no cells"
     for framed, note in () if failure else _forms(learner, data):

@@ -53,8 +53,11 @@ class Problem:
         learner, name = config.learner.for_task(data.task)
         config = replace(config, learner=learner, learner_name=name or config.learner_name)
         _require_suitable(data, config)
-        learner, data = learner.for_table(data)
-        config = replace(config, learner=learner)
+        if data.cells is not None:
+            from dataworth.learners.table_inputs import for_table
+
+            learner, data = for_table(learner, data)
+            config = replace(config, learner=learner)
         if is_sparse(data.pool.X) and (
             too_wide(data) or config.trainer == "lightning" or not learner.takes_sparse(data.pool)
         ):
