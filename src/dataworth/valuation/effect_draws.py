@@ -11,7 +11,7 @@ from dataworth.arrays import Floats, Ints
 from dataworth.games import Subsets
 
 Weights = Literal["shapley", "banzhaf", "loo"]
-THINNED_FROM = 300  # rows, past which subsets cost more and differ less, and are drawn less often
+THINNED_FROM = 800  # rows, past which subsets cost more and differ less, and are drawn less often
 
 
 @dataclass(frozen=True, eq=False)

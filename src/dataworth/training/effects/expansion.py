@@ -9,6 +9,7 @@ from torch import Tensor
 from dataworth.training.metrics import Metric, Targets
 
 GRID = 96  # score levels at which the pairs of a ranking meet
+BEND_BLUR = 2.25  # times the blur, for a step's second derivative, which is far noisier
 OUTLYING = 0.002  # the share of the scores at each end that the grid need not reach
 
 
@@ -110,9 +111,9 @@ def _of_labels(
     leads, rivals = both - torch.where(first, top[1], top[0]), torch.where(first, *places.flip(0))
     members = targets.indicator.to(outputs)
     hit, miss = _worth_of_predictions(metric, first * shares, members, members @ shares)
-    density = _normal(leads / blur) / blur
-    slopes = density * shares * (members * hit[:, None] + (1 - members) * miss[:, None])
-    bends = -slopes * leads / blur**2
+    worth, wide = shares * torch.lerp(miss[:, None], hit[:, None], members), BEND_BLUR * blur
+    slopes = worth * _normal(leads / blur) / blur
+    bends = worth * _normal(leads / wide) * leads / -(wide**3)
     slopes, bends = slopes.scatter_add(0, rivals, -slopes), bends.scatter_add(0, rivals, bends)
     return Expansion(slopes[-len(outputs) :], bends[-len(outputs) :])
 

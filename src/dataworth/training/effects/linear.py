@@ -25,18 +25,20 @@ from dataworth.training.metrics import Metric, Targets
 if TYPE_CHECKING:
     from dataworth.training.convex.trainer import ConvexTrainer
 
-SMALL = 150  # rows, below which one more can move a model too far for an expansion
-SAMPLED = 200  # scored rows on which the changed models of a small subset are compared
+SMALL = 120  # rows, below which one more can move a model too far for an expansion
+# The changed models of a small subset are compared on this many scored rows for each of its own,
+# but from and to these many.
+ROWS_PER_ROW, MIN_SAMPLED, MAX_SAMPLED = 5, 128, 512
 MAX_TABLE = 2**22  # outputs of all those models, past which fewer subsets count as small
 MAX_FORM_WORK = 2e9  # multiplications for all rows' variances, which limits the axes
 BLOCK = 2**19  # numbers made for one block of pool rows, which stay in the cache
-BLUR = 1 / 3  # of an output's posterior spread
+BLUR = 0.28  # of an output's posterior spread
 MIN_SLACK = 0.02  # 1 - leverage, for a row on which its model rests alone
 
 
 @dataclass(frozen=True)
 class Design:
-    """The features of the pool and of the scored rows, and the (n,) weights of the pool's losses."""
+    """The features of the pool and of the scored rows, and the (n,) weights of the losses."""
 
     X: Features
     Z: Features
@@ -85,18 +87,18 @@ class LinearFit(Fit):
         return torch.cat([(pulls * moved[:, rows]).sum(0) for rows, *_, pulls in self._blocks(0)])
 
     def on_each(self, slopes: Tensor) -> Tensor:
-        posterior, Z = self.posterior, self.design.Z
-        steps = (
-            posterior.solve(posterior.gradient(transposed(Z[q : q + 1]), slopes[:, [q]]), 1e-2)
-            for q in range(slopes.shape[1])
+        covariances = self.posterior.covariances(self.design.Z[: slopes.shape[1]])
+        parts = (
+            (covariances(X, along) * slopes).mul_(pulls.T[..., None]).sum(1)
+            for _, X, along, _, pulls in self._blocks(slopes.numel())
         )
-        pulls = torch.cat([pulls for *_, pulls in self._blocks(0)], 1)
-        return torch.stack([(pulls * posterior.outputs(self.design.X, s)).sum(0) for s in steps])
+        return torch.cat(list(parts)).T
 
     def on_metric(self, metric: Metric, targets: Targets, rng: np.random.Generator) -> Tensor:
         n, K = self.fitted.shape[::-1]
         if self.design.classes and self.size < small_size(n, K):
-            count = SAMPLED if self.size < n else len(targets.y)  # all rows are fitted only once
+            once = self.size == n  # so sampling would not average out
+            count = len(targets.y) if once else int(sampled_rows(np.array(self.size)))
             return self._by_scoring(metric, targets, _sample(metric, targets, count, rng))
         scored = _sample(metric, targets, int(expanded_rows(np.array(self.size), K)), rng)
         along, remainders = self.posterior.coordinates(self.design.Z[scored])
@@ -204,6 +206,10 @@ def max_axes(outputs: int, n: int) -> int:
     return int(np.clip((MAX_FORM_WORK / (outputs * n)) ** 0.5, 128 / outputs**0.5 + 16, 800))
 
 
+def sampled_rows(sizes: Array) -> Array:
+    return np.clip(ROWS_PER_ROW * sizes, MIN_SAMPLED, MAX_SAMPLED)
+
+
 def expanded_rows(sizes: Array, outputs: int) -> Array:
     """Scored rows for an expansion: so many that their noise is small beside the subset's own."""
     return np.minimum(np.maximum(4000, 8 * sizes), 2**26 // (outputs * GRID))
@@ -211,7 +217,7 @@ def expanded_rows(sizes: Array, outputs: int) -> Array:
 
 def small_size(n: int, outputs: int) -> float:
     """Subsets under this size have each changed model scored."""
-    share = MAX_TABLE / (n * outputs * SAMPLED)
+    share = MAX_TABLE / (n * outputs * MAX_SAMPLED)
     return SMALL * min(share, 1) if outputs > 20 else np.clip(SMALL * share, 24, SMALL)
 
 
@@ -285,7 +291,7 @@ def reading_cost(
     forms = K * unit.product * axes**2
     each = ~own_axes * row * axes + forms + K * (unit.output + row)
     scoring = K * (unit.product * axes + unit.table + metric.sorts * Scoring.sort / 2)
-    table = n * min(SAMPLED, m) * (scoring + ~own_axes * row)
+    table = n * np.minimum(sampled_rows(sizes), m) * (scoring + ~own_axes * row)
     grid = metric.sorts * K * GRID * unit.level
     expansion = n * forms + np.minimum(m, expanded_rows(sizes, K)) * (2 * each + grid)
     small = bool(classes) & (sizes < small_size(n, K))

@@ -4,7 +4,6 @@ The mean of that over subsets is a Shapley, Banzhaf or leave-one-out value, from
 where retraining needs millions. A fit only approximates each refit, so the values are checked.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -26,7 +25,8 @@ MIN_WORK, MAX_WORK = 40.0, 600.0
 # It goes on past its target toward the fine error, which is below the approximation's own, while
 # that has cost under this much for each row, and in all.
 FINE_ERROR, LITTLE_ROW_WORK, LITTLE_WORK = 0.03, 0.004, 10.0
-MIN_CLASS_SHARE = 0.02  # of the rows, from which a class must reach the target by itself
+# Each of a few classes, with this share of the rows or more, must reach the target by itself.
+MAX_CLASSES_APART, MIN_CLASS_SHARE = 5, 0.02
 WORDS = {
     "shapley": "over subsets of all sizes (Shapley weights)",
     "banzhaf": "over random halves of the rows (Banzhaf weights)",
@@ -180,13 +180,9 @@ def _mean(sums: Floats, counts: Ints, gain: float | None) -> Estimate:
 
 def _error_within_classes(estimate: Estimate, labels: Ints) -> float:
     """Classes can differ by much more than their rows do, which flatters the error of all."""
-    return max(
-        Estimate(estimate.values[rows], estimate.stderr[rows]).error for rows in _groups(labels)
-    )
-
-
-def _groups(labels: Ints) -> Iterator[Ints]:
     sizes = np.bincount(labels)
     large = np.flatnonzero(sizes >= max(MANY, MIN_CLASS_SHARE * len(labels)))
-    yield from (np.flatnonzero(labels == label) for label in large)
-    yield np.arange(len(labels))
+    groups = [labels == label for label in large] if len(large) <= MAX_CLASSES_APART else []
+    values = estimate.values - (np.bincount(labels, estimate.values) / sizes.clip(1))[labels]
+    everyone = np.ones(len(labels), bool)
+    return max(Estimate(values[own], estimate.stderr[own]).error for own in [everyone, *groups])
