@@ -173,9 +173,11 @@ class LinearEffects:
     subset = 1.2e-3  # the Python around one subset
     product = 2.5e-11  # one term of a matrix product
     entry = 1.5e-10  # one stored entry of a sparse row, for one axis or output
-    output = 6e-8  # one output of one pool row
+    of_class = 8e-4  # and around each of its classes, if there are over two
+    row = 1e-7  # one pool row's pull
+    output = 5e-8  # one output of that row
     table = 1e-9  # one output of one changed model
-    level = 6e-9  # one scored row at one level of a ranking's grid
+    level = 4e-9  # one scored row at one level of a ranking's grid
 
 
 class TreeEffects:

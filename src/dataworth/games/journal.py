@@ -36,7 +36,6 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path, self.synced = path, time.monotonic()
         self.places: dict[bytes, tuple[int, int]] = {}
-        self.fits = 0  # in the file
         self.reused = 0  # fits read back: another device or version may ask for other batches
         if path.exists():
             self._scan()
@@ -52,10 +51,9 @@ class Journal:
                 if 8 * count > size - file.tell() or zlib.crc32(key + file.read(8 * count)) != crc:
                     break
                 self.places[key], end = (end + RECORD.size, count), file.tell()
-                self.fits += count
         if end < size:
             logging.getLogger("dataworth").warning(
-                f"{self.path.name} was cut off: going on from its {len(self.places):,} whole records."
+                f"{self.path.name} was cut off: going on from {len(self.places):,} whole records."
             )
             os.truncate(self.path, end)
 
@@ -78,7 +76,6 @@ class Journal:
                 f"The checkpoint could not be written ({error.strerror}). What it holds is safe: "
                 f"make room, then add resume={self.path.parent}."
             ) from error
-        self.fits += len(utilities)
 
 
 class Journaled(PiecewiseWrapper):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array, hstack, issparse
+from scipy.sparse import csr_array, issparse
 
 from dataworth.arrays import Array, Floats, Ints, Matrix
 from dataworth.data.dataset import Rows
@@ -14,7 +14,9 @@ from dataworth.data.matrices import filled, is_sparse, width
 from dataworth.games import Subsets
 from dataworth.learners.estimator_costs import ROUNDS, final_step, is_a, option
 from dataworth.training.effects.base import Fit, Reader
-from dataworth.training.effects.linear import Design, LinearFit, reading_cost
+from dataworth.training.effects.linear import Design, LinearFit
+from dataworth.training.effects.linear_plan import Extent
+from dataworth.training.effects.posterior import with_constant
 from dataworth.training.effects.trees import Leaves, TreeReader
 from dataworth.training.metrics import Metric
 
@@ -171,7 +173,7 @@ class _LinearReader(Reader):
             outputs = [self._outputs(model, own, present, len(rows)) for own in (X, Z)]
             free = options["fit_intercept"] and (options["solver"] != "liblinear" or not model)
             if options["fit_intercept"] and not free:
-                X, Z = (_with_column(own, options["intercept_scaling"]) for own in (X, Z))
+                X, Z = (with_constant(own, options["intercept_scaling"]) for own in (X, Z))
             weights = refits.loss_weights(options, rows) * (_loss_weight(self.model) or 0)
             X, Z = (own if is_sparse(own) else torch.tensor(own) for own in (X, Z))
             y = torch.tensor(refits.pool.y)
@@ -192,10 +194,5 @@ class _LinearReader(Reader):
     def cost(self, sizes: Array, metric: Metric) -> Floats:
         X, refits = self.refits.pool.X, self.refits
         entries = filled(X) / X.shape[0] if is_sparse(X) else None
-        shape = X.shape[0], len(refits.scored), width(X), entries
-        return 2 * reading_cost(sizes, metric, refits.classes, *shape)  # in double precision
-
-
-def _with_column(X: Matrix, value: float) -> Matrix:
-    column = np.full((X.shape[0], 1), float(value))
-    return hstack([X, csr_array(column)], "csr") if is_sparse(X) else np.hstack([X, column])
+        extent = Extent(X.shape[0], len(refits.scored), width(X), entries, refits.classes)
+        return 2 * extent.cost(sizes, metric)  # in double precision

@@ -61,7 +61,7 @@ class ValuationReport(Report, Valuation):
                 f"{found['spearman']:.2f})"
             )
         elif found and not self.removal:
-            valued += f" with a fidelity of {found['spearman']:.2f} to real retraining"
+            valued += f", with a fidelity of {found['spearman']:.2f} to real retraining"
         if (check := self.removal) is None:
             return f"{valued}, and the values were not checked on held-out rows."
         where = "in a shorter run " if "rehearsal" in self.evaluation["curves"] else ""

@@ -200,7 +200,10 @@ def _one_against_rest(outputs: Tensor, targets: Targets, only: int | None) -> tu
     classes = targets.support.nonzero()[:, 0].tolist() if only is None else [only]
     members = targets.indicator[classes].to(_INTEGERS[outputs.dtype])
     if outputs.shape[1] > 1:
-        return outputs.log_softmax(1)[:, classes], members
+        scores = outputs.log_softmax(1)[:, classes]
+        # A class that a subset lacks has one probability, which rounding must not turn into ranks.
+        flat = scores.amax(2) - scores.amin(2) < 32 * torch.finfo(scores.dtype).eps
+        return scores.mul_(~flat[..., None]) if flat.any() else scores, members
     return outputs * outputs.new_tensor([2 * k - 1 for k in classes])[:, None], members
 
 

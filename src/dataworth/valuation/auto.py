@@ -14,7 +14,7 @@ from dataworth.valuation.fidelity import by_halves, least_work
 from dataworth.valuation.on_games.shapley import Shapley
 
 # Times n^1.5, the fits from which retraining is the more accurate. Effects with Shapley weights
-# are off by about 0.07 of the values' spread, and those on halves rank about as well as a rough run.
+# are off by about 0.07 of the values' spread, and those on halves rank as well as a rough run.
 EVEN_FITS = {"shapley": 150, "banzhaf": 2}
 QUICK_WORK = 2.0  # modelled core-seconds that retraining gets to beat the former, with no cap given
 MAX_LISTED_ROWS = 10  # whose subsets are all fitted, whatever that costs

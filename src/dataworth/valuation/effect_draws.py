@@ -27,7 +27,8 @@ class Draws:
         sizes = np.arange(len(self.labels) + 1)
         if self.kind != "shapley":
             return 1.0 * (sizes == (sizes[-1] if self.kind == "loo" else (sizes[-1] + 1) // 2))
-        law = 1 / (sizes + 3) / np.sqrt(1 + sizes / THINNED_FROM)
+        # Effects fall as 1 / size, once a subset has about a row of each class.
+        law = 1 / (sizes + 2 + self.labels.max()) / np.sqrt(1 + sizes / THINNED_FROM)
         return law / law.sum()
 
     @property

@@ -23,7 +23,7 @@ from dataworth.training.convex.forms import Form
 from dataworth.training.convex.models import Fitted, Models
 from dataworth.training.convex.newton import newton
 from dataworth.training.convex.pool import STIFF, Objective, Pool
-from dataworth.training.effects.linear import LinearReader
+from dataworth.training.effects.linear_reader import LinearReader
 from dataworth.training.threads import repeatable
 
 CACHE = 2**20  # float32 cells in a chunk, so that a CPU iterates within its cache

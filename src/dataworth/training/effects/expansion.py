@@ -3,12 +3,14 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from dataworth.training.metrics import Metric, Targets
 
-GRID = 96  # score levels at which the pairs of a ranking meet
+MANY_CLASSES = 12
+GRID, COARSE_GRID = 96, 32  # score levels at which the pairs of a ranking meet
 BEND_BLUR = 2.25  # times the blur, for a step's second derivative, which is far noisier
 OUTLYING = 0.002  # the share of the scores at each end that the grid need not reach
 
@@ -23,7 +25,7 @@ class Expansion:
 
     slopes: Tensor  # (K, m)
     bends: Tensor  # (K, m)
-    left: Tensor | None = None  # (K, GRID, m)
+    left: Tensor | None = None  # (K, grid, m)
     right: Tensor | None = None
 
     def between(self, directions: Tensor) -> Tensor:
@@ -46,6 +48,10 @@ def expand(metric: Metric, outputs: Tensor, targets: Targets, blur: float) -> Ex
     if metric.sorts:
         return _of_ranking(metric, outputs, targets, shares, blur)
     return _of_labels(metric, outputs, targets, shares, blur)
+
+
+def grid_of(outputs: int) -> int:
+    return COARSE_GRID if outputs > MANY_CLASSES else GRID
 
 
 def shares_of(targets: Targets) -> Tensor:
@@ -110,7 +116,7 @@ def _of_labels(
     first = torch.arange(len(both), device=both.device)[:, None] == places[0]
     leads, rivals = both - torch.where(first, top[1], top[0]), torch.where(first, *places.flip(0))
     members = targets.indicator.to(outputs)
-    hit, miss = _worth_of_predictions(metric, first * shares, members, members @ shares)
+    hit, miss = worth_of_predictions(metric, first * shares, members, members @ shares)
     worth, wide = shares * torch.lerp(miss[:, None], hit[:, None], members), BEND_BLUR * blur
     slopes = worth * _normal(leads / blur) / blur
     bends = worth * _normal(leads / wide) * leads / -(wide**3)
@@ -118,7 +124,7 @@ def _of_labels(
     return Expansion(slopes[-len(outputs) :], bends[-len(outputs) :])
 
 
-def _worth_of_predictions(
+def worth_of_predictions(
     metric: Metric, predicted: Tensor, members: Tensor, support: Tensor
 ) -> tuple[Tensor, Tensor]:
     """(classes,) slopes of the metric in each class's right predictions, and in its wrong ones."""
@@ -142,16 +148,18 @@ def _of_ranking(
     members = targets.indicator.to(outputs)
     if len(outputs) == 1:
         sign = -1 if metric.positive == 0 else 1
-        slopes, *rest = _pairs(metric, sign * outputs[0], members[max(sign, 0)], shares, blur)
+        slopes, *rest = _pairs(metric, sign * outputs[0], members[max(sign, 0)], shares, blur, GRID)
         return Expansion(sign * slopes[None], *(part[None] for part in rest))
     ranked = (members.sum(1) > 0).nonzero()[:, 0].tolist()
     ranked = ranked if metric.positive is None else [metric.positive]
     P = probabilities(outputs.double())
     log_odds = (P.log() - torch.log1p(-P)).to(outputs)
-    parts = [outputs.new_zeros(len(P), *size, len(shares)) for size in ([], [], [GRID], [GRID])]
-    for k in ranked:
+    grid = grid_of(len(P))
+    parts = [outputs.new_zeros(len(P), *size, len(shares)) for size in ([], [], [grid], [grid])]
+    # A class that the subset lacks ranks all rows alike, and goes on doing so.
+    for k in np.intersect1d(ranked, (log_odds.std(1) > 1e-4).nonzero().cpu()).tolist():
         for part, of_class in zip(
-            parts, _pairs(metric, log_odds[k], members[k], shares, blur), strict=True
+            parts, _pairs(metric, log_odds[k], members[k], shares, blur, grid), strict=True
         ):
             part[k] = of_class
     slopes, bends, left, right = parts
@@ -162,7 +170,7 @@ def _of_ranking(
 
 
 def _pairs(
-    metric: Metric, scores: Tensor, members: Tensor, shares: Tensor, blur: float
+    metric: Metric, scores: Tensor, members: Tensor, shares: Tensor, blur: float, grid: int
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """One class's fields of an `Expansion`. It gains where a member passes another row.
 
@@ -172,9 +180,9 @@ def _pairs(
     some = scores[:: 1 + len(scores) // 2000].sort().values
     skipped = int(OUTLYING * len(some))
     low, high = float(some[skipped]), float(some[-1 - skipped])
-    width = max(blur / math.sqrt(2), (high - low) / (1.5 * GRID - 8))
-    levels = torch.linspace(low - 3 * width, high + 3 * width, GRID).to(scores)
-    gaps = (levels[:, None] - scores).div_(width)  # (GRID, m)
+    width = max(blur / math.sqrt(2), (high - low) / (1.5 * grid - 8))
+    levels = torch.linspace(low - 3 * width, high + 3 * width, grid).to(scores)
+    gaps = (levels[:, None] - scores).div_(width)  # (grid, m)
     density = _normal(gaps)
     rising = gaps.mul_(density)  # its slope in the score
     inside, outside = shares * members, shares * (1 - members)
@@ -184,7 +192,7 @@ def _pairs(
         hits, misses = (step * mass.flip(0).cumsum(0).flip(0) for mass in (mass_in, mass_out))
         worth = hits / (hits + misses + 1 / len(scores)) ** 2 / inside.sum()
     else:
-        worth = 1 / (inside.sum() * outside.sum()).expand(GRID)
+        worth = 1 / (inside.sum() * outside.sum()).expand(grid)
     worth = worth * step / width
     slopes = inside * ((worth * mass_out) @ density) - outside * ((worth * mass_in) @ density)
     worth = worth / width

@@ -12,7 +12,8 @@ from dataworth.games import Subsets
 from dataworth.training.contract import SubsetTrainer
 from dataworth.training.convex.trainer import ConvexTrainer
 from dataworth.training.effects.expansion import expand
-from dataworth.training.effects.linear import Design, LinearFit, LinearReader
+from dataworth.training.effects.linear import Design, LinearFit
+from dataworth.training.effects.linear_reader import LinearReader
 from dataworth.training.metrics import BUILT_IN, Targets
 from dataworth.training.networks.base import NetworkTrainer
 from dataworth.training.networks.shape import as_outputs
@@ -46,7 +47,7 @@ def _last_layer(trainer: NetworkTrainer, rows: Subsets, scored: Rows, damping: f
 
 
 def _through(model: torch.nn.Module, X: Tensor) -> tuple[Tensor, Tensor]:
-    """What enters the last linear layer that runs, with a 1 for its bias, and the (K, rows) outputs."""
+    """What enters the last linear layer that runs, with a 1 for its bias, and the outputs."""
     entered: list[Tensor] = []
     hooks = [
         layer.register_forward_pre_hook(lambda _, given: entered.append(given[0]))

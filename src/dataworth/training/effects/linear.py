@@ -2,38 +2,38 @@
 followed exactly. For ridge that is the refit itself.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from dataworth.arrays import Array, Floats, Ints
-from dataworth.costs import LinearEffects, Scoring
-from dataworth.data.dataset import Rows
-from dataworth.games import Subsets
-from dataworth.training.effects.base import Fit, Reader
-from dataworth.training.effects.expansion import GRID, Expansion, expand, margins, probabilities
-from dataworth.training.effects.posterior import Features, Posterior, quadratic, times, transposed
+from dataworth.arrays import Ints
+from dataworth.training.effects import linear_plan as plan
+from dataworth.training.effects.base import Fit
+from dataworth.training.effects.expansion import MANY_CLASSES, expand, margins, probabilities
+from dataworth.training.effects.own_class import OwnClass
+from dataworth.training.effects.posterior import Features, Posterior, quadratic, transposed
 from dataworth.training.lacking import with_lacking
 from dataworth.training.metrics import Metric, Targets
 
-if TYPE_CHECKING:
-    from dataworth.training.convex.trainer import ConvexTrainer
-
-SMALL = 120  # rows, below which one more can move a model too far for an expansion
-# The changed models of a small subset are compared on this many scored rows for each of its own,
-# but from and to these many.
-ROWS_PER_ROW, MIN_SAMPLED, MAX_SAMPLED = 5, 128, 512
-MAX_TABLE = 2**22  # outputs of all those models, past which fewer subsets count as small
-MAX_FORM_WORK = 2e9  # multiplications for all rows' variances, which limits the axes
 BLOCK = 2**19  # numbers made for one block of pool rows, which stay in the cache
 BLUR = 0.28  # of an output's posterior spread
+FEW = 4  # rows of a class, up to which one more moves its output too far for an expansion
 MIN_SLACK = 0.02  # 1 - leverage, for a row on which its model rests alone
+
+
+class Block(NamedTuple):
+    """Pool rows, their features, their `Posterior.coordinates` and their (K, rows) pulls."""
+
+    rows: slice
+    X: Features
+    along: Tensor
+    remainders: Tensor
+    pulls: Tensor
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class LinearFit(Fit):
             design.weights[index],
             probabilities(own) if design.classes else None,
             free if design.free_intercept else None,
-            max_axes(*fitted.shape),
+            plan.max_axes(*fitted.shape[::-1]),
         )
 
     def _entering(self, outputs: Tensor, has_class: Tensor) -> Tensor:
@@ -95,17 +95,46 @@ class LinearFit(Fit):
         return torch.cat(list(parts)).T
 
     def on_metric(self, metric: Metric, targets: Targets, rng: np.random.Generator) -> Tensor:
-        n, K = self.fitted.shape[::-1]
-        if self.design.classes and self.size < small_size(n, K):
-            once = self.size == n  # so sampling would not average out
-            count = len(targets.y) if once else int(sampled_rows(np.array(self.size)))
-            return self._by_scoring(metric, targets, _sample(metric, targets, count, rng))
-        scored = _sample(metric, targets, int(expanded_rows(np.array(self.size), K)), rng)
-        along, remainders = self.posterior.coordinates(self.design.Z[scored])
-        spread = float(self.posterior.variance(along, remainders).median().sqrt())
-        blur = BLUR * spread * (2 if K > 1 else 1) ** 0.5 + 1e-6
-        expansion = expand(metric, self.outputs[:, scored], targets[scored], blur)
-        return self._by_expansion(expansion, scored, along, remainders)
+        (K, n), size = self.fitted.shape, np.array(self.size)
+        if self.design.classes and size < plan.small_size(n, K):
+            count = len(targets.y) if size == n else plan.sampled_rows(size)  # it is fitted once
+            return self._by_scoring(metric, targets, plan.sample(metric, targets, int(count), rng))
+        scored = plan.sample(metric, targets, int(plan.expanded_rows(size, K)), rng)
+        if K == 1 or not metric.stepped or self.counts.min() > FEW:
+            return self._by_expansion(metric, targets, scored, self._blocks(0))[0]
+        blocks = list(self._blocks(0))
+        effects, of_rivals = self._by_expansion(metric, targets, scored, blocks)
+        around = OwnClass(metric, self.outputs, targets)
+        along = torch.cat([block.along for block in blocks])
+        pulls = torch.cat([block.pulls for block in blocks], 1)
+        for label in np.flatnonzero(self.counts <= FEW).tolist():
+            rows = (self.design.y == label).nonzero()[:, 0]
+            own = self._by_own_class(around, label, rows, along[rows], pulls[label, rows], rng)
+            effects[rows] = own + of_rivals[rows]
+        return effects
+
+    def _by_own_class(
+        self,
+        around: OwnClass,
+        label: int,
+        rows: Tensor,
+        along: Tensor,
+        pulls: Tensor,
+        rng: np.random.Generator,
+    ) -> Tensor:
+        """The effects of one class's `rows` through that class's output."""
+        (scored, shares), signs = around.rows(label, rng), 1 - 2 * self.present[rows].to(pulls)
+        X, Z = self.design.X[rows.cpu().numpy()], self.design.Z[scored.cpu().numpy()]
+        table = self.posterior.covariances(Z, slice(label, label + 1))(X, along)[:, 0]
+        rises = table.mul_((pulls * signs)[:, None])
+        if not self.counts[label]:
+            misses = pulls / self.design.weights[rows].clamp(min=1e-12)
+            rises += self.design.free_intercept * misses.clamp(min=1e-6).log()[:, None]
+            return around.scores(label, scored, shares, rises) - around.without(label)
+        scores = around.scores(label, scored, shares, torch.nn.functional.pad(rises, (0, 0, 0, 1)))
+        if self.counts[label] == 1:
+            scores[:-1][signs < 0] = around.without(label)
+        return signs * (scores[:-1] - scores[-1])
 
     def _by_scoring(self, metric: Metric, targets: Targets, scored: Ints) -> Tensor:
         """Each changed model's metric, on some of the scored rows."""
@@ -141,20 +170,27 @@ class LinearFit(Fit):
         return with_lacking(changed, counts + (counts.sum(1, keepdims=True) == 0))
 
     def _by_expansion(
-        self, expansion: Expansion, scored: Ints, Z_along: Tensor, Z_remainders: Tensor
+        self, metric: Metric, targets: Targets, scored: Ints, blocks: Iterable[Block]
     ) -> Tensor:
-        posterior, effects = self.posterior, []
+        """(2, n) the effects, and their first-order part through the other classes' outputs."""
+        posterior, targets, effects = self.posterior, targets[scored], []
+        along, remainders = posterior.coordinates(self.design.Z[scored])
+        some = slice(None, None, 1 + len(scored) // 256)
+        spread = float(posterior.variance(along[some], remainders[some]).median().sqrt())
+        blur = BLUR * spread * min(len(self.fitted), 2) ** 0.5 + 1e-6
+        expansion = expand(metric, self.outputs[:, scored], targets, blur)
         moved = self._response(expansion.slopes, scored=scored)
-        bends = posterior.blocks @ expansion.between(Z_along) @ posterior.blocks
+        bends = posterior.blocks @ expansion.between(along) @ posterior.blocks
         # Directions with no axis are taken to bend the metric alike.
-        other = expansion.bends @ Z_remainders * posterior.other_variance.square()
+        other = expansion.bends @ remainders * posterior.other_variance.square()
         other /= max(posterior.others, 1)
         halves = (0.5 - self.present.to(moved)) * posterior.coupling
-        for rows, _, along, remainders, pulls in self._blocks(0):
-            second = torch.addr(quadratic(bends, along), other, remainders)
-            second = second.mul_(pulls).mul_(halves[rows])
-            effects.append(second.add_(moved[:, rows]).mul_(pulls).sum(0))
-        return torch.cat(effects)
+        for rows, _, along, remainders, pulls in blocks:
+            second = torch.addr(quadratic(bends, along, self.design.y[rows]), other, remainders)
+            first = pulls * moved[:, rows]
+            whole = second.mul_(pulls.square()).sum(0).mul_(halves[rows]).add_(first.sum(0))
+            effects.append(torch.stack([whole, first.mul_(pulls < 0).sum(0)]))
+        return torch.cat(effects, 1)
 
     def _response(
         self, slopes: Tensor, tolerance: float = 0.05, scored: Ints | slice = slice(None)
@@ -164,31 +200,37 @@ class LinearFit(Fit):
         gradient = posterior.gradient(transposed(self.design.Z[scored]), slopes)
         return posterior.outputs(self.design.X, posterior.solve(gradient, tolerance))
 
-    def _blocks(self, width: int) -> Iterator[tuple[slice, Features, Tensor, Tensor, Tensor]]:
-        """Pool rows, their features, their `coordinates` and their pulls."""
-        K, n = self.fitted.shape
-        step = max(BLOCK // max(width, K * self.posterior.blocks.shape[1]), 256)
+    def _blocks(self, width: int) -> Iterator[Block]:
+        """`width` is how many numbers the caller makes for each row."""
+        (K, n), axes = self.fitted.shape, self.posterior.blocks.shape[1]
+        step = max(BLOCK // max(width, K + axes if K > MANY_CLASSES else K * axes), 256)
         for rows in (slice(start, start + step) for start in range(0, n, step)):
             along, remainders = self.posterior.coordinates(X := self.design.X[rows])
-            pulls = self._pulls(rows, self.posterior.variance(along, remainders))
-            yield rows, X, along, remainders, pulls
+            variances = self.posterior.variance(along, remainders, self.design.y[rows])
+            yield Block(rows, X, along, remainders, self._pulls(rows, variances))
 
     def _pulls(self, rows: slice, variances: Tensor) -> Tensor:
         """(K, rows). With a row, the coefficients differ by H^-1 times its features times these."""
         y, weights, present = self.design.y[rows], self.design.weights[rows], self.present[rows]
         if not self.design.classes:
             leverage = weights * variances
-            slack = torch.where(present, 1 - leverage, 1 + leverage).clamp_(min=1e-6)
+            slack = torch.where(present, self._slack(leverage), 1 + leverage)
             return weights * (y - self.fitted[:, rows]) / slack
         margin, slopes = margins(self.fitted[:, rows], y)
         reach = (slopes.square() * variances).sum(0).mul_(weights).clamp_(min=1e-12)
         if not self.counts.all() and self.design.free_intercept:  # see `_entry_level`
+            start = margin
             for share in (0.5, 0.7):
                 level = self._entry_level(rows, _miss_once_added(margin, reach))
-                margin = torch.lerp(margin, margins(self.fitted[:, rows], y)[0] + level, share)
+                margin = torch.lerp(margin, start + level, share)
         miss = (-margin).sigmoid_()
-        removed = miss / (1 - reach * miss * (1 - miss)).clamp_(min=MIN_SLACK)
+        removed = miss / self._slack(reach * miss * (1 - miss)).clamp_(min=MIN_SLACK)
         return slopes * (weights * torch.where(present, removed, _miss_once_added(margin, reach)))
+
+    def _slack(self, leverage: Tensor) -> Tensor:
+        """1 - leverage. Variances that are not exact can be too large for that."""
+        floor = leverage.new_tensor(1e-6) if self.posterior.exact else (1 + leverage) ** -1.5
+        return torch.maximum(1 - leverage, floor)
 
 
 def _miss_once_added(margin: Tensor, reach: Tensor) -> Tensor:
@@ -200,100 +242,3 @@ def _miss_once_added(margin: Tensor, reach: Tensor) -> Tensor:
         excess = (rise / reach).log_().add_(softplus(after))
         rise *= excess.div_(after.sigmoid_().mul_(rise).add_(1)).neg_().exp_()
     return rise.div_(reach)
-
-
-def max_axes(outputs: int, n: int) -> int:
-    return int(np.clip((MAX_FORM_WORK / (outputs * n)) ** 0.5, 128 / outputs**0.5 + 16, 800))
-
-
-def sampled_rows(sizes: Array) -> Array:
-    return np.clip(ROWS_PER_ROW * sizes, MIN_SAMPLED, MAX_SAMPLED)
-
-
-def expanded_rows(sizes: Array, outputs: int) -> Array:
-    """Scored rows for an expansion: so many that their noise is small beside the subset's own."""
-    return np.minimum(np.maximum(4000, 8 * sizes), 2**26 // (outputs * GRID))
-
-
-def small_size(n: int, outputs: int) -> float:
-    """Subsets under this size have each changed model scored."""
-    share = MAX_TABLE / (n * outputs * MAX_SAMPLED)
-    return SMALL * min(share, 1) if outputs > 20 else np.clip(SMALL * share, 24, SMALL)
-
-
-def _sample(metric: Metric, targets: Targets, count: int, rng: np.random.Generator) -> Ints:
-    """About `count` scored rows, with the classes in their own shares unless the metric is blind
-    to those.
-    """
-    y = targets.y.cpu().numpy()
-    if len(y) <= 1.25 * count:
-        return np.arange(len(y))
-    if not targets.classes:
-        return rng.choice(len(y), count, replace=False)
-    sizes = np.bincount(y)
-    if metric.class_balanced and not metric.of_one_class:
-        counts = np.full(len(sizes), -(-count // np.count_nonzero(sizes)))
-    else:
-        ends = np.append(0, sizes.cumsum()) * count / len(y)
-        counts = np.diff(np.floor(ends + rng.random())).astype(int)
-        counts = np.maximum(counts, metric.class_balanced)
-    members = (np.flatnonzero(y == label) for label in range(len(sizes)))
-    return np.concatenate(
-        [rng.choice(own, min(k, len(own)), False) for own, k in zip(members, counts, strict=True)]
-    )
-
-
-class LinearReader(Reader):
-    weights = "shapley"
-    fits_one_class = True
-
-    def __init__(self, trainer: "ConvexTrainer", scored: Rows, dtype: torch.dtype | None = None):
-        self.trainer, self.scored, self.dtype = trainer, scored, dtype
-
-    @cached_property
-    def design(self) -> Design:
-        """In the pool's own basis, which has no more axes than rows."""
-        pool, dtype = self.trainer.prepared, self.dtype or self.trainer.prepared.dtype
-        free = pool.loss.free_intercept
-        parts = pool.X.mT, pool.scored(self.scored.X)
-        X, Z = (pool.plain(part, pool.r - free, dtype) for part in parts)
-        y = torch.tensor(self.trainer.pool.y, device=pool.device)
-        weights = pool.weighed(torch.full_like(y, pool.weight, dtype=dtype))
-        return Design(X, Z, y if pool.classes else y.to(dtype), weights, pool.classes, free)
-
-    def prepared(self) -> Self:
-        _ = self.design
-        return self
-
-    def fits(self, subsets: Subsets) -> Iterator[LinearFit]:
-        design, pool = self.design, self.trainer.prepared
-        solutions = self.trainer.solutions(subsets).to(design.weights)
-        for rows, theta in zip(subsets, solutions, strict=True):
-            offset = theta[:, -1:] * pool.intercept + pool.shift if design.free_intercept else 0
-            coefficients = theta[:, : design.X.shape[1]].T
-            outputs = (times(X, coefficients).T + offset for X in (design.X, design.Z))
-            yield LinearFit(design, rows, *outputs)
-
-    def cost(self, sizes: Array, metric: Metric) -> Floats:
-        costs = self.trainer.costs
-        shape = costs.n, len(self.scored), costs.r, getattr(costs, "entries", None)
-        return reading_cost(sizes, metric, self.trainer.classes, *shape)
-
-
-def reading_cost(
-    sizes: Array, metric: Metric, classes: int, n: int, m: int, r: int, entries: float | None
-) -> Floats:
-    """For n pool rows and m scored ones, with r features, of which sparse ones store `entries`."""
-    unit, K = LinearEffects, classes if classes > 2 else 1
-    row = unit.product * r if entries is None else unit.entry * entries  # times one direction
-    own_axes = (entries is None) & (r <= np.minimum(max_axes(K, n), 3 * sizes + 32))
-    axes = np.where(own_axes, r, np.minimum(sizes, max_axes(K, n)))
-    forms = K * unit.product * axes**2
-    each = ~own_axes * row * axes + forms + K * (unit.output + row)
-    scoring = K * (unit.product * axes + unit.table + metric.sorts * Scoring.sort / 2)
-    table = n * np.minimum(sampled_rows(sizes), m) * (scoring + ~own_axes * row)
-    grid = metric.sorts * K * GRID * unit.level
-    expansion = n * forms + np.minimum(m, expanded_rows(sizes, K)) * (2 * each + grid)
-    small = bool(classes) & (sizes < small_size(n, K))
-    solving = 4 * unit.product * axes**2 * (K * axes + ~own_axes * r)
-    return unit.subset + (n + 3 * sizes) * each + solving + np.where(small, table, expansion)

@@ -26,7 +26,7 @@ from dataworth.training.metrics import Metric
 if TYPE_CHECKING:
     from dataworth.training.networks.base import NetworkTrainer
 
-# Beside a kernel whose mean diagonal is 1. A converged model wants little, a barely trained one much.
+# Beside a kernel whose mean diagonal is 1. The longer a model trains, the less it wants.
 DAMPINGS, USUAL_DAMPING = (0.01, 0.03, 0.1, 0.3, 1.0, 4.0), 3
 PROBED_ROWS = 256  # scored rows on which the dampings are compared
 MIN_ANCHORS, MAX_ANCHORS, MAX_KERNEL = 256, 1200, 2**25  # training rows in the regression; cells

@@ -11,12 +11,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array, hstack
 from torch import Tensor
 
-from dataworth.data.matrices import products
+from dataworth.arrays import Matrix
+from dataworth.data.matrices import is_sparse, products
 from dataworth.errors import FitError
-from dataworth.training.convex.operators import Shared
-from dataworth.training.effects.expansion import coupling
+from dataworth.training.effects.expansion import MANY_CLASSES, coupling
 
 Features: TypeAlias = Any  # (rows, r): a tensor, or a CSR matrix
 MAX_STEPS = 2000
@@ -30,11 +31,20 @@ def times(X: Features, V: Tensor) -> Tensor:
 
 
 def transposed(X: Features) -> Features:
-    return X.T if isinstance(X, Tensor) else Shared(X).mT.transposed
+    return X.T if isinstance(X, Tensor) else X.T.tocsr()
 
 
 def inner(A: Features, B: Features) -> Tensor:
-    return A @ B.T if isinstance(A, Tensor) else torch.from_numpy(products(A, B))
+    if isinstance(A, Tensor):
+        return A @ B.T
+    if B.shape[0] * B.shape[1] <= A.nnz * 8:
+        return times(A, torch.from_numpy(B.T.toarray("C")))
+    return torch.from_numpy(products(A, B))
+
+
+def with_constant(X: Matrix, value: float) -> Matrix:
+    column = np.full((X.shape[0], 1), value, X.dtype)
+    return hstack([X, csr_array(column)], "csr") if is_sparse(X) else np.hstack([X, column])
 
 
 def squared_norms(X: Features) -> Tensor:
@@ -43,9 +53,19 @@ def squared_norms(X: Features) -> Tensor:
     return torch.from_numpy(X.power(2).sum(1))
 
 
-def quadratic(forms: Tensor, along: Tensor) -> Tensor:
-    """(K, rows) values of (K, a, a) quadratic forms."""
-    return (forms @ along.T).mul_(along.T).sum(1)
+def quadratic(forms: Tensor, along: Tensor, y: Tensor | None = None) -> Tensor:
+    """(K, rows) values of (K, a, a) quadratic forms.
+
+    Of many classes, only a row's own class `y` has its own form, and its rivals have the mean.
+    """
+    if y is None or len(forms) <= MANY_CLASSES:
+        return (forms @ along.T).mul_(along.T).sum(1)
+    order, own = y.argsort(), along.new_empty(len(y))
+    groups = along[order].split(y.bincount(minlength=len(forms)).tolist())
+    turned = torch.cat([rows @ form for rows, form in zip(groups, forms, strict=True)])
+    own[order] = turned.mul_(along[order]).sum(1)
+    typical = quadratic(forms.mean(0, keepdim=True), along)
+    return typical.repeat(len(forms), 1).scatter_(0, y[None], own[None])
 
 
 class Posterior:
@@ -95,24 +115,26 @@ class Posterior:
             along = torch.nn.functional.pad(along, (0, 1), value=1.0)
         return along, remainders.clamp_(min=0)
 
-    def variance(self, along: Tensor, remainders: Tensor) -> Tensor:
+    def variance(self, along: Tensor, remainders: Tensor, y: Tensor | None = None) -> Tensor:
         """(K, rows) of the outputs of rows with these `coordinates`."""
-        return torch.addr(quadratic(self.blocks, along), self.other_variance, remainders)
+        return torch.addr(quadratic(self.blocks, along, y), self.other_variance, remainders)
 
-    def covariances(self, Z: Features) -> Callable[[Features, Tensor], Tensor]:
+    def covariances(
+        self, Z: Features, outputs: slice = slice(None)
+    ) -> Callable[[Features, Tensor], Tensor]:
         """Gives (rows, K, rows of Z) for other rows and their place along the axes."""
-        spread = (self.coordinates(Z)[0] @ self._beyond_others).flatten(0, 1).T
+        spread = (self.coordinates(Z)[0] @ self._beyond_others[outputs]).flatten(0, 1).T
         centre = self.centre
 
         def with_rows(X: Features, along: Tensor) -> Tensor:
-            table = (along @ spread).unflatten(1, (len(self.blocks), -1))
+            table = (along @ spread).unflatten(1, (-1, Z.shape[0]))
             if not self.others:
                 return table
             centred = inner(X, Z)
             if centre is not None:
                 centred -= times(X, centre) - centre.square().sum()
                 centred -= times(Z, centre).T
-            return table.addcmul_(centred[:, None], self.other_variance[:, None])
+            return table.addcmul_(centred[:, None], self.other_variance[outputs, None])
 
         return with_rows
 

@@ -18,10 +18,13 @@ from dataworth.valuation.effect_draws import Draws, Weights
 from dataworth.valuation.estimate import MANY, Estimate, Estimates
 from dataworth.valuation.fidelity import Fidelity, by_halves, by_marginals
 
-REPLICATES = 12  # independent streams of subsets, whose spread gives the standard errors
+# Independent streams of subsets, whose spread gives the standard errors; and the fewest to stop on.
+REPLICATES, MIN_REPLICATES = 12, 4
 # With no cap given, a run may cost as much as this many subsets, but from and to this much work.
 USUAL_SUBSETS = {"shapley": 1500, "banzhaf": 150, "loo": 1}
-MIN_WORK, MAX_WORK = 40.0, 600.0
+MIN_WORK, MAX_WORK = 40.0, 150.0
+MAX_ROW_WORK = 5e-4  # raises the latter for a pool of over 300,000 rows
+MAX_GAIN_WORK = 0.4  # of fitting all rows, to which Shapley values are then made to add up
 # It goes on past its target toward the fine error, which is below the approximation's own, while
 # that has cost under this much for each row, and in all.
 FINE_ERROR, LITTLE_ROW_WORK, LITTLE_WORK = 0.03, 0.004, 10.0
@@ -84,8 +87,8 @@ class Effects(DataScorer):
         for estimate in sampler.estimates(ledger, rng):
             if estimate and patient and estimate.settled and ledger.left(sampler.sweep_cost) >= 1:
                 cheap = ledger.work < little and estimate.error > FINE_ERROR
-                rough = _error_within_classes(estimate, sampler.labels) > budget.target
-                estimate = replace(estimate, settled=not (cheap or rough))
+                settled = not cheap and sampler.error_within_classes() <= budget.target
+                estimate = replace(estimate, settled=settled)
             yield estimate and replace(estimate, note=note)
 
     def _sampler(self, problem: Problem) -> "_Sampler":
@@ -126,7 +129,8 @@ class _Sampler:
             return Cost(len(self.draws), np.inf)
         if budget.capped:
             return Cost(budget.fits or np.inf, np.inf)
-        return Cost(np.inf, np.clip(USUAL_SUBSETS[self.kind] * self.cost, MIN_WORK, MAX_WORK))
+        most = max(MAX_WORK, MAX_ROW_WORK * len(self.labels))
+        return Cost(np.inf, min(max(USUAL_SUBSETS[self.kind] * self.cost, MIN_WORK), most))
 
     def estimates(self, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         folds, n = len(self.draws), len(self.labels)
@@ -135,8 +139,8 @@ class _Sampler:
             self.piece = 2 * int(np.clip(fits / folds / 8, 1, self.piece // 2))
         games = self.problem.effect_games([draws.weights for draws in self.draws])
         streams = [[d.batches(self.piece, r) for r in rng.spawn(REPLICATES)] for d in self.draws]
-        sums, counts = np.zeros((REPLICATES, n)), np.zeros(REPLICATES, np.int64)
-        gain, estimate = self._gain(), None
+        self.sums, self.counts = np.zeros((REPLICATES, n)), np.zeros(REPLICATES, np.int64)
+        sums, counts, gain, estimate = self.sums, self.counts, self._gain(), None
         while sweeps := self._next_sweeps(ledger):
             turns = (counts.sum() + np.arange(sweeps)) % REPLICATES
             pieces = list(np.arange(sweeps * self.piece).reshape(sweeps, -1))
@@ -145,8 +149,8 @@ class _Sampler:
                 for turn, effects in zip(turns, game.stream(batch, pieces), strict=True):
                     sums[turn, fold.members] += effects * (self.unit / folds)
                     ledger.charge(self.piece, self.piece * self.cost)
-                if game is not games[-1]:
-                    yield estimate
+                if game is not games[-1]:  # so that a deadline is noticed
+                    yield estimate and replace(estimate, settled=False)
             counts += np.bincount(turns, minlength=REPLICATES)
             if self.kind == "loo":
                 yield Estimate.without_error(sums[0])
@@ -159,10 +163,24 @@ class _Sampler:
         return max(int(min(wanted, ledger.left(self.cost) / subsets)), not ledger.fits)
 
     def _gain(self) -> float | None:
-        """What Shapley values add up to."""
-        if self.kind != "shapley":
+        """What Shapley values add up to, unless the model of all rows is slow to fit."""
+        game = self.problem.game
+        if self.kind != "shapley" or game.cost_of(game.n) > MAX_GAIN_WORK:
             return None
-        return self.unit * float(np.diff(self.problem.game.ends())[0])
+        return self.unit * float(np.diff(game.ends())[0])
+
+    def error_within_classes(self) -> float:
+        """Classes can differ by much more than their rows do, which flatters the error of all."""
+        used, sizes = self.counts > 0, np.bincount(self.labels)
+        centred = [
+            own - (np.bincount(self.labels, own) / sizes.clip(1))[self.labels]
+            for own in self.sums[used]
+        ]
+        estimate = _mean(np.array(centred), self.counts[used], None)
+        large = np.flatnonzero(sizes >= max(MANY, MIN_CLASS_SHARE * len(self.labels)))
+        groups = [self.labels == label for label in large if len(large) <= MAX_CLASSES_APART]
+        apart = (Estimate(estimate.values[own], estimate.stderr[own]) for own in groups)
+        return max(own.error for own in (estimate, *apart))
 
 
 def _mean(sums: Floats, counts: Ints, gain: float | None) -> Estimate:
@@ -175,14 +193,4 @@ def _mean(sums: Floats, counts: Ints, gain: float | None) -> Estimate:
         return Estimate(values, np.full(n, np.nan), settled=False)
     squares = np.square(sums - counts[:, None] * values).sum(0)
     stderr = np.sqrt(squares * replicates / (replicates - 1)) / sweeps
-    return Estimate(values, stderr, settled=replicates >= REPLICATES // 2)
-
-
-def _error_within_classes(estimate: Estimate, labels: Ints) -> float:
-    """Classes can differ by much more than their rows do, which flatters the error of all."""
-    sizes = np.bincount(labels)
-    large = np.flatnonzero(sizes >= max(MANY, MIN_CLASS_SHARE * len(labels)))
-    groups = [labels == label for label in large] if len(large) <= MAX_CLASSES_APART else []
-    values = estimate.values - (np.bincount(labels, estimate.values) / sizes.clip(1))[labels]
-    everyone = np.ones(len(labels), bool)
-    return max(Estimate(values[own], estimate.stderr[own]).error for own in [everyone, *groups])
+    return Estimate(values, stderr, settled=replicates >= MIN_REPLICATES)
