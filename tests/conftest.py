@@ -92,7 +92,7 @@ def coefficients(fits, subsets):
     if hasattr(pool, "basis"):
         said = theta @ pool.basis(points, torch.float64, pool.device).cpu().numpy().T
     else:
-        said = theta @ pool.plain(pool.scored(points)).toarray().T
+        said = theta @ pool.plain(pool.scored(points), pool.r, torch.float64).toarray().T
     return said[..., :-1] - said[..., -1:], said[..., -1] + pool.shift
 
 

@@ -5,8 +5,10 @@ import pytest
 import torch
 
 import dataworth
+from dataworth.games import Subsets
 from dataworth.training import threads
 from dataworth.training.convex.costs import Costs, SolverKind
+from dataworth.training.effects.game import EffectsGame
 
 LEARNERS = [
     "auto",
@@ -68,3 +70,29 @@ def test_vmap_matches_lightning_on_a_gpu(blobs, learner):
     options = {"learner": learner, "device": "cuda"}
     stacked, single = (utilities(blobs, 3, trainer=t, **options) for t in ("vmap", "lightning"))
     np.testing.assert_allclose(stacked, single, atol=1e-4)
+
+
+def effects(blobs, classes, learner, metric, device):
+    X, y, (Xv, yv) = blobs(300, 36, classes)
+    setup = {"valid": (Xv.reshape(-1, 6, 6), yv), "learner": learner, "metric": metric}
+    game = EffectsGame(dataworth.game(X.reshape(-1, 6, 6), y, device=device, **setup), np.ones(301))
+    subsets = Subsets.of([np.arange(size) for size in (0, 1, 2, 9, 140, 200)], 300)
+    return next(game.stream(subsets, game.pieces(subsets)))
+
+
+EFFECTS = [(0, "auto", "r2"), (2, "auto", "f1"), (3, "auto", "auroc"), (3, LEARNERS[3], "brier")]
+
+
+@pytest.mark.parametrize("case", EFFECTS, ids=str)
+def test_effects_stay_on_the_chosen_device(blobs, monkeypatch, case):
+    monkeypatch.setattr(threads, "MOST_THREADS", 1)
+    expected = effects(blobs, *case, "cpu")
+    with torch.device("meta"):
+        np.testing.assert_allclose(effects(blobs, *case, "cpu"), expected)
+
+
+@needs_gpu
+@pytest.mark.parametrize("case", EFFECTS, ids=str)
+def test_effects_on_a_gpu_are_the_cpus(blobs, case):
+    found, expected = (effects(blobs, *case, device) for device in ("cuda", "cpu"))
+    assert np.linalg.norm(found - expected) < 0.05 * np.linalg.norm(expected)

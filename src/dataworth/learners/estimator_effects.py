@@ -131,7 +131,7 @@ def _leaves(model: Any, X: Matrix, Z: Matrix) -> tuple[Array, Array]:
 def _leaves_by_value(model: Any, X: Matrix, Z: Matrix) -> tuple[Array, Array]:
     """Its trees are private, but rows to which a round adds the same number share a leaf."""
     staged = getattr(model, "staged_decision_function", model.staged_predict)
-    before, trees = 0.0, []
+    before, trees = np.zeros((1, 1)), []
     for parts in zip(staged(X), staged(Z), strict=True):
         now = np.concatenate(parts).reshape(sum(map(len, parts)), -1).T
         for added in np.round((now - before) / (abs(now).max() + 1e-300), 10):

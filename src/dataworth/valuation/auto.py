@@ -74,7 +74,9 @@ def _best_stand_in(problem: Problem) -> tuple[Scorer, str, bool]:
         ),
         "a linear model": scorer_of("effects", linear=True),
     }
-    options = {what: s for what, s in options.items() if not s.objection(Subject(problem))}
+    suitable = {what: s for what, s in options.items() if not s.objection(Subject(problem))}
+    if not suitable:  # its refusal then says why
+        return options["a linear model"], "a linear model", False
     if data.valid is not None:
         data = replace(data, valid=data.valid[sample(np.arange(len(data.valid)), TRIAL_ROWS, rng)])
     rows = TRIAL_ROWS
@@ -84,7 +86,7 @@ def _best_stand_in(problem: Problem) -> tuple[Scorer, str, bool]:
             break
         rows //= 2
     found = {}
-    for what, scorer in options.items():
+    for what, scorer in suitable.items():
         values = run(scorer, Subject(trial), Budget(160), 0).estimate.values
         found[what] = by_halves(trial, values, TRIAL_WORK / 2, np.random.default_rng(0))
     what, best = max(found.items(), key=lambda pair: pair[1].spearman)

@@ -110,21 +110,30 @@ def _of_probabilities(
 def _of_labels(
     metric: Metric, outputs: Tensor, targets: Targets, shares: Tensor, blur: float
 ) -> Expansion:
-    """A class is predicted where its lead over the best other class is above zero."""
     both = torch.cat([torch.zeros_like(outputs), outputs]) if len(outputs) == 1 else outputs
-    top, places = both.topk(2, 0)
-    first = torch.arange(len(both), device=both.device)[:, None] == places[0]
-    leads, rivals = both - torch.where(first, top[1], top[0]), torch.where(first, *places.flip(0))
-    members = targets.indicator.to(outputs)
-    hit, miss = worth_of_predictions(metric, first * shares, members, members @ shares)
-    worth, wide = shares * torch.lerp(miss[:, None], hit[:, None], members), BEND_BLUR * blur
+    leads, rivals, worth = contests(metric, both, targets, shares)
+    worth, wide = shares * worth, BEND_BLUR * blur
     slopes = worth * _normal(leads / blur) / blur
     bends = worth * _normal(leads / wide) * leads / -(wide**3)
     slopes, bends = slopes.scatter_add(0, rivals, -slopes), bends.scatter_add(0, rivals, bends)
     return Expansion(slopes[-len(outputs) :], bends[-len(outputs) :])
 
 
-def worth_of_predictions(
+def contests(
+    metric: Metric, outputs: Tensor, targets: Targets, shares: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    """(classes, m) each class's lead over the best other, which that is, and what predicting the
+    class is worth to the metric.
+    """
+    top, places = outputs.topk(2, 0)
+    first = torch.arange(len(outputs), device=outputs.device)[:, None] == places[0]
+    members = targets.indicator.to(outputs)
+    hit, miss = _worth_of_predictions(metric, first * shares, members, members @ shares)
+    leads, rivals = outputs - top[1].where(first, top[0]), places[1].where(first, places[0])
+    return leads, rivals, torch.lerp(miss[:, None], hit[:, None], members)
+
+
+def _worth_of_predictions(
     metric: Metric, predicted: Tensor, members: Tensor, support: Tensor
 ) -> tuple[Tensor, Tensor]:
     """(classes,) slopes of the metric in each class's right predictions, and in its wrong ones."""
@@ -181,16 +190,18 @@ def _pairs(
     skipped = int(OUTLYING * len(some))
     low, high = float(some[skipped]), float(some[-1 - skipped])
     width = max(blur / math.sqrt(2), (high - low) / (1.5 * grid - 8))
-    levels = torch.linspace(low - 3 * width, high + 3 * width, grid).to(scores)
+    levels = scores.new_tensor(np.linspace(low - 3 * width, high + 3 * width, grid))
     gaps = (levels[:, None] - scores).div_(width)  # (grid, m)
     density = _normal(gaps)
     rising = gaps.mul_(density)  # its slope in the score
     inside, outside = shares * members, shares * (1 - members)
-    step = float(levels[1] - levels[0]) / width
+    step = ((high - low) / width + 6) / (grid - 1)
     mass_in, mass_out = density @ inside, density @ outside
     if metric.of_one_class:  # a swap changes the member's precision alone
         hits, misses = (step * mass.flip(0).cumsum(0).flip(0) for mass in (mass_in, mass_out))
         worth = hits / (hits + misses + 1 / len(scores)) ** 2 / inside.sum()
+        # That worth moves with the ranks, so only half of its rise along the levels counts.
+        rising -= torch.gradient((worth + 1e-9).log())[0][:, None] / (2 * step) * density
     else:
         worth = 1 / (inside.sum() * outside.sum()).expand(grid)
     worth = worth * step / width

@@ -142,7 +142,7 @@ class Differentiated:
         first, rng = next(iter(self.others.values())), np.random.default_rng(0)
         count = sum(p.numel() for p in self.others.values())
         places = torch.as_tensor(rng.permutation(count) % SKETCH, device=first.device)
-        return places, torch.as_tensor(rng.choice([-1.0, 1.0], count)).to(first)
+        return places, first.new_tensor(rng.choice([-1.0, 1.0], count))
 
     def _sketch(self, whole: Tensor) -> Tensor:
         if whole.shape[1] <= SKETCH:

@@ -49,10 +49,8 @@ def sample(metric: Metric, targets: Targets, count: int, rng: np.random.Generato
         ends = np.append(0, sizes.cumsum()) * count / len(y)
         counts = np.diff(np.floor(ends + rng.random())).astype(int)
         counts = np.maximum(counts, metric.class_balanced)
-    members = (np.flatnonzero(y == label) for label in range(len(sizes)))
-    return np.concatenate(
-        [rng.choice(own, min(k, len(own)), False) for own, k in zip(members, counts, strict=True)]
-    )
+    members = (rng.permutation(np.flatnonzero(y == label)) for label in range(len(sizes)))
+    return np.concatenate([own[:k] for own, k in zip(members, counts, strict=True)])
 
 
 @dataclass(frozen=True)

@@ -160,7 +160,7 @@ class NetworkReader(Reader):
             return
         models = self.trainer.models(subsets)
         batch = [self._trained(*pair) for pair in zip(models, subsets, strict=True)]
-        present = torch.as_tensor(subsets.matrix.toarray()).to(self.Z).clamp_(max=1)
+        present = self.Z.new_tensor(subsets.matrix.toarray()).clamp_(max=1)
         say = 1 - present + 1e-6  # a row that is in all models is judged by those
         unseen = (torch.stack([own.margins for own in batch]) * say).sum(0) / say.sum(0)
         probed = torch.stack([own.scored_margins[:PROBED_ROWS] for own in batch])

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dataworth.training.effects.expansion import shares_of, worth_of_predictions
+from dataworth.training.effects.expansion import contests, shares_of
 from dataworth.training.metrics import Metric, Targets
 
 MEMBERS, OTHERS = 64, 192  # scored rows that are sampled from the class, and from the rest
@@ -19,20 +19,13 @@ class OwnClass:
     def __init__(self, metric: Metric, outputs: Tensor, targets: Targets) -> None:
         self.metric, self.targets, self.shares = metric, targets, shares_of(targets).to(outputs)
         self.y = targets.y.cpu().numpy()
-        top, places = outputs.topk(2, 0)
-        first = torch.arange(len(outputs), device=outputs.device)[:, None] == places[0]
         if metric.sorts:
             logs = outputs.double().log_softmax(0).clamp_(max=-1e-12)
             self.leads = (logs - (-logs.expm1()).log()).to(outputs)
             self.ranked = 1 if metric.positive is not None else len(np.unique(self.y))
             return
-        self.leads, members = outputs - torch.where(first, top[1], top[0]), targets.indicator
-        members = members.to(outputs)
-        hit, miss = worth_of_predictions(
-            metric, first * self.shares, members, members @ self.shares
-        )
-        worth = torch.lerp(miss[:, None], hit[:, None], members)  # of predicting each class
-        self.worth = worth - worth.gather(0, torch.where(first, *places.flip(0)))
+        self.leads, rivals, worth = contests(metric, outputs, targets, self.shares)
+        self.worth = worth - worth.gather(0, rivals)
 
     def rows(self, label: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """A sample of the scored rows, and the share of them all that each stands for."""

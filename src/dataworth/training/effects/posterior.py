@@ -141,7 +141,7 @@ class Posterior:
     def gradient(self, XT: Features, slopes: Tensor) -> Tensor:
         """(r or r + 1, K) of the sum of the outputs times (K, rows) slopes. `XT` is (r, rows)."""
         gradient = times(XT, slopes.T)
-        if self.centre is None:
+        if self.centre is None or self.free is None:
             return gradient
         totals = slopes.sum(1)[None]
         return torch.cat([gradient - self.centre * totals, totals * self.free])
@@ -208,7 +208,7 @@ class Posterior:
             return times(self.XT, V) - (0 if centre is None else centre * V.sum(0))
 
         if s <= limit:
-            return _orthonormal(columns_times(torch.eye(s).to(roots)))
+            return _orthonormal(columns_times(roots.new_ones(s).diag()))
         mixes = np.random.default_rng(0).standard_normal((s, limit), np.float32)
         span = _orthonormal(columns_times(torch.from_numpy(mixes).to(roots)))
         along = times(X, span) - (0 if centre is None else centre.T @ span)

@@ -60,7 +60,7 @@ class TreeFit(Fit):
         each = [self._effects(own[:, None], leaves[:, None]) for own, leaves in columns]
         return torch.from_numpy(np.stack(each))
 
-    def _by_leaf(self, leaf: Array, terms: Floats) -> Floats:
+    def _by_leaf(self, leaf: Array, terms: Floats) -> Array:
         return np.bincount(leaf, terms, self.size)
 
 
@@ -87,8 +87,8 @@ class BoosterFit(TreeFit):
             total = self._by_leaf(own, own_h) + leaves.penalty + EPSILON
             steps = self._by_leaf(own, g[rows]) / total
             step, with_or_without = steps.take(leaf), np.maximum(total.take(leaf) + signs * h, h)
-            self.pulls.append(np.float32(leaves.rate * (g - step * h) / with_or_without))
-            self.shares.append(np.float32(leaves.rate * own_h / total.take(own)))
+            self.pulls.append((leaves.rate * (g - step * h) / with_or_without).astype("f"))
+            self.shares.append((leaves.rate * own_h / total.take(own)).astype("f"))
             raw[k] += leaves.rate * step
             scored[k] += leaves.rate * steps.take(leaves.scored[tree])
         self.outputs = torch.from_numpy(scored)
@@ -123,7 +123,7 @@ class ForestFit(TreeFit):
 
     def __init__(self, leaves: Leaves, rows: Ints, y: Array, classes: int) -> None:
         super().__init__(leaves, rows, y, classes)
-        self.sizes, self.means, votes = [], [], 0.0
+        self.sizes, self.means, votes = [], [], np.zeros(1)
         for tree, leaf in enumerate(leaves.pool):
             bag = leaves.weights[rows] * (1 if leaves.bags is None else leaves.bags[tree])
             size = self._by_leaf(leaf[rows], bag) + EPSILON
@@ -131,7 +131,7 @@ class ForestFit(TreeFit):
             self.sizes.append(size)
             self.means.append(np.array(sums) / size)
             votes = votes + self.means[-1][:, leaves.scored[tree]] / len(leaves.pool)
-        self.votes = outputs = np.asarray(votes)
+        self.votes = outputs = votes
         if classes:
             outputs = np.log(self.votes + VOTE_PRIOR)
             outputs -= np.log(1 - self.votes + VOTE_PRIOR) if classes == 2 else 0

@@ -94,7 +94,7 @@ class Effects(DataScorer):
     def _sampler(self, problem: Problem) -> "_Sampler":
         if self.linear:  # halves are what the stand-in is checked on
             problem = problem.with_learner("auto")
-        usual = "banzhaf" if self.linear else None
+        usual: Weights | None = "banzhaf" if self.linear else None
         return _Sampler(problem, usual if self.weights == "auto" else self.weights)
 
 
@@ -187,7 +187,8 @@ def _mean(sums: Floats, counts: Ints, gain: float | None) -> Estimate:
     """From each replicate's (n,) sum over its sweeps."""
     (replicates, n), sweeps = sums.shape, counts.sum()
     if gain is not None:
-        sums = sums + (gain * counts - sums.sum(1))[:, None] / n
+        counted = sums.any(0) if sums.any() else np.ones(n, bool)  # not the rows of weight 0
+        sums = sums + np.outer(gain * counts - sums.sum(1), counted / counted.sum())
     values = sums.sum(0) / sweeps
     if replicates < 2:
         return Estimate(values, np.full(n, np.nan), settled=False)
