@@ -29,7 +29,7 @@ def against_pydvl():
         )
         with threads(1):
             runs = [
-                timed(dataworth.value, X, y, valid=(Xv, yv), method="knn_shapley") for _ in range(3)
+                timed(dataworth.value, X, y, valid=(Xv, yv), method="knn_shapley", fidelity=False) for _ in range(3)
             ]
         seconds, gap = (
             np.median([s for s, _ in runs]),

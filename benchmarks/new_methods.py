@@ -28,6 +28,7 @@ def ours(arrays, method, seeds=SEEDS, **options):
     """Mean seconds, and (seeds, n) values."""
     X, y, *valid = arrays.values()
     options |= {"valid": tuple(valid), "metric": "accuracy", "precision": 0, "device": "cpu"}
+    options["fidelity"] = False  # the peers make no such check
     with threads(1):
         start = time.process_time()
         results = [dataworth.value(X, y, method=method, seed=s, **options) for s in seeds]

@@ -100,7 +100,8 @@ def _measured(cell):
         fit_seconds("auto", few, few)
         Backend.wrap = staticmethod(tally.wrap)
         given = None if cell.name == "mislabel" else valid  # it would learn from them too
-        seconds, result = cpu_timed(job, X, y, valid=given, **cell.settings)
+        unchecked = {"fidelity": False} if cell.command == "value" else {}  # as the peers are
+        seconds, result = cpu_timed(job, X, y, valid=given, **cell.settings, **unchecked)
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
         return Figures(seconds, memory, _theirs(cell, result, tally, X, y, valid))
 
