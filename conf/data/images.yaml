@@ -7,6 +7,7 @@ _target_: dataworth.data.readers.images.images
 path: null  # a folder with one folder of images for each class, or with train, val and test
 valid_path: null  # images that define the utility; if null, folds of the others take turns
 test_path: null  # images that only check the answer
+cv: null  # a number of folds, or a splitter: {_target_:sklearn.model_selection.GroupKFold,n_splits:3}
 embed: null  # a pretrained model in place of raw pixels, such as timm/resnet18.a1_in1k
 size: null  # pixels a side; if null, the model's own, or 32 for raw pixels of large images
 positive: null  # the class that metrics such as f1 count as positive

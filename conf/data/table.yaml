@@ -11,6 +11,9 @@ test_path: null  # rows that only check the answer
 id: null  # the column that names each row; if null, its position from 0
 group: null  # the column that names each row's source, to value sources and not rows
 weight: null  # the column of sample weights, for the learner and the metric
+entity: null  # the column whose rows stay on one side of every split; if null, an id that repeats; false for none
+time: null  # the column by which held-out rows are later than those trained on
+cv: null  # a number of folds, or a splitter: {_target_:sklearn.model_selection.GroupKFold,n_splits:3}
 drop: []  # columns not to learn from
 kinds: null  # overrides, such as {zip:category}: number, category, date or text
 task: null  # classification or regression; inferred if null

@@ -175,6 +175,10 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
         groups: each row's source, or the column that names it.
         weights: sample weights for the learner and the metric, or the column that holds them.
             `valid` and `test` take theirs from that column, or as (X, y, weights).
+        entity: whose each row is, or the column that says so. An entity's rows stay on one side
+            of every split. By default an identifier that repeats; False for none.
+        time: each row's time, or its column. Held-out rows are later than those trained on.
+        cv: a number of folds, a scikit-learn splitter, or pairs of training and scored positions.
         task: "classification" or "regression", where the targets leave doubt.
         positive: the class that `f1` and `average_precision` are about. By default the rarer.
         id, drop, kinds, embed, decimal, day_first, raw, missing, merge_spellings: for tables, as

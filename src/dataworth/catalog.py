@@ -85,7 +85,7 @@ def choose(group: str, spec: Spec, /, **overrides: Any) -> Choice:
         "_target_"
     ):  # it gets only the options that the user gave
         name = name if name and not base else path.rpartition(".")[2]
-        options = {k: _built(f"{group}.{k}", v) for k, v in given.items() if base.get(k, ...) != v}
+        options = {k: built(f"{group}.{k}", v) for k, v in given.items() if base.get(k, ...) != v}
     else:
         options = {key: value for key, value in base.items() if key not in NO_OPTIONS}
         given.pop(OPEN, None)
@@ -141,13 +141,13 @@ def _same(given: Any, default: Any) -> bool:
     return type(given) is type(default) and given == default
 
 
-def _built(setting: str, value: Any) -> Any:
+def built(setting: str, value: Any) -> Any:
     """An option with each nested `_target_` called, as in the steps of a pipeline."""
     if isinstance(value, list):
-        return [_built(setting, item) for item in value]
+        return [built(setting, item) for item in value]
     if not isinstance(value, Mapping):
         return value
-    options = {key: _built(f"{setting}.{key}", item) for key, item in value.items()}
+    options = {key: built(f"{setting}.{key}", item) for key, item in value.items()}
     if "_target_" not in options:
         return options
     target = resolve(f"{setting}._target_", options.pop("_target_"))

@@ -19,7 +19,7 @@ from dataworth.cli.overrides import read_record
 from dataworth.cli.sweep import OUTCOME, note_outcome, read_outcome
 from dataworth.cli.tracking import Tracker
 from dataworth.data.devices import using_device
-from dataworth.data.load import load
+from dataworth.data.load import as_in_format_1, load
 from dataworth.errors import DataworthError, InputError, first_line
 from dataworth.files import shown
 from dataworth.games import Game
@@ -63,9 +63,11 @@ class Job:
                 k: v for k, v in given["learner"].items() if f"learner.{k}" in typed
             }
         config = TrainingConfig.of(given)
+        data = self.config["data"]
+        data = as_in_format_1(data) if self.session.record.started_in == 1 else data
         with using_device(config.device):
-            problem = self.session.problem(load(self.config["data"], config.task), config)
-        self._tell(problem.data.notes)
+            problem = self.session.problem(load(data, config.task), config)
+        self._tell([*problem.leaks, *problem.data.notes])
         return problem
 
     @property

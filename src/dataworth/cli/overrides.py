@@ -19,7 +19,10 @@ from dataworth.jobs.record import Record, flattened, key_of
 # By how a setting's name ends. A column or a sheet may also be given by its position.
 PATHS = ("path", "dir", "resume", "subset", "_file", ".valuer", "selector.values")
 NAMES = ("data.separator", "logger.project", "logger.entity")
-COLUMNS = ("data.target", "data.id", "data.group", "data.weight", "data.sheet", "data.positive")
+COLUMNS = tuple(
+    f"data.{name}"
+    for name in ("target", "id", "group", "weight", "entity", "time", "sheet", "positive")
+)
 COLLECTIONS = ("data.drop", "data.kinds")  # of columns
 
 _HEX = re.compile(r"%%((?:[0-9a-f]{2})*)")
@@ -104,6 +107,8 @@ def unquoted(text: str) -> str:
 def _value(text: str, key: str) -> str:
     if key.endswith(PATHS + NAMES):
         return text if text == "null" else _text(text)
+    if key.endswith("data.entity") and text.lower() == "false":
+        return text
     if text == "null" or key.endswith(COLUMNS):
         return text if text == "null" else _column(text)
     columns = key.endswith(COLLECTIONS)

@@ -37,14 +37,18 @@ class Rows:
     y: Array
     weights: Floats | None = None  # (n,) sample weights
     frame: "pd.DataFrame | None" = None  # the table's own columns, if the learner takes those
+    # Of validation and test rows that were given with them. The pool's are the data set's own.
+    entities: Ints | None = None
+    times: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __getitem__(self, which: Array | slice) -> "Rows":
-        weights = None if self.weights is None else self.weights[which]
+        per_row = (self.weights, self.entities, self.times)
+        weights, entities, times = (None if x is None else x[which] for x in per_row)
         frame = None if self.frame is None else self.frame.iloc[which].reset_index(drop=True)
-        return Rows(self.X[which], self.y[which], weights, frame)
+        return Rows(self.X[which], self.y[which], weights, frame, entities, times)
 
     def counted(self) -> "Rows":
         """Without the rows of weight 0."""
@@ -102,6 +106,10 @@ class Dataset:
     raw: bool = False  # whether a learner may get the table's own columns in place of features
     # By position in `cells`, the names of a Python caller's columns, if no keyword rereads them.
     given_columns: Mapping[int, Hashable] | None = None
+    entities: Ints | None = None  # (n,) whose each pool row is. No split parts an entity's rows
+    times: Floats | None = None  # (n,) when each pool row happened. Held-out rows are later
+    fold_count: int | None = None  # if the user chose it
+    fold_roles: Array | None = None  # (n, folds) each row's part in the user's own folds
 
     @property
     def task(self) -> Task:
@@ -121,6 +129,11 @@ class Dataset:
     def labels(self) -> Array:
         """The pool's targets as the user spelt them."""
         return self.pool.y if self.classes is None else self.classes[self.pool.y]
+
+    @property
+    def keyed_pool(self) -> Rows:
+        """The pool with its entities and times, as held-out rows have theirs."""
+        return replace(self.pool, entities=self.entities, times=self.times)
 
     @property
     def positions(self) -> Ints:
@@ -148,7 +161,7 @@ class Dataset:
 
     def take(self, rows: Ints) -> "Dataset":
         """Only these rows of the pool, with all that is known about each."""
-        per_row = ("ids", "groups", "flipped", "pictures")
+        per_row = ("ids", "groups", "flipped", "pictures", "entities", "times", "fold_roles")
         known = {key: getattr(self, key) for key in per_row if getattr(self, key) is not None}
         kept: dict[str, Any] = {key: column[rows] for key, column in known.items()}
         if self.cells is not None:

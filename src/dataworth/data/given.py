@@ -9,6 +9,7 @@ import numpy as np
 
 from dataworth.data.dataset import Dataset, Pair, Task, assemble
 from dataworth.data.sparse import from_sparse
+from dataworth.data.split_rules import with_cv, with_key_arrays
 from dataworth.data.weights import with_arrays
 from dataworth.errors import InputError
 from dataworth.settings import check
@@ -24,14 +25,34 @@ TABLE_KEYWORDS = (
     "merge_spellings",
     "raw",
 )
-DATA_KEYWORDS = ("valid", "test", "groups", "weights", "task", "positive", *TABLE_KEYWORDS)
+SPLIT_KEYWORDS = ("valid", "test", "entity", "time", "cv")
+DATA_KEYWORDS = (*SPLIT_KEYWORDS, "groups", "weights", "task", "positive", *TABLE_KEYWORDS)
 
 
 def dataset_from_inputs(
-    X: Any, y: Any, expected: Task | None, positive: object = None, **keywords: Any
+    X: Any, y: Any, expected: Task | None, positive: object = None, cv: Any = None, **keywords: Any
 ) -> Dataset:
     """`expected` is the task that the learner or the metric implies."""
-    return _dataset(X, y, expected, **keywords).with_positive(positive)
+    entity, time = (keywords.pop(name, None) for name in ("entity", "time"))
+    is_table, arrays = _is_table(X := plain(X)), list[dict[str, Any]]()
+    for name, key in (("entity", plain(entity)), ("time", plain(time))):
+        key = _column_name(X, key)
+        if is_table and isinstance(key, str | int):
+            keywords[name], key = key, None
+        elif is_table and key is not None:
+            _check_order(X, key, name)
+            keywords |= {"entity": False} if name == "entity" else {}  # so none is looked for
+        arrays.append({} if key is None or key is False else {"pool": key})
+    if isinstance(X, Dataset) and entity is False and X.entities is not None:
+        raise InputError("A data set is already read: give it entity=False there.")
+    data = with_key_arrays(_dataset(X, y, expected, **keywords), *arrays)
+    return with_cv(data, cv).with_positive(positive)
+
+
+def _column_name(X: Any, given: Any) -> Any:
+    """The name of a Series that is one of X's columns, which must not be a feature too."""
+    in_frame = _is(given, "pandas", "Series") and _is(X, "pandas", "DataFrame")
+    return given.name if in_frame and given.equals(X.get(given.name)) else given
 
 
 def _dataset(
@@ -72,9 +93,7 @@ def _dataset(
     if _is_table(X):
         from dataworth.data.readers.tables.frames import from_frames
 
-        if _is(groups, "pandas", "Series") and _is(X, "pandas", "DataFrame"):
-            # A column that names the sources must not be a feature too.
-            groups = groups.name if groups.equals(X.get(groups.name)) else groups
+        groups = _column_name(X, groups)
         for role, own in by_role.items():
             _check_order(pairs[role][0], own, "weights")
         if isinstance(groups, str | int):
@@ -82,7 +101,8 @@ def _dataset(
         _check_order(X, groups, "groups")
         for X_part, y_part in pairs.values():
             _check_order(X_part, y_part, "y")
-        return from_frames(pairs, by_role, task=task, **about_table).with_groups(plain(groups))
+        data = from_frames(pairs, by_role, plain(groups), task=task, **about_table)
+        return data.with_groups(plain(groups))
     for keyword in about_table:
         raise InputError(f"{keyword}= is for tables and texts: give a DataFrame, or leave it out.")
     if any(_is(part, "scipy.sparse", "sparray", "spmatrix") for part, _ in pairs.values()):

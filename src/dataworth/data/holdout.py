@@ -8,6 +8,7 @@ import numpy as np
 from dataworth.arrays import Ints
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.duplicates import leaders
+from dataworth.data.splits import Cut, cuts, forward, periods, with_entities
 
 SHARE = 0.2  # of the rows, for each role
 MOST = {"valid": 2000, "test": 5000}
@@ -26,23 +27,23 @@ def hold_out(data: Dataset, keep: int, test: bool) -> Split:
     """Fill the missing roles and leave at least `keep` rows in the pool. No seed changes it.
 
     Test rows come from the validation rows if there are any, as those are what the user trusts.
+    With times or the user's own folds, some rows may get no role.
     """
     everyone, numeric = np.arange(len(data.pool)), not data.n_classes
     wanted = test and data.test is None
     if data.valid is not None:
-        parts = _parts(data.valid, numeric, ["test"], len(data.valid)) if wanted else {}
+        rest, parts = _divided(data.valid, numeric, ["test"][:wanted], 0)
         if not parts:
             return Split(data, everyone)
-        rest = np.setdiff1d(np.arange(len(data.valid)), parts["test"])
         data = replace(data, valid=data.valid[rest], test=data.valid[parts["test"]])
         return Split(data, everyone, from_valid=parts["test"])
-    held = _parts(data.pool, numeric, ["valid", "test"][: 1 + wanted], len(everyone) - keep)
-    kept = np.setdiff1d(everyone, np.concatenate([everyone[:0], *held.values()]))
+    pool, own = data.keyed_pool, None if data.fold_roles is None else cuts(data)
+    kept, held = _divided(pool, numeric, ["valid", "test"][: 1 + wanted], keep, own)
     if not held:
         return Split(data, kept)
     # A table's encoder must not have seen the rows that are held out.
     data = _with_features_of(refitted(data, kept), data)
-    roles: dict[str, Any] = {role: data.pool[rows] for role, rows in held.items()}
+    roles: dict[str, Any] = {role: data.keyed_pool[rows] for role, rows in held.items()}
     return Split(replace(data.take(kept), **roles), kept, held)
 
 
@@ -89,12 +90,45 @@ def crowds_out(data: Dataset, k: int, test: bool) -> bool:
     return k > (n - held) / 2 and held > (n - k) / 4
 
 
-def _parts(rows: Rows, numeric: bool, roles: list[str], spare: int) -> dict[str, Ints]:
-    """Rows for each role, at most `spare` in all. Copies stay together, and targets spread evenly.
+def _divided(
+    rows: Rows, numeric: bool, roles: list[str], keep: int, own: list[Cut] | None = None
+) -> tuple[Ints, dict[str, Ints]]:
+    """The rows that stay, at least `keep`, and those of each role that can be filled."""
+    kept = np.arange(len(rows))
+    if own is None and rows.times is None:
+        parts = _parts(rows, numeric, roles, len(rows) - keep) if roles else {}
+        return np.setdiff1d(kept, np.concatenate([kept[:0], *parts.values()])), parts
+    taken: list[Ints] = []
+    for role in roles[::-1]:  # the test rows are the latest
+        room = min(SHARE * len(rows), MOST[role], (len(kept) - keep) // (len(roles) - len(taken)))
+        for cut in own or [_latest(rows, kept, int(room))]:
+            train, scored = (np.intersect1d(side, kept) for side in cut)
+            large = len(train) >= max(keep, 2) and len(scored) >= LEAST
+            if large and np.ptp(rows.y[train]) and np.ptp(rows.y[scored]):
+                kept = train
+                taken.insert(0, scored)
+                break
+    if len(taken) == 1 < len(roles):  # one part must serve both roles
+        rest, test = _divided(rows[taken[0]], numeric, roles[1:], 0)
+        taken = [taken[0][part] for part in (rest, *test.values())]
+    return kept, dict(zip(roles, taken, strict=False))
 
-    Each class keeps its first cluster of copies, so a rare class is never held out entirely.
+
+def _latest(rows: Rows, among: Ints, count: int) -> Cut:
+    """Scores about the `count` latest of these rows."""
+    assert rows.times is not None
+    entities = None if rows.entities is None else rows.entities[among]
+    train, scored = forward(periods(rows.times[among], np.array([count])), 1, entities)
+    return Cut(among[train], among[scored])
+
+
+def _parts(rows: Rows, numeric: bool, roles: list[str], spare: int) -> dict[str, Ints]:
+    """Rows for each role, at most `spare` in all, with targets spread evenly.
+
+    Copies and entities stay together. Each class keeps its first such cluster, so a rare class is
+    never held out entirely.
     """
-    leader, rng = leaders(rows.X), np.random.default_rng(0)
+    leader, rng = with_entities(leaders(rows.X), rows.entities), np.random.default_rng(0)
     size = np.bincount(leader, minlength=len(rows))
     free = size > 0
     if not numeric:
@@ -102,7 +136,11 @@ def _parts(rows: Rows, numeric: bool, roles: list[str], spare: int) -> dict[str,
     parts = {}
     for place, role in enumerate(roles):
         room = min(SHARE * len(rows), MOST[role], spare // (len(roles) - place))
-        clusters = rng.permutation(np.flatnonzero(free & (size <= room / 2)))
+        largest = room / 2
+        if rows.entities is not None:  # a few large entities must still fill the role
+            largest = max(largest, min(np.median(size[size > 0]), len(rows) / 3))
+            room = max(room, largest)
+        clusters = rng.permutation(np.flatnonzero(free & (size <= largest)))
         clusters = clusters[np.argsort(rows.y[clusters], kind="stable")]
         marks = np.floor((np.arange(len(clusters) + 1) * room / max(size[clusters].sum(), 1)) + 0.5)
         taken = rng.permutation(clusters[np.diff(marks) > 0])

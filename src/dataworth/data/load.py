@@ -9,12 +9,14 @@ from dataworth import catalog
 from dataworth.data.corrupt import corrupt
 from dataworth.data.dataset import Dataset, Task
 from dataworth.data.given import DATA_KEYWORDS, dataset_from_inputs
+from dataworth.data.split_rules import with_cv
 from dataworth.data.splits import Source, draw
 from dataworth.errors import InputError, first_line
 from dataworth.settings import Natural, check, check_all
 
 DataSpec = catalog.Spec | Callable[..., object]
 CORRUPTION = ("seed", "flip", "duplicate", "archetypes")
+OUR_OPTIONS = (*CORRUPTION, "positive", "cv")  # unless a user's function takes them
 
 
 def load(spec: DataSpec, task: Task | None = None, /, **options: Any) -> Dataset:
@@ -31,7 +33,13 @@ def load(spec: DataSpec, task: Task | None = None, /, **options: Any) -> Dataset
     read, drawn, spoilt = (_options_of(step, settings) for step in steps)
     loaded = choice.target(**read)
     data = draw(loaded, **drawn) if isinstance(loaded, Source) else loaded
+    data = with_cv(data, settings.get("cv"))
     return corrupt(data, **spoilt).with_positive(settings.get("positive"))
+
+
+def as_in_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The `data=` settings under which a table is read as it was then: with no entity."""
+    return {**settings, "entity": False} if settings.get("name") == "table" else dict(settings)
 
 
 def _users(
@@ -39,7 +47,7 @@ def _users(
 ) -> Dataset:
     """`function` gives a data set, (X, y), or a dict of X, y and more keywords for data."""
     taken = inspect.signature(function).parameters
-    ours = {k: x for k, x in options.items() if k in (*CORRUPTION, "positive") and k not in taken}
+    ours = {k: x for k, x in options.items() if k in OUR_OPTIONS and k not in taken}
     try:
         loaded = function(**{key: x for key, x in options.items() if key not in ours})
     except Exception as error:  # the user's code
@@ -52,6 +60,7 @@ def _users(
             f"data={name} must return (X, y), or a dict of X, y and {', '.join(DATA_KEYWORDS)}."
         )
     data = dataset_from_inputs(keywords.pop("X"), keywords.pop("y", None), task, **keywords)
+    data = with_cv(data, ours.get("cv"))
     spoilt = _options_of(corrupt, catalog.defaults("data", "arrays") | ours)
     return corrupt(replace(data, name=name), **spoilt).with_positive(ours.get("positive"))
 

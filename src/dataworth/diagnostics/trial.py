@@ -9,6 +9,7 @@ import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.data.duplicates import leaders
+from dataworth.data.splits import with_entities
 from dataworth.problem import Problem
 from dataworth.selection.base import Picks, Search, final
 from dataworth.selection.check import random_subsets
@@ -49,11 +50,11 @@ def rehearse(search: Search, scorer: Scorer) -> Trial:
 
 
 def _halves(problem: Problem, rng: np.random.Generator) -> list[Problem] | None:
-    """The problem with each half of its validation rows. Copies stay on one side."""
+    """The problem with each half of its validation rows. Copies and entities stay whole."""
     valid = problem.data.valid
     if valid is None:
         return None
-    leader = leaders(valid.X)
+    leader = with_entities(leaders(valid.X), valid.entities)
     firsts = rng.permutation(np.unique(leader))
     odd = np.isin(leader, firsts[np.argsort(valid.y[firsts], kind="stable")][::2])
     if not all(side.sum() >= 2 and np.ptp(valid.y[side]) for side in (odd, ~odd)):

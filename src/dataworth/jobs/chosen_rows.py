@@ -44,6 +44,8 @@ def _describe_held_out(result: Selection, data: Dataset, split: Split) -> None:
     if split.held:
         counts = " and ".join(f"{len(v):,} {ROLES[role]} rows" for role, v in split.held.items())
         result.notes.append(f"{counts} were held out of the pool, so they could not be chosen.")
+    if idle := len(data.pool) - len(split.kept) - sum(map(len, split.held.values())):
+        result.notes.append(f"{idle:,} more were left out, as they fit neither side of that split.")
     if split.from_valid is not None:
         result.held_out["test, by position among the validation rows"] = split.from_valid.tolist()
         result.notes.append(

@@ -12,7 +12,7 @@ from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, assemble
 from dataworth.data.devices import using_device
 from dataworth.data.given import DATA_KEYWORDS, dataset_from_inputs, plain
-from dataworth.data.load import load
+from dataworth.data.load import as_in_format_1, load
 from dataworth.data.readers.image_encoder import ImageEncoder
 from dataworth.data.readers.table import table_path
 from dataworth.data.readers.tables.build import labelled, row_ids
@@ -69,7 +69,7 @@ def price(
     if pool is None or not valuer.source:
         return price_rows(valuer, X, y)
     about = {key: x for key, x in keywords.items() if key in DATA_KEYWORDS and x is not None}
-    about["test"] = X if y is None else (X, y)
+    about |= {"test": X if y is None else (X, y), "entity": False}  # format 1 took none
     return price_test_rows(valuer, dataset_from_inputs(pool[0], pool[1], valuer.task, **about))
 
 
@@ -81,7 +81,9 @@ def price_file(valuer: Valuer, path: str | Path) -> Valuation:
         if settings.get("name") not in READERS:
             raise InputError("The valuer names no known kind of data: value the rows again.")
         options = {key: value for key, value in settings.items() if key != "_target_"}
-        return price_test_rows(valuer, load(options, valuer.task, test_path=str(path)))
+        return price_test_rows(
+            valuer, load(as_in_format_1(options), valuer.task, test_path=str(path))
+        )
     if isinstance(encoder, TableEncoder):
         table = read_table(table_path("price.path", str(path)), encoder.options)
         return _price_table(valuer, encoder, table)

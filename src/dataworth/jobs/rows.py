@@ -5,6 +5,7 @@ import numpy as np
 from dataworth.arrays import Ints
 from dataworth.data.dataset import Dataset
 from dataworth.data.sparse import dense
+from dataworth.data.splits import untrained
 from dataworth.games.wrappers import factorize
 from dataworth.results.valuation import Valuation
 from dataworth.valuation.base import DataScorer, Scorer
@@ -40,6 +41,18 @@ def list_groups(result: Valuation, data: Dataset, scorer: Scorer) -> None:
     result.ids, result.labels = names, np.full(len(names), "")
     result.extra["rows"] = sizes
     result.about["grouped"] = True
+
+
+def unvalue_untrained(result: Valuation, data: Dataset, sources: bool) -> None:
+    """Rows that no fold trains on cannot change the utility, which says nothing of their worth."""
+    if not (never := untrained(data)).any():
+        return
+    note = f"No fold trains on {never.sum():,} of the rows, so"
+    if sources:
+        never = np.bincount(factorize(np.asarray(data.groups))[1], ~never) == 0
+    result.values[never] = result.stderr[never] = np.nan
+    fate = "they add nothing to their source's value" if sources else "they have no value"
+    result.notes.append(f"{note} {fate}: give validation rows to value them too.")
 
 
 def interpolate(result: Valuation, data: Dataset, valued: Ints, fill: bool, seed: int) -> None:

@@ -12,7 +12,7 @@ from dataworth.catalog import Spec
 from dataworth.games import Game
 from dataworth.jobs.base import Plan, Request, Runtime, Settings, checking
 from dataworth.jobs.checks import NO_TEST, Curves, add_fidelity, detect, on_test_rows, rehearsed
-from dataworth.jobs.rows import interpolate, list_groups, list_rows
+from dataworth.jobs.rows import interpolate, list_groups, list_rows, unvalue_untrained
 from dataworth.problem import Problem
 from dataworth.results.valuation import Valuation
 from dataworth.settings import Natural, check
@@ -70,6 +70,8 @@ class ValueRequest(Request):
             list_groups(result, data, self.scorer)
         elif valued is not None and finished:
             interpolate(result, data, valued, self.scorer.interpolates, self.seed)
+        if self.scorer.needs_validation:
+            unvalue_untrained(result, data, subject.has_sources)
         values = result.values  # one for each player
         if finished:
             detect(result, data)

@@ -50,7 +50,16 @@ def of_data(data: Dataset) -> dict[str, str]:
         "training data": of_rows(data.pool),
         "validation or test data": of_rows(data.valid, data.test),
         "ids, groups or labels": _of_text(repr(names)),
+        "entities, times or folds": _of_splits(data),
     }
+
+
+def _of_splits(data: Dataset) -> str:
+    digest = hashlib.sha256(repr(data.fold_count).encode())
+    parts = (rows for rows in (data.keyed_pool, data.valid) if rows is not None)
+    for array in (data.fold_roles, *(x for rows in parts for x in (rows.entities, rows.times))):
+        digest.update(b"none" if array is None else np.ascontiguousarray(array).tobytes())
+    return digest.hexdigest()
 
 
 def of_learner(learner: Any) -> dict[str, str]:

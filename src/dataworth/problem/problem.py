@@ -12,10 +12,11 @@ from dataworth.data.balance import is_uneven
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.devices import pick_device
 from dataworth.data.duplicates import Copies, find_copies
+from dataworth.data.leaks import find_leaks
 from dataworth.data.matrices import is_sparse, varies
 from dataworth.data.outline import reduced_features
 from dataworth.data.sparse import dense, too_wide
-from dataworth.data.splits import folds
+from dataworth.data.splits import covering_cuts, cuts
 from dataworth.errors import InputError
 from dataworth.games import Game, Grouped, Mean
 from dataworth.games.piecewise import Piecewise
@@ -94,7 +95,14 @@ class Problem:
         if self.metric.positive is not None and data.classes is not None:
             about["positive"] = data.classes.tolist()[self.metric.positive]
         place = {"seed": self.config.seed, "device": describe_device(self.device)}
-        return {"data": data.name, "task": data.task, **about, **place}
+        leaks = {"leaks": self.leaks} if self.leaks else {}
+        return {"data": data.name, "task": data.task, **about, **place, **leaks}
+
+    @cached_property
+    def leaks(self) -> list[str]:
+        """A sentence for each reason why held-out scores may be too good."""
+        other = self.same_pool
+        return other.leaks if other and other.data is self.data else find_leaks(self.data)
 
     def trainer_setup(self, pool: Rows) -> TrainerSetup:
         classes, seed, kind = self.data.n_classes, self.config.seed, self.config.trainer
@@ -128,17 +136,16 @@ class Problem:
         pool = self.data.pool
         if self.data.valid is not None:
             return [ValidationFold(self.trainer, self.data.valid, np.arange(len(pool)))]
-        fold, parts = folds(self.data), []
-        for inside in (fold == k for k in range(fold.max() + 1)):
-            trainer = self._trainer_on(pool[~inside])
-            parts.append(ValidationFold(trainer, pool[inside], np.flatnonzero(~inside)))
-        return parts
+        return [
+            ValidationFold(self._trainer_on(pool[train]), pool[scored], train)
+            for train, scored in cuts(self.data)
+        ]
 
     @cached_property
     def game(self) -> Game:
         """Each subset's utility: the metric of its model on the validation rows."""
         parts = [(self._scored_on(f.trainer, f.scored), f.members) for f in self.validation_folds]
-        return parts[0][0] if len(parts) == 1 else Mean(parts, len(self.data.pool))
+        return Mean(parts, len(self.data.pool)) if self.data.valid is None else parts[0][0]
 
     @cached_property
     def game_of_players(self) -> Game:
@@ -155,7 +162,7 @@ class Problem:
         """(n, classes) probabilities, or (n, 1) numbers, by models of the other folds."""
         from dataworth.training.retraining import out_of_fold_predictions
 
-        return out_of_fold_predictions(self.trainer, folds(self.data))
+        return out_of_fold_predictions(self.trainer, covering_cuts(self.data))
 
     def with_data(self, data: Dataset) -> "Problem":
         """The same learner and metric, on other rows of the same data set."""
@@ -226,8 +233,7 @@ def default_metric(data: Dataset) -> str:
         return "accuracy"
     scored = [rows.y for rows in (data.valid, data.test) if rows]
     if data.valid is None:
-        fold = folds(data)
-        scored += [data.pool.y[fold == k] for k in range(fold.max() + 1)]
+        scored += [data.pool.y[cut.scored] for cut in cuts(data)]
     return "auroc" if all(map(np.ptp, scored)) else "accuracy"
 
 

@@ -1,9 +1,10 @@
 """What a result offers people: words, plots, a page and a frame."""
 
 from abc import abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,8 +26,23 @@ def of_class(about: Summary) -> str:
     return f" of {about['positive']!r}" if "positive" in about else ""
 
 
+def _with_leaks(finding: Callable[[Any], str]) -> Callable[[Any], str]:
+    @wraps(finding)
+    def leaks_first(report: Result) -> str:
+        answer = finding(report)
+        leaks = [leak for leak in report.about.get("leaks", []) if leak not in answer]
+        return " ".join([*leaks, answer])
+
+    return leaks_first
+
+
 class Report(Result):
     """Mixed into each kind of result. It adds no data: all of this follows from the result's."""
+
+    def __init_subclass__(cls) -> None:
+        """A leak undermines every figure, so it opens the finding of every kind of result."""
+        if "finding" in vars(cls):
+            cls.finding = _with_leaks(cls.finding)  # type: ignore[method-assign, assignment]
 
     @abstractmethod
     def finding(self) -> str:

@@ -12,6 +12,7 @@ from torch import Tensor
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.data.matrices import is_sparse, width
+from dataworth.data.splits import Cut
 from dataworth.errors import DataworthError, FitError, first_line
 from dataworth.games import Players, Subsets
 from dataworth.games.piecewise import Piecewise
@@ -165,12 +166,12 @@ def _controls(trainer: SubsetTrainer, scored: Rows) -> Floats | None:
         return trainer.control_features(scored)
 
 
-def out_of_fold_predictions(trainer: SubsetTrainer, fold: Ints) -> Floats:
-    """(n, classes) probabilities, or (n, 1) numbers, by models that did not see the row's fold."""
+def out_of_fold_predictions(trainer: SubsetTrainer, cuts: Sequence[Cut]) -> Floats:
+    """(n, classes) probabilities, or (n, 1) numbers, from the last cut that scores each row."""
     pool, classes = trainer.pool, trainer.classes
     predictions = np.empty((len(pool), classes or 1))
-    for inside in (fold == k for k in range(fold.max() + 1)):
-        rest = trainer.counted(Subsets.from_masks(~inside[None]))
+    for train, inside in cuts:
+        rest = trainer.counted(Subsets.from_lists([train], len(pool)))
         present = np.isin(np.arange(classes), pool.y[rest.rows])
         if present.sum() == 1:
             predictions[inside] = present

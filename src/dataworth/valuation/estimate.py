@@ -79,7 +79,7 @@ Estimates = Iterator[Estimate | None]
 
 def average(parts: Sequence[tuple[Estimate, Ints]], n: int) -> Estimate:
     """The values of a mean of games, from independent estimates on each part's players."""
-    if len(parts) == 1:
+    if len(parts) == 1 and len(parts[0][1]) == n:
         return parts[0][0]
     values, variance = np.zeros(n), np.zeros(n)
     for estimate, players in parts:

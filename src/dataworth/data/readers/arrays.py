@@ -7,6 +7,7 @@ import numpy as np
 
 from dataworth.data.dataset import Dataset, Task, assemble
 from dataworth.data.readers.tables.limits import check_bytes
+from dataworth.data.split_rules import with_key_arrays
 from dataworth.data.weights import with_arrays
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.files import existing_file
@@ -15,24 +16,37 @@ ROLES = ("train", "valid", "test")
 KEYS = [f"{part}_{role}" for role in ROLES for part in "Xy"]
 
 
-def arrays(path: str | None, group: str | None, weight: str | None, task: Task | None) -> Dataset:
+def arrays(
+    path: str | None,
+    group: str | None,
+    weight: str | None,
+    task: Task | None,
+    entity: str | None = None,
+    time: str | None = None,
+) -> Dataset:
     if path is None:
         raise InputError("data=arrays needs a file: add data.path=FILE.npz.")
-    file, stem = existing_file("data.path", path), (weight or "").removesuffix("_train")
-    weight_keys = {"pool": weight, "validation": f"{stem}_valid", "test": f"{stem}_test"}
-    names = {role: key for role, key in weight_keys.items() if weight and key}
+    file = existing_file("data.path", path)
+    settings = {"group": group, "weight": weight, "entity": entity, "time": time}
+    by_role = [_names(name) for name in (weight, entity, time)]
     try:
         with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
             assert stored.zip is not None
             check_bytes(file.name, sum(member.file_size for member in stored.zip.infolist()))
             # A misspelt X_valid would silently change what the values mean.
-            for key in stored.keys() - {*KEYS, group, *names.values()}:
+            for key in stored.keys() - {
+                *KEYS,
+                group,
+                *(k for own in by_role for k in own.values()),
+            }:
                 if key.lower().startswith(("x_", "y_")):
                     raise unknown(f"array in {file.name}:", key, KEYS)
-            for setting, name in (("group", group), ("weight", weight)):
+            for setting, name in settings.items():
                 if name is not None and name not in stored:
                     raise unknown(f"array in {file.name}: data.{setting}", name, stored.keys())
-            weights = {role: stored[key] for role, key in names.items() if key in stored}
+            weights, entities, times = (
+                {role: stored[key] for role, key in own.items() if key in stored} for own in by_role
+            )
             found = {key: stored[key] for key in KEYS if key in stored}
             groups = None if group is None else stored[group]
     except InputError:
@@ -50,4 +64,11 @@ def arrays(path: str | None, group: str | None, weight: str | None, task: Task |
     data = assemble(
         pairs["train"], pairs.get("valid"), pairs.get("test"), task=task, name=file.name
     )
-    return with_arrays(data.with_task_stated().with_groups(groups), weights, names)
+    data = with_arrays(data.with_task_stated().with_groups(groups), weights, by_role[0])
+    return with_key_arrays(data, entities, times)
+
+
+def _names(name: str | None) -> dict[str, str]:
+    """By role: `w_train` or `w` goes with `w_valid` and `w_test`."""
+    stem = (name or "").removesuffix("_train")
+    return {"pool": name, "validation": f"{stem}_valid", "test": f"{stem}_test"} if name else {}

@@ -29,8 +29,8 @@ def table(
 
     options = Options(**settings)
     if is_libsvm(paths["pool"]):
-        for setting in ("id", "group", "weight", "drop", "embed"):
-            if getattr(options, setting) not in (None, []):
+        for setting in ("id", "group", "weight", "entity", "time", "drop", "embed"):
+            if (named := getattr(options, setting)) not in (None, []) and named is not False:
                 raise InputError(f"A LIBSVM file has no named columns: leave out data.{setting}.")
         return from_libsvm(paths, options.task)
     return build_dataset({role: read_table(p, options) for role, p in paths.items()}, options)

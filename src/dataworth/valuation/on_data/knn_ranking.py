@@ -9,6 +9,7 @@ from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.costs import NeighbourValues
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.matrices import is_sparse
+from dataworth.data.splits import cuts
 from dataworth.training.points import Points, origin_of
 from dataworth.valuation.on_data import knn_formulas
 
@@ -16,12 +17,25 @@ SLAB = 2**16  # pairs that are ranked at a time, within the cache
 SPARSE = 0.15  # the share of nonzero features below which a sparse product is the faster
 
 
+def _queries(data: Dataset) -> tuple[Rows, Ints, list[Ints]]:
+    """The rows to score, the fold of each, and the pool rows that each fold may not learn from."""
+    everyone = np.arange(len(data.pool))
+    if data.valid is not None:
+        return data.valid, np.zeros(len(data.valid), np.int64), [everyone[:0]]
+    made = cuts(data)
+    rows = np.concatenate([cut.scored for cut in made])
+    fold = np.repeat(np.arange(len(made)), [len(cut.scored) for cut in made])
+    order = np.argsort(rows, kind="stable")
+    scored = data.pool if np.array_equal(rows[order], everyone) else data.pool[rows[order]]
+    return scored, fold[order], [np.delete(everyone, cut.train) for cut in made]
+
+
 class Ranker:
     """Orders the pool by distance from each query, and adds up the values that follow."""
 
-    def __init__(self, data: Dataset, fold: Ints, neighbors: int) -> None:
-        self.pool, self.scored, self.fold = data.pool, data.valid or data.pool, fold
-        self.rotates, self.regression = data.valid is None, not data.n_classes
+    def __init__(self, data: Dataset, neighbors: int) -> None:
+        self.pool, self.regression = data.pool, not data.n_classes
+        self.scored, self.fold, self.left_out = _queries(data)
         self.neighbors, n = neighbors, len(data.pool)
         self.origin = origin_of(data.pool.X)
         self.points = Points.of(data.pool.X, self.origin)
@@ -37,7 +51,7 @@ class Ranker:
     def sums(self, queries: Ints) -> Floats:
         """(2, n) sums of the values and of their squares, over queries of one fold."""
         n, scored, own = len(self.pool), self.scored[queries], self.fold == self.fold[queries[0]]
-        held_out = np.flatnonzero(own & self.rotates)
+        held_out = self.left_out[self.fold[queries[0]]]
         distances = self._distances(scored)
         distances[:, held_out] = np.inf
         sums, slab = np.zeros((2, n)), max(1, SLAB // n)

@@ -10,7 +10,6 @@ import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import SAMPLING_BATCH_WORK, Ledger
-from dataworth.data.splits import folds
 from dataworth.problem import Problem
 from dataworth.settings import Count
 from dataworth.valuation.base import DataScorer, Meaning
@@ -41,13 +40,12 @@ class KnnShapley(DataScorer):
         from dataworth.valuation.on_data.knn_ranking import SLAB, Ranker
 
         data, budget, n = problem.data, ledger.budget, len(problem.data.pool)
-        scored = data.valid or data.pool
-        fold = np.zeros(len(scored), np.int64) if data.valid else folds(data)
+        ranker = Ranker(data, self.neighbors)
+        scored, fold, m = ranker.scored, ranker.fold, len(ranker.scored)
         by_class = fold * data.n_classes + scored.y if self.balanced and data.n_classes else fold
         stratum = np.unique(by_class, return_inverse=True)[1]
         # Each stratum counts alike, as each fold does in the mean of the folds' games.
         share = 1 / (np.bincount(stratum)[stratum] * (stratum.max() + 1))
-        ranker, m = Ranker(data, fold, self.neighbors), len(scored)
         limit = m if budget.seconds else max(1000, MAX_KNN_WORK // ranker.cost)
         order = rng.permutation(m)[: int(limit)]
         ledger.commit(np.inf, len(order) * ranker.cost)

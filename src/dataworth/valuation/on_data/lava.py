@@ -18,7 +18,7 @@ from dataworth.arrays import Array, Floats, Ints, Matrix
 from dataworth.budget import PLANNED_SHARE, Ledger
 from dataworth.data.dataset import Rows
 from dataworth.data.matrices import as_array, flat, is_sparse, products, squared_norms
-from dataworth.data.splits import folds
+from dataworth.data.splits import Cut, cuts
 from dataworth.problem import Problem
 from dataworth.settings import Chance, NonNegative, Positive
 from dataworth.valuation.base import DataScorer, Meaning, Subject
@@ -60,8 +60,9 @@ class Lava(DataScorer):
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         data, n = problem.data, len(problem.data.pool)
-        scored, fold = (data.valid, np.zeros(1, int)) if data.valid else (data.pool, folds(data))
-        count = int(fold.max()) + 1
+        scored = data.valid or data.pool
+        made = [Cut(np.arange(n), np.arange(len(scored)))] if data.valid else cuts(data)
+        count = len(made)
         # Modelled, for one validation row: its costs, and two transports' steps over them.
         steps = len(self._temperatures(_squared_diameter(_box(data.pool.X)))) + 2
         each = (3e-9 if is_sparse(data.pool.X) else 4e-11) * data.pool.X.size + 4e-9 * n * steps
@@ -69,9 +70,7 @@ class Lava(DataScorer):
         limit = int(max(min(MAX_PAIRS / n, in_time), MIN_VALIDATION_ROWS))
         ledger.commit(np.inf, each * min(len(scored), count * limit))
         (total, seen), note = np.zeros((2, n)), None
-        for k in range(count):
-            members = np.arange(n) if data.valid else np.flatnonzero(fold != k)
-            held_out = np.arange(len(scored)) if data.valid else np.flatnonzero(fold == k)
+        for members, held_out in made:
             if len(held_out) > limit:
                 note = f"Transported to a sample of {limit:,} of {len(held_out):,} validation rows."
                 held_out = held_out[_stratified(scored.y[held_out], limit, rng)]
@@ -83,7 +82,8 @@ class Lava(DataScorer):
             ledger.charge(0, each * len(held_out))
             yield None
         # One sample of the validation rows cannot show its own error.
-        yield Estimate(total / seen, np.full(n, np.nan if note else 0.0), complete=True, note=note)
+        values = total / np.maximum(seen, 1)
+        yield Estimate(values, np.full(n, np.nan if note else 0.0), complete=True, note=note)
 
     def _potentials(self, pool: Rows, valid: Rows, classes: int) -> Floats:
         """(n,) for the pool's rows. Both sets are sorted by class."""

@@ -8,6 +8,7 @@ import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import Ledger
+from dataworth.data.splits import bootstrap
 from dataworth.errors import InputError
 from dataworth.games import Subsets
 from dataworth.problem import Problem
@@ -52,9 +53,9 @@ class OutOfBag(DataScorer):
                 min(ledger.sampling_batch(cost, n), ledger.left(cost), max(1000, ledger.fits))
             )
         ) > 0:
-            bags = Subsets.from_table(rng.integers(n, size=(count, n)), n)
+            bags = Subsets.from_lists(bootstrap(problem.data, count, rng), n)
             out = np.ones((count, n), bool)
-            np.put_along_axis(out, bags.rows.reshape(count, n), False, axis=1)
+            out[np.arange(count).repeat(bags.sizes), bags.rows] = False
             scores = row_scores(trainer, predict, bags, self.soft) * out
             seen += out.sum(0)
             total += scores.sum(0)

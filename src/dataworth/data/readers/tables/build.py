@@ -12,6 +12,7 @@ from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.dataset import NO_GROUP, Dataset, Rows, Unlabelled
 from dataworth.data.readers.tables.column import Column
 from dataworth.data.readers.tables.dates import proven_day_first
+from dataworth.data.readers.tables.keys import with_entity_found, with_key_columns
 from dataworth.data.readers.tables.labels import (
     Classes,
     Levels,
@@ -30,11 +31,15 @@ from dataworth.errors import InputError
 
 
 def build_dataset(
-    tables: Mapping[str, Table], options: Options, weights: Mapping[str, Any] | None = None
+    tables: Mapping[str, Table],
+    options: Options,
+    weights: Mapping[str, Any] | None = None,
+    sources: Array | None = None,
 ) -> Dataset:
     """`tables` has the role "pool", and may have "validation" and "test".
 
     `weights` has the sample weights of the roles whose own come apart from their table.
+    `sources` are the pool's if those do, so that their column is not taken for the entity.
     """
     pool, notes = tables["pool"], [note for table in tables.values() for note in table.notes]
     check_size(pool.name, *pool.cells.shape)
@@ -44,8 +49,11 @@ def build_dataset(
     target, remarks = columns["pool"].target, list[str]()
     labels, classes = fit_labels({r: c.column(target) for r, c in columns.items()}, remarks)
     known = {role: labelled(labels, columns[role], role, remarks) for role in tables}
-    by_role = _weights(columns, {role: rows for role, (rows, _) in known.items()}, weights or {})
+    used = {role: rows for role, (rows, _) in known.items()}
+    by_role = _weights(columns, used, weights or {})
     kept, y = known.pop("pool")
+    given, options = options, with_entity_found(columns["pool"], kept, sources)
+    columns = {role: Columns(table, names, options) for role, table in tables.items()}
     notes += [describe_task(repr(names[target]), y, classes), *remarks]
     encoder, X = TableEncoder.fit_transform(columns["pool"], kept, labels, notes)
     held_out = {r: Rows(encoder.transform(tables[r], i, notes), y) for r, (i, y) in known.items()}
@@ -69,7 +77,7 @@ def build_dataset(
             r: replace(tables[r], cells=tables[r].cells.iloc[i]) for r, (i, _) in known.items()
         },
     )
-    return weighted(data, by_role)
+    return with_key_columns(weighted(data, by_role), columns, used, given.entity is None)
 
 
 def labelled(
@@ -118,7 +126,7 @@ def _check_unique(ids: Array, options: Options) -> None:
         raise InputError(
             f"{'The index' if indexed else f'data.id={options.id}'} repeats {str(again)!r}, in "
             f"rows {first} and {second}: give each row an id of its own, or "
-            f"{'call reset_index()' if indexed else 'leave data.id out'}."
+            f"{'call reset_index()' if indexed else 'name it as data.entity and not data.id'}."
         )
 
 

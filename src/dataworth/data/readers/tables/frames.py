@@ -11,7 +11,7 @@ from dataworth.data.dataset import Dataset, Pair
 from dataworth.data.readers.tables.build import build_dataset
 from dataworth.data.readers.tables.layout import Table, key
 from dataworth.data.readers.tables.options import Name, Options
-from dataworth.data.readers.tables.table_encoder import Columns, candidates
+from dataworth.data.readers.tables.table_encoder import Columns, TableEncoder, candidates
 from dataworth.errors import InputError
 from dataworth.settings import check_all
 
@@ -20,7 +20,10 @@ REREADING = {"kinds", "embed", "decimal", "day_first", "missing", "merge_spellin
 
 
 def from_frames(
-    pairs: Mapping[str, Pair], weights: Mapping[str, Any] | None = None, **about: Any
+    pairs: Mapping[str, Pair],
+    weights: Mapping[str, Any] | None = None,
+    sources: Any = None,
+    **about: Any,
 ) -> Dataset:
     """Each y is the labels, or the name of the column that holds them. So are the `weights`."""
     apart = {role: own for role, own in (weights or {}).items() if not isinstance(own, str | int)}
@@ -38,7 +41,10 @@ def from_frames(
     target = y if isinstance(y, str | int) else _free_name(getattr(y, "name", None), pool, y)
     tables = {r: as_table(*pair, pool.columns, target, SUFFIXES[r]) for r, pair in pairs.items()}
     options, names = Options(target, **about), tables["pool"].cells.columns
-    data = replace(build_dataset(tables, options, apart), name="table")
+    sources = np.asarray(sources) if np.shape(sources) == (len(pool),) else None
+    data = replace(build_dataset(tables, options, apart, sources), name="table")
+    assert isinstance(data.encoder, TableEncoder)
+    options = replace(options, entity=data.encoder.options.entity)
     places = candidates(Columns(tables["pool"], list(map(str, names)), options))
     return data if reread else replace(data, given_columns={i: names[i] for i in places})
 

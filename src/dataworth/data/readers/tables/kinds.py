@@ -32,7 +32,7 @@ NO_NUMBER = r"--?|\.|none|nil|missing|unknown|na|nan|null"  # among numbers thes
 
 def kind_of(column: Column, unique: Use = "identifier") -> Use:
     """`unique` is the use of words that differ in nearly every row."""
-    dtype, name = column.distinct.dtype, key(re.sub(r"([a-z])([A-Z])", r"\1 \2", column.name))
+    dtype, name = column.distinct.dtype, words_of(column.name)
     if column.vectors or len(column.distinct) < 2:
         return "vector" if column.vectors else "constant"
     if column.categorical or dtype.kind == "b":
@@ -63,6 +63,11 @@ def kind_of(column: Column, unique: Use = "identifier") -> Use:
             "data.decimal, or leave it out with data.drop."
         )
     return unique
+
+
+def words_of(name: str) -> str:
+    """A column's name in lower case, with spaces between its words."""
+    return key(re.sub(r"([a-z])([A-Z])", r"\1 \2", name))
 
 
 def are_numbers(column: Column, values: Floats) -> bool:

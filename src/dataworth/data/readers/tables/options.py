@@ -20,6 +20,8 @@ class Options:
     id: Name | None = None
     group: Name | None = None
     weight: Name | None = None
+    entity: Name | Literal[False] | None = None
+    time: Name | None = None
     drop: Name | Sequence[Name] | None = None
     kinds: Mapping[Name, Kind] | None = None
     task: Task | None = None
