@@ -51,6 +51,8 @@ def for_hydra(word: str, sweep: bool = False) -> str:
     prefix, equals, text = word.partition("=")
     if not equals or prefix.startswith("-"):
         return word
+    if prefix.startswith("data.cv."):  # no config can list the options of every splitter
+        return for_hydra(f"++{word}", sweep)
     key, parsed = key_of(word), _parsed(word)
     if key.startswith(("hydra.", "hydra/")):
         as_is = text == "null" or (parsed and not key.endswith(("dir", "folder")))

@@ -7,11 +7,14 @@ import numpy as np
 
 from dataworth.arrays import Array, Floats, Ints, Matrix
 from dataworth.data.dataset import Dataset, Rows
-from dataworth.data.matrices import BLOCK, flat, is_sparse, width
-from dataworth.data.neighbours import sample
+from dataworth.data.duplicates import AXES, THRESHOLD, near_radius
+from dataworth.data.matrices import BLOCK, flat, is_sparse, sketch, width
+from dataworth.data.neighbours import sample, squared_distances
 from dataworth.data.splits import cuts
 
 MIN_COPIES = 0.02  # of the held-out rows, beyond those that chance explains
+FEW_COPIES = 10  # fewer occur in most tables
+MIN_NEAR, NEAR_QUERIES, NEAR_ROWS = 0.5, 128, 20_000  # the share with a near copy, in such samples
 DISTINCTIVE = 0.98  # of the distinct rows differ even in half of their features
 SAMPLE_ROWS, MIN_ROWS, MAX_ARRAY_COLUMNS = 4000, 30, 1000
 # How much labels may differ between neighbours in a column, relative to random rows. For two even
@@ -49,7 +52,11 @@ def find_leaks(data: Dataset) -> list[str]:
     if data.valid is None and data.fold_roles is not None:
         cut = cuts(data)[0]
         splits["rows that a fold of cv scores"] = pool[cut.train], pool[cut.scored]
-    leaks = [leak for name, pair in splits.items() if (leak := _shared(name, *pair, distinctive))]
+    found = {name: _shared(name, *pair, distinctive) for name, pair in splits.items()}
+    for name, held in given.items():
+        if held is not None and distinctive and not found[name]:
+            found[name] = _near_copies(name, data.pool.X, distinct, held.X)
+    leaks = [leak for leak in found.values() if leak]
     rows = distinct if distinctive else np.arange(len(data.pool))
     if names := _restating_columns(data, rows):
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5:,} more" if names[5:] else "")
@@ -80,13 +87,30 @@ def _copies(train: Array, held: Array, distinctive: bool) -> int:
     known, counts = np.unique(train, return_counts=True)
     count, m = _in_common(known, held), len(held)
     if distinctive:
-        return count if count >= MIN_COPIES * m else 0
+        return count if count >= max(MIN_COPIES * m, min(FEW_COPIES, m / 4)) else 0
     if len(known) > 2 and np.array_equal(train, held):
         return count
     # A new row from the same source finds its like as often as a training row does (Good-Turing).
     chance = 1 - np.sum(counts == 1) / len(train)
     error = np.sqrt(max(chance * (1 - chance), 1 / m) * (1 / m + 2 / len(train)))
     return count if count / m - chance > max(4 * error, MIN_COPIES) else 0
+
+
+def _near_copies(name: str, X: Matrix, distinct: Ints, held: Matrix) -> str | None:
+    """Some rows of any table lie close together, so it takes most of them to make a leak."""
+    if is_sparse(X) or len(held) < MIN_ROWS:
+        return None
+    rng = np.random.default_rng(0)
+    train = sketch(X[sample(distinct, min(NEAR_ROWS, 4 * BLOCK // width(X) + 3), rng)], AXES)
+    queries = sketch(held[sample(np.arange(len(held)), NEAR_QUERIES, rng)], AXES)
+    radius = near_radius(train, np.arange(len(train)), THRESHOLD, rng)
+    nearest = squared_distances(queries.astype(np.float64), train).min(1)
+    if (share := np.mean(nearest < radius**2)) < MIN_NEAR:
+        return None
+    return (
+        f"Leak: about {share:.0%} of the {name} are near copies of training rows, so scores on "
+        "them may be too good: keep each subject's rows on one side."
+    )
 
 
 def _in_common(train: Array | None, held: Array | None) -> int:

@@ -126,8 +126,11 @@ def entities_of(columns: Mapping[str, Column], notes: list[str]) -> dict[str, In
     for column in columns.values():
         spelt = np.array([spelling.strip() for spelling in column.spellings], object)
         names.append(np.where(column.gap, np.array(None), spelt)[column.codes])
-    numbers = pd.factorize(np.concatenate(names))[0].astype(np.int64)
-    numbers[numbers < 0] = numbers.max() + 1 + np.arange(np.sum(numbers < 0))
+    numbers, distinct = pd.factorize(np.concatenate(names), sort=True)
+    # They keep the order of the user's own, by which a splitter such as GroupKFold deals them.
+    if len(distinct) and not pd.isna(amounts := pd.to_numeric(distinct, errors="coerce")).any():
+        numbers = np.where(numbers < 0, -1, amounts.argsort(kind="stable").argsort()[numbers])
+    numbers[numbers < 0] = len(distinct) + np.arange(np.sum(numbers < 0))
     ends = np.cumsum([len(own) for own in names])
     entities = dict(zip(columns, np.split(numbers, ends[:-1]), strict=True))
     notes.append(
