@@ -199,7 +199,7 @@ def test_values_are_the_mean_over_the_folds_of_a_splitter(blobs, cv, method):
 
 @pytest.mark.parametrize(
     "cv",
-    [GroupKFold(4), KFold(3, shuffle=True, random_state=2), PredefinedSplit([-1, -1, 0] * 80)],
+    [GroupKFold(5), KFold(3, shuffle=True, random_state=2), PredefinedSplit([-1, -1, 0] * 80)],
 )
 def test_a_splitter_gives_scikit_learns_score_and_the_held_out_rows(cv):
     X, y, patient = visits()

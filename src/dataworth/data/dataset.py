@@ -45,7 +45,7 @@ class Rows:
         return len(self.y)
 
     def __getitem__(self, which: Array | slice) -> "Rows":
-        per_row = (self.weights, self.entities, self.times)
+        per_row: list[Array | None] = [self.weights, self.entities, self.times]
         weights, entities, times = (None if x is None else x[which] for x in per_row)
         frame = None if self.frame is None else self.frame.iloc[which].reset_index(drop=True)
         return Rows(self.X[which], self.y[which], weights, frame, entities, times)

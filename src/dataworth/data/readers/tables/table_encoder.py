@@ -196,9 +196,9 @@ def candidates(pool: Columns) -> dict[int, Kind | None]:
         check(f"data.kinds.{name}", kind, Kind)
         kinds[pool.find("data.kinds", name)] = kind
     # The entity and the time are features only if the user gives them a kind.
-    for part, name in (("entity", options.entity), ("time", options.time)):
-        if name is not None and name is not False:
-            taken |= {pool.find(f"data.{part}", name)} - kinds.keys()
+    for part, column in (("entity", options.entity), ("time", options.time)):
+        if column is not None and column is not False:
+            taken |= {pool.find(f"data.{part}", column)} - kinds.keys()
     return {i: kinds.get(i) for i in range(len(pool.names)) if i not in taken}
 
 
