@@ -175,7 +175,17 @@ def test_held_out_rows_are_later_in_a_panel_with_equal_times(entity):
 
 
 @pytest.mark.parametrize(
-    "method", ["knn_shapley", "loo", "shapley", "effects", "influence", "lava", "classwise"]
+    "method",
+    [
+        "knn_shapley",
+        "loo",
+        "shapley",
+        "effects",
+        "influence",
+        "lava",
+        "classwise",
+        "distributional",
+    ],
 )
 @pytest.mark.parametrize("setup", [{"time": np.arange(48)}, {"cv": [(range(40), range(40, 48))]}])
 def test_rows_that_no_fold_trains_on_have_no_value(blobs, method, setup):

@@ -11,27 +11,12 @@ import numpy as np
 
 from dataworth import catalog
 from dataworth.arrays import Array
-from dataworth.data.dataset import FIELDS, Dataset
+from dataworth.data.dataset import Dataset
 from dataworth.data.splits import SCORED, TRAINED
 from dataworth.errors import InputError, first_line
 
 MAX_FOLDS = 100
 GIVE_CV = "give a number of folds from 2 to 100, or a scikit-learn splitter"
-
-
-def with_keys(
-    data: Dataset, entities: Mapping[str, Array], times: Mapping[str, Array], notes: list[str]
-) -> Dataset:
-    """With the entities' numbers and the times of some of the roles in `FIELDS`."""
-    fields: dict[str, Any] = {}
-    for name, by_role in (("entities", entities), ("times", times)):
-        for role, column in by_role.items():
-            if role == "pool":
-                fields[name] = column
-            else:
-                rows = fields.get(FIELDS[role], getattr(data, FIELDS[role]))
-                fields[FIELDS[role]] = replace(rows, **{name: column})
-    return replace(data, notes=[*data.notes, *notes], **fields) if fields else data
 
 
 def with_key_arrays(data: Dataset, entity: Mapping[str, Any], time: Mapping[str, Any]) -> Dataset:
@@ -43,7 +28,7 @@ def with_key_arrays(data: Dataset, entity: Mapping[str, Any], time: Mapping[str,
     notes = list[str]()
     entities = keys.entities_of(keys.as_columns("entity", entity, data), notes)
     times = keys.times_of(keys.as_columns("time", time, data), notes)
-    return with_keys(data, entities, times, notes)
+    return keys.with_keys(data, entities, times, notes)
 
 
 def with_cv(data: Dataset, cv: Any) -> Dataset:

@@ -79,6 +79,9 @@ class Distributional(GameScorer):
     def estimates(self, game: Metered, rng: np.random.Generator) -> Estimates:
         pool = _players("pool", self.pool, game.n, rng)
         rows = np.unique(_players("rows", self.rows, game.n, rng))
+        rows = np.intersect1d(rows, np.concatenate([fold.members for fold in game.folds()]))
+        if not len(rows):
+            raise InputError("No fold trains on method.rows: name others, or give valid=.")
         valued = _share_of(rows, self.fraction, game.players.labels, rng)
         horizon, parts = self.horizon or min(USUAL_HORIZON, len(pool)), _parts(game, pool, valued)
         law = SizeLaw(self.weights, self.stability, parts[0].game.cost(np.arange(1, horizon + 1)))

@@ -16,7 +16,6 @@ from dataworth.data.readers.tables.kinds import ID_NAME, SERIAL_NAME, kind_of, w
 from dataworth.data.readers.tables.numbers import NumberFormat
 from dataworth.data.readers.tables.options import Options
 from dataworth.data.readers.tables.table_encoder import Columns, candidates
-from dataworth.data.split_rules import with_keys
 from dataworth.errors import InputError
 
 PEOPLE = "user|customer|client|member|patient|employee|person|participant|respondent|student"
@@ -94,6 +93,21 @@ def with_key_columns(
             f"(data.entity=false turns that off). {notes[0]}"
         )
     return with_keys(data, entities, times_of(by_setting["time"], notes), notes)
+
+
+def with_keys(
+    data: Dataset, entities: Mapping[str, Array], times: Mapping[str, Array], notes: list[str]
+) -> Dataset:
+    """With the entities' numbers and the times of some of the roles in `FIELDS`."""
+    fields: dict[str, Any] = {}
+    for name, by_role in (("entities", entities), ("times", times)):
+        for role, column in by_role.items():
+            if role == "pool":
+                fields[name] = column
+            else:
+                rows = fields.get(FIELDS[role], getattr(data, FIELDS[role]))
+                fields[FIELDS[role]] = replace(rows, **{name: column})
+    return replace(data, notes=[*data.notes, *notes], **fields) if fields else data
 
 
 def as_columns(setting: str, given: Mapping[str, Any], data: Dataset) -> dict[str, Column]:
