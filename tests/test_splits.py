@@ -122,6 +122,8 @@ def test_an_identifier_that_repeats_is_the_entity_and_no_feature(name):
         assert data.pool.X.shape[1] == 12 and name not in data.given_columns.values()
         assert any(name in note and "data.entity=false" in note for note in data.notes)
     assert data_of(frame, "y", entity=False).entities is None
+    declared = data_of(frame.astype({name: "category"}), "y")
+    assert len(set(declared.entities)) == 40 and name in declared.given_columns.values()
 
 
 def test_categories_sources_and_unique_ids_are_no_entities():

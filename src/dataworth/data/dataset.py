@@ -106,7 +106,7 @@ class Dataset:
     raw: bool = False  # whether a learner may get the table's own columns in place of features
     # By position in `cells`, the names of a Python caller's columns, if no keyword rereads them.
     given_columns: Mapping[int, Hashable] | None = None
-    entities: Ints | None = None  # (n,) whose each pool row is. No split parts an entity's rows
+    entities: Array | None = None  # (n,) whose each pool row is. No split parts an entity's rows
     times: Floats | None = None  # (n,) when each pool row happened. Held-out rows are later
     fold_count: int | None = None  # if the user chose it
     fold_roles: Array | None = None  # (n, folds) each row's part in the user's own folds

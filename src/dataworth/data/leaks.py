@@ -144,8 +144,11 @@ def _restating_columns(data: Dataset, rows: Ints) -> list[str]:
     """Those by which a row's neighbour all but always has the row's own label."""
     rng = np.random.default_rng(0)
     if data.entities is not None:  # an entity's rows are alike in many columns, and in the label
-        label = np.unique(data.pool.y[rows], return_inverse=True)[1]
-        rows = rows[np.unique(data.entities[rows] * len(rows) + label, return_index=True)[1]]
+        entity, label = (
+            np.unique(column[rows], return_inverse=True)[1]
+            for column in (data.entities, data.pool.y)
+        )
+        rows = rows[np.unique(entity * len(rows) + label, return_index=True)[1]]
     rows = rng.permutation(sample(rows, SAMPLE_ROWS, rng))  # so that ties fall in no order
     _, y, counts = np.unique(data.pool.y[rows], return_inverse=True, return_counts=True)
     if data.n_classes:

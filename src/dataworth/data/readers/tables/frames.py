@@ -45,7 +45,8 @@ def from_frames(
     data = replace(build_dataset(tables, options, apart, sources), name="table")
     assert isinstance(data.encoder, TableEncoder)
     options = replace(options, entity=data.encoder.options.entity)
-    places = candidates(Columns(tables["pool"], list(map(str, names)), options))
+    free = candidates(Columns(tables["pool"], list(map(str, names)), options))
+    places = sorted({*free, *(place for place, _ in data.encoder.features)})
     return data if reread else replace(data, given_columns={i: names[i] for i in places})
 
 

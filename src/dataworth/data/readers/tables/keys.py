@@ -52,7 +52,11 @@ def with_entity_found(pool: Columns, rows: Ints, sources: Array | None) -> Optio
     if not found:
         return options
     name = pool.names[place := min(found)[2]]
-    return replace(options, entity=name if pool.names.count(name) == 1 else None)
+    if pool.names.count(name) > 1:
+        return options
+    if pool.cells(place).dtype == "category":  # a frame's types are believed, as `kinds` are
+        options = replace(options, kinds={**(options.kinds or {}), name: "category"})
+    return replace(options, entity=name)
 
 
 def _repeats(column: Column) -> bool:
@@ -78,7 +82,7 @@ def with_key_columns(
 
     `found` says that the entity is our own choice.
     """
-    pool, notes = columns["pool"], list[str]()
+    pool, notes, remarks = columns["pool"], list[str](), list[str]()
     by_setting: dict[str, dict[str, Column]] = {"entity": {}, "time": {}}
     for setting, by_role in by_setting.items():
         if (name := getattr(pool.options, setting)) is None or name is False:
@@ -86,13 +90,16 @@ def with_key_columns(
         if (place := pool.find(f"data.{setting}", name)) == pool.target:
             raise InputError(f"data.{setting}={name} is the column of labels: name another.")
         by_role |= {r: own.column(place, rows[r]) for r, own in columns.items() if place in own}
+        if place in candidates(pool):
+            remarks.append(f"The {setting} is a feature too, as you gave its column a kind.")
     entities = entities_of(by_setting["entity"], notes)
     if entities and found:
         notes[0] = (
             f"{by_setting['entity']['pool'].name!r} repeats, so it is taken as the entity "
             f"(data.entity=false turns that off). {notes[0]}"
         )
-    return with_keys(data, entities, times_of(by_setting["time"], notes), notes)
+    times = times_of(by_setting["time"], notes)
+    return with_keys(data, entities, times, notes + remarks)
 
 
 def with_keys(
