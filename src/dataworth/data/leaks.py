@@ -45,8 +45,8 @@ def find_leaks(data: Dataset) -> list[str]:
     pool = _Side(halves.sum(1), data.entities, data.times)
     distinct = np.sort(np.unique(pool.hashes, return_index=True)[1])
     # Rows of a few categories coincide by chance. Then they coincide far more often in a half.
-    by_half = max(len(np.unique(half)) for half in halves[distinct].T)
-    distinctive = width(data.pool.X) > 1 and by_half >= DISTINCTIVE * len(distinct) >= MIN_ROWS
+    by_half = 1 + np.count_nonzero(np.diff(np.sort(halves[distinct].T)), axis=1).max()
+    distinctive = width(data.pool.X) > 1 and MIN_ROWS <= DISTINCTIVE * len(distinct) <= int(by_half)
     given = {"validation rows": data.valid, "test rows": data.test}
     splits = {name: (pool, _Side.of(rows)) for name, rows in given.items() if rows is not None}
     if data.valid is None and data.fold_roles is not None:
@@ -85,7 +85,8 @@ def _shared(name: str, train: _Side, held: _Side, distinctive: bool) -> str | No
 def _copies(train: Array, held: Array, distinctive: bool) -> int:
     """How many held-out rows have a training row's features, or 0 if chance explains that."""
     known, counts = np.unique(train, return_counts=True)
-    count, m = _in_common(known, held), len(held)
+    nearest = known[known.searchsorted(held).clip(max=len(known) - 1)]
+    count, m = int(np.sum(nearest == held)), len(held)
     if distinctive:
         return count if count >= max(MIN_COPIES * m, min(FEW_COPIES, m / 4)) else 0
     if len(known) > 2 and np.array_equal(train, held):
