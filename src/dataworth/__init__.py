@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dataworth.errors import DataworthError, FitError, InputError
 
 if TYPE_CHECKING:
-    from dataworth.api import dataset, diagnose, game, load, price, select, value
+    from dataworth.api import dataset, diagnose, explain, game, load, price, select, value
 
 __version__ = "0.1.0"
 __all__ = [
@@ -15,6 +15,7 @@ __all__ = [
     "InputError",
     "dataset",
     "diagnose",
+    "explain",
     "game",
     "load",
     "price",

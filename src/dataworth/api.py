@@ -14,12 +14,14 @@ from dataworth.errors import unknown
 from dataworth.games import Game
 from dataworth.jobs.checks import Curves
 from dataworth.jobs.diagnose import DiagnoseRequest
+from dataworth.jobs.explain import ExplainRequest
 from dataworth.jobs.select import SelectRequest
 from dataworth.jobs.session import Session
 from dataworth.jobs.value import ValueRequest
 from dataworth.problem.config import KEYWORDS
 from dataworth.report.base import Report
 from dataworth.report.diagnosis import DiagnosisReport
+from dataworth.report.explanation import ExplanationReport
 from dataworth.report.kinds import reported
 from dataworth.report.selection import SelectionReport
 from dataworth.report.valuation import ValuationReport
@@ -157,6 +159,47 @@ def diagnose(
         settings | {"defect": {"name": settings["defect"], **call.options}}
     )
     return cast(DiagnosisReport, call.run("diagnose", request, resume, cluster, progress))
+
+
+def explain(
+    X: object,
+    y: object = None,
+    *,
+    queries: object = None,
+    top: int | None = None,
+    check: bool | int | None = None,
+    fits: int | None = None,
+    seconds: float | None = None,
+    resume: str | Path | None = None,
+    cluster: object = None,
+    progress: bool = False,
+    **keywords: object,
+) -> ExplanationReport:
+    """Find the rows of (X, y) that are for and against the model's prediction of each query.
+
+    Args:
+        queries: (Xq, yq), Xq alone or a file. Or how many of the most confident mistakes on
+            held-out rows to explain, which is the default.
+        top: how many rows to list for each query, and against it. `scores` has all.
+        check: whether to retrain without the top rows of a few queries, or of how many.
+        fits, seconds: caps on the models of random halves, from which the scores come.
+        X, y, resume, cluster, progress: as for `value`.
+        keywords: those of `game`.
+
+    Example:
+        >>> import dataworth
+        >>> data = dataworth.dataset("mnist35", n=100, n_valid=100, n_test=10)
+        >>> dataworth.explain(data, queries=2, fits=8).scores.shape
+        (2, 100)
+    """
+    call, budget = Call.of(X, y, keywords), {"fits": fits, "seconds": seconds}
+    for key in call.options:
+        raise unknown("keyword", key, ["queries", "top", "check", *KEYWORDS])
+    settings = call.settings("explain", top=top, check=check, budget=budget)
+    if isinstance(queries, int):
+        settings["query"], queries = {"path": None, "count": queries}, None
+    request = ExplainRequest.of(settings, queries)
+    return cast(ExplanationReport, call.run("explain", request, resume, cluster, progress))
 
 
 def game(X: object, y: object = None, **keywords: object) -> Game:

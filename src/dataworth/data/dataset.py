@@ -99,6 +99,7 @@ class Dataset:
     positive: int | None = None  # the number of the class that the user called positive
     encoder: "Encoder | None" = None  # gives new rows such features; None if they are as given
     held_out: "Mapping[str, Table] | None" = None  # a table's "validation" and "test" cells
+    held_out_pictures: Mapping[str, Array] | None = None  # their image files, by the same roles
     raw: bool = False  # whether a learner may get the table's own columns in place of features
     # By position in `cells`, the names of a Python caller's columns, if no keyword rereads them.
     given_columns: Mapping[int, Hashable] | None = None
@@ -120,7 +121,10 @@ class Dataset:
     @property
     def labels(self) -> Array:
         """The pool's targets as the user spelt them."""
-        return self.pool.y if self.classes is None else self.classes[self.pool.y]
+        return self.spelt(self.pool.y)
+
+    def spelt(self, y: Array) -> Array:
+        return y if self.classes is None else self.classes[y]
 
     @property
     def positions(self) -> Ints:
@@ -221,7 +225,7 @@ def check_class_count(name: str, classes: int, rows: int) -> None:
 def _checked(role: str, pair: Pair) -> Rows:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise InputError(f"{role} must be a pair: give {role}=(X_{role}, y_{role}).")
-    X, y = _numbers_of(f"X_{role}", pair[0]), np.asarray(pair[1])
+    X, y = checked_features(f"X_{role}", pair[0]), np.asarray(pair[1])
     y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
     if X.ndim < 2 or y.ndim != 1 or X.shape[0] != len(y) or 0 in X.shape:
         raise InputError(
@@ -239,7 +243,7 @@ def _checked(role: str, pair: Pair) -> Rows:
     return Rows(X, y)
 
 
-def _numbers_of(name: str, given: Any) -> Matrix:
+def checked_features(name: str, given: Any) -> Matrix:
     if getattr(given, "format", None) == "csr":  # as `sparse.from_sparse` has checked it
         return given
     try:

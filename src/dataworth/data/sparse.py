@@ -29,9 +29,16 @@ class SparseEncoder:
 
     def transform(self, X: Any) -> Array:
         """New rows as arrays, in the form that `dense` gave the pool's."""
-        (X,) = _checked([X], self.width)
-        X = X if self.columns is None else _columns(X, self.columns)
+        X = self._kept(X)
         return _whole([X])[0] if self.axes is None else X.astype(np.float32) @ self.axes
+
+    def sparse(self, X: Any, kind: np.dtype[Any]) -> Matrix:
+        """New rows for a pool that stayed sparse."""
+        return _canonical(self._kept(X), kind)
+
+    def _kept(self, X: Any) -> Matrix:
+        (X,) = _checked([X], self.width)
+        return X if self.columns is None else _columns(X, self.columns)
 
 
 def from_sparse(pairs: Mapping[str, Pair], task: Task | None, libsvm: bool = False) -> Dataset:

@@ -31,6 +31,7 @@ class Plan:
     cost: Callable[[], Cost | None] = lambda: None  # worked out only where it is shown
     notes: list[str] = field(default_factory=list)
     settled: Spec | None = None  # a choice that a resumed run must keep, whatever its budget
+    inputs: dict[str, str] = field(default_factory=dict)  # digests of what it read besides the data
 
 
 class Request(ABC):

@@ -118,7 +118,7 @@ class FolderSession(Session):
         record = self.record
         plan = (request.resumed(record.chosen) if record.chosen else request).plan(subject)
         record.chosen = record.chosen or plan.settled
-        self.require_unchanged({})
+        self.require_unchanged(plan.inputs)
         return plan
 
     def run(self, plan: Plan, watch: Watcher | None) -> Result:

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
     from dataworth.training.contract import SubsetTrainer
     from dataworth.training.metrics import Metric
+    from dataworth.training.queries import OfQueries
     from dataworth.training.retraining import Retraining
 
 
@@ -194,6 +195,16 @@ class Problem:
             games.append(cast(Piecewise, self.backend.wrap(EffectsGame(game, own), identity)))
         return games
 
+    def repeated(self, trainer: "SubsetTrainer") -> list["SubsetTrainer"]:
+        """It, and one of another seed for each further repeat if it has any randomness."""
+        seeds = np.random.SeedSequence(self.config.seed).generate_state(self.config.repeats - 1)
+        others = map(trainer.reseeded, seeds.tolist())
+        return [trainer, *(other for other in others if other is not trainer)]
+
+    def on_backend(self, game: "OfQueries", *kind: object) -> Piecewise:
+        """`kind` tells it from the job's other games on the same rows."""
+        return cast(Piecewise, self.backend.wrap(game, partial(self._identity, game, *kind)))
+
     def _scored_on(self, trainer: "SubsetTrainer", rows: Rows) -> Game:
         game = self._retraining(trainer, rows)
         return self.backend.wrap(game, partial(self._identity, game))
@@ -209,11 +220,10 @@ class Problem:
                 f"metric={metric.name} is undefined on held-out rows that all have one "
                 "target: give more varied rows, or use another metric."
             )
-        seeds = np.random.SeedSequence(config.seed).generate_state(config.repeats - 1)
-        others = [other for other in map(trainer.reseeded, seeds.tolist()) if other is not trainer]
+        others = self.repeated(trainer)[1:]
         return Retraining(trainer, rows, metric, others, (config.learner, config.seed, len(others)))
 
-    def _identity(self, game: "Retraining", *more: object) -> str:
+    def _identity(self, game: "Retraining | OfQueries", *more: object) -> str:
         key = of_rows(game.trainer.pool, game.scored), self.metric.name, learner_key(self.learner)
         return repr((*key, self.config.seed, len(game.trainers), *more))
 

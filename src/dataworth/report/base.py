@@ -10,7 +10,7 @@ import numpy as np
 from dataworth.errors import unknown
 from dataworth.report import page as pages
 from dataworth.report.plots import Drawing, panel, pngs
-from dataworth.report.rows import sheet
+from dataworth.report.rows import Case, sheet
 from dataworth.results import store
 from dataworth.results.base import Result, Summary
 from dataworth.results.tables import Columns
@@ -39,6 +39,10 @@ class Report(Result):
     def details(self) -> dict[str, Columns]:
         """Small tables to show under the finding, by title."""
         return {}
+
+    def cases(self) -> list[Case]:
+        """Rows to show side by side, under the finding."""
+        return []
 
     def metrics(self) -> dict[str, float | str]:
         """The figures by which runs are compared in a sweep."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from dataworth.report.base import Report
 from dataworth.report.diagnosis import DiagnosisReport
 from dataworth.report.experiment import ExperimentReport
+from dataworth.report.explanation import ExplanationReport
 from dataworth.report.selection import SelectionReport
 from dataworth.report.study import StudyReport
 from dataworth.report.training import TrainingReport
@@ -17,6 +18,7 @@ _KINDS = (
     DiagnosisReport,
     TrainingReport,
     ExperimentReport,
+    ExplanationReport,
     StudyReport,
 )
 REPORTS = {report.kind: report for report in _KINDS}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from dataworth.data.dataset import Dataset
 from dataworth.report.command import repeat_command
-from dataworth.report.rows import copies, plain, sheet
+from dataworth.report.rows import Case, copies, plain, sheet
 from dataworth.report.thumbnails import data_address
 from dataworth.results.base import Summary
 from dataworth.results.tables import Columns
@@ -22,6 +22,7 @@ TITLES = {
     "value": "What each row is worth",
     "select": "Which rows to keep",
     "diagnose": "Can the scores be trusted?",
+    "explain": "Which rows caused these predictions",
     "train": "How the model does",
 }
 DETAIL_ROWS = 200
@@ -40,6 +41,7 @@ class Shown(Protocol):
     def columns(self) -> Columns: ...
     def finding(self) -> str: ...
     def details(self) -> dict[str, Columns]: ...
+    def cases(self) -> list[Case]: ...
     def metrics(self) -> dict[str, float | str]: ...
 
 
@@ -73,6 +75,7 @@ def _common(result: Shown) -> dict[str, Any]:
     return {
         "finding": result.finding(),
         "details": {title: _small(columns) for title, columns in result.details().items()},
+        "cases": result.cases(),
         "plots": {name: data_address(png, "png") for name, png in result.pictures.items()},
     }
 

@@ -36,6 +36,15 @@ class Sheet:
     more_columns: int = 0
 
 
+@dataclass(frozen=True)
+class Case:
+    """One row beside others, in `parts` that have the same columns, by heading."""
+
+    title: str
+    outcome: str
+    parts: dict[str, Sheet]
+
+
 def sheet(columns: Columns, data: Dataset | None, most: int | None = None) -> Sheet:
     """Every row that fits. If they have values, those left out are from the middle."""
     total = len(next(iter(columns.values()), ()))

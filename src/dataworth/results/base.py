@@ -17,6 +17,7 @@ class Result(ABC):
     kind: ClassVar[str]  # its name in summary.json
     table: ClassVar[str]  # the name of the main CSV file
     extras: ClassVar[tuple[str, ...]] = ()  # the names that `extra_files` may begin with
+    arrays: ClassVar[tuple[str, ...]] = ()  # the fields that are saved as NAME.npy, always
     summarised: ClassVar[tuple[str, ...]]  # the fields that summary.json holds
 
     about: Summary = field(default_factory=dict)  # the data, learner, metric, seed and settings

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from dataworth.data.dataset import Dataset
 from dataworth.data.row_order import order_digests
 from dataworth.errors import InputError, first_line
@@ -13,6 +15,7 @@ from dataworth.files import write_text
 from dataworth.results.base import Result
 from dataworth.results.diagnosis import Diagnosis
 from dataworth.results.experiments import Experiment, Study
+from dataworth.results.explanation import Explanation
 from dataworth.results.manifest import ResultFolder
 from dataworth.results.migrations import migrated
 from dataworth.results.saved import (
@@ -32,6 +35,7 @@ from dataworth.valuation.pricing.valuer import FILE as VALUER
 from dataworth.valuation.pricing.valuer import Valuer
 
 KINDS = {kind.kind: kind for kind in (Valuation, Selection, Diagnosis, Training, Experiment, Study)}
+KINDS[Explanation.kind] = Explanation
 
 
 def save(result: Result, path: Path, finding: str, page: Callable[[], str] | None) -> None:
@@ -45,6 +49,7 @@ def save(result: Result, path: Path, finding: str, page: Callable[[], str] | Non
     stored = {"result": result.kind, "rows": rows, "columns": types_of(columns)}
     summary = summary_text({"finding": finding} | result.summary() | {"stored": stored})
     files = (result.extra_files() if page else {}) | {
+        **{f"{name}.npy": partial(np.save, arr=getattr(result, name)) for name in result.arrays},
         result.table: partial(write_table, columns=columns),
         SUMMARY: partial(write_text, text=summary),
     }
@@ -68,7 +73,7 @@ def load(folder: str | Path) -> Result:
         return _read(path)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError, TypeError, csv.Error) as error:
+    except (OSError, ValueError, KeyError, TypeError, EOFError, csv.Error) as error:
         raise InputError(
             f"{folder} is damaged or was edited ({first_line(error)}): run the command again."
         ) from error
@@ -88,6 +93,8 @@ def _read(path: Path) -> Result:
     if any(len(column) != stored["rows"] for column in columns.values()):
         raise ValueError(f"{kind.table} no longer has the rows that it was saved with")
     result = kind.restore(summary, columns)
+    for name in kind.arrays:
+        setattr(result, name, np.load(path / f"{name}.npy", allow_pickle=False))
     if isinstance(result, Valuation) and VALUER in saved_files(path) and (path / VALUER).exists():
         result.valuer = Valuer.load(path)
     return result

@@ -2,9 +2,11 @@
 
 import zipfile
 import zlib
+from pathlib import Path
 
 import numpy as np
 
+from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Task, assemble
 from dataworth.data.readers.tables.limits import check_bytes
 from dataworth.data.weights import with_arrays
@@ -51,3 +53,18 @@ def arrays(path: str | None, group: str | None, weight: str | None, task: Task |
         pairs["train"], pairs.get("valid"), pairs.get("test"), task=task, name=file.name
     )
     return with_arrays(data.with_task_stated().with_groups(groups), weights, names)
+
+
+def new_rows(file: Path) -> tuple[Array, Array | None]:
+    """The arrays X and, if it is there, y."""
+    try:
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
+            assert stored.zip is not None
+            check_bytes(file.name, sum(member.file_size for member in stored.zip.infolist()))
+            return stored["X"], stored.get("y")
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{file} cannot be read ({first_line(error)}): give an .npz with the arrays X and y."
+        ) from error

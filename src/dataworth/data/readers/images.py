@@ -16,6 +16,7 @@ from dataworth.data.readers.tables.limits import CELLS
 from dataworth.errors import InputError
 from dataworth.settings import Count
 
+HELD_OUT = {"valid_path": "validation", "test_path": "test"}
 SPLITS = {
     "path": ("train", "training"),
     "valid_path": ("val", "valid", "validation"),
@@ -64,6 +65,7 @@ def images(
         name=Path(path).expanduser().resolve().name,
         ids=names[kept],
         pictures=paths["path"],
+        held_out_pictures={role: paths[key] for key, role in HELD_OUT.items() if key in paths},
         encoder=ImageEncoder(embed, size, data.pool.X.shape[1:], rendering),
         unlabelled=None if kept.all() else Unlabelled(np.flatnonzero(~kept), names[~kept]),
         test_ids=ids["test_path"][labelled["test_path"]] if "test_path" in ids else None,

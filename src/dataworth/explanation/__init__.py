@@ -1,0 +1,1 @@
+"""Which training rows caused a prediction, and whether removing them changes it."""
