@@ -1,8 +1,8 @@
 """Whether `explain` finds planted rows, and how well it predicts retraining beside dattri's TRAK.
 
 Planted: eight near copies of a query, with a wrong label, among 5,000 rows. Each trial is one call
-at the defaults. A trial's figure is how many of them are among the ten rows most against the
-query's true label.
+at the default budget, without the check. Its figure is how many of the copies are among the ten
+rows most against the query's true label.
 
 Retraining: dattri's benchmark, on MNIST's first 5,000 training and 500 test rows. The truth is the
 margins of 50 random halves, trained here by a plain torch loop and kept in the temporary folder.
@@ -128,12 +128,12 @@ def planted_trial(data, learner, trial):
     query, copies = data.test[trial : trial + 1], rng.choice(ROWS, COPIES, replace=False)
     X[copies] = query.X + 0.1 * X.std(0) * rng.normal(size=X[copies].shape)
     y[copies] = (query.y + rng.integers(1, data.n_classes)) % data.n_classes
-    options = {"queries": (query.X, query.y), "learner": learner}
+    options = {"queries": (query.X, query.y), "learner": learner, "check": False}
     seconds, result = cpu_timed(dataworth.explain, X, y, **options)
     return seconds, np.isin(result.scores[0].argsort()[:10], copies).sum()
 
 
-def planted(names=("a9a", "mnist35"), learners=("logreg", "lightgbm", "mlp"), trials=3):
+def planted(names=("a9a", "mnist35"), learners=("logreg", "lightgbm", "mlp"), trials=2):
     header("data", "learner", "copies in the top 10", "seconds")
     for name in names:
         data = dataworth.dataset(name, n=ROWS)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import logreg
+from distributed import Client
 from PIL import Image
 from scipy.sparse import csr_array, random_array
 from scipy.special import logit
@@ -14,6 +15,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import SVC
+from test_sweeps import LOOPBACK
 
 import dataworth
 from dataworth import InputError
@@ -190,10 +192,10 @@ def test_fits_are_models_and_many_queries_get_a_small_check(blobs, monkeypatch):
     )
     found = dataworth.explain(X, y, queries=queries, learner=LogisticRegression(), fits=10)
     assert (found.scores.shape, found.fits, len(found.check)) == ((300, 60), 10, 5)
-    assert len(sizes) >= 10 + found.other_fits
+    assert len(sizes) == 10 + found.other_fits
     sizes.clear()
     dataworth.explain(X, y, queries=queries, learner=LogisticRegression(), fits=10, check=False)
-    assert sum(sizes[-11:]) == 60 + 5 * 60  # all rows, and five pairs of halves
+    assert (len(sizes), sum(sizes)) == (11, 60 + 5 * 60)  # all rows, and five pairs of halves
 
 
 def test_weights_and_unlabelled_rows(loans):
@@ -269,12 +271,19 @@ def test_the_answer_outlives_its_check_and_resumes(blobs, tmp_path, monkeypatch)
     assert resumed.check == whole.check
 
 
-def test_a_cluster_changes_nothing(blobs):
-    from distributed import Client
+def test_time_that_runs_out_leaves_the_halves_so_far(blobs, monkeypatch):
+    X, y, queries = blobs(valid=3)
+    first = dataworth.explain(X, y, queries=queries, fits=8, check=False)
+    monkeypatch.setattr("dataworth.budget.Ledger.late", True)
+    cut = dataworth.explain(X, y, queries=queries, seconds=100, check=False)
+    assert (cut.status, cut.fits) == ("budget", 8) and "Time ran out" in cut.finding()
+    np.testing.assert_array_equal(cut.scores, first.scores)
 
+
+def test_a_cluster_changes_nothing(blobs):
     X, y, queries = blobs(valid=2)
     here = dataworth.explain(X, y, queries=queries, fits=18)
-    with Client(processes=False, n_workers=1, dashboard_address=None, host="127.0.0.1") as client:
+    with Client(processes=False, n_workers=1, protocol="tcp://", **LOOPBACK) as client:
         there = dataworth.explain(X, y, queries=queries, fits=18, cluster=client)
     np.testing.assert_array_equal(here.scores, there.scores)
     assert here.check == there.check

@@ -143,15 +143,14 @@ def _features(data: Dataset, X: Any) -> Matrix:
         X = data.encoder.sparse(X, pool.dtype) if is_sparse(pool) else data.encoder.transform(X)
     elif hasattr(X, "toarray"):
         X = X.toarray()
-    if not is_sparse(pool):
-        X = np.asarray(X)
-        X = X[None] if X.shape == pool.shape[1:] else X  # one row
+    X = checked_features("Xq", X)
+    X = X[None] if X.shape == pool.shape[1:] else X  # one row
     if X.shape[1:] != pool.shape[1:] or not X.shape[0]:
         raise InputError(
             f"The queries have shape {X.shape}: give one or more rows of shape {pool.shape[1:]}, "
             "like the training rows."
         )
-    return checked_features("Xq", X).astype(pool.dtype)
+    return X.astype(pool.dtype)
 
 
 def _targets(data: Dataset, labels: Any, count: int) -> Floats:

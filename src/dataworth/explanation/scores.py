@@ -38,6 +38,7 @@ class Attribution(ABC):
     """A plan: `fits` halves, of this modelled cost each."""
 
     name: ClassVar[str]
+    margin: ClassVar[str]  # its unit. A learner with no effects may have no probabilities either
     wording: ClassVar[str]  # before "N random halves"
     fits: int
     each: float
@@ -76,7 +77,7 @@ def attribution(model: Model, budget: Budget) -> Attribution:
 
 
 class ByEffects(Attribution):
-    name, wording = "effects", "estimated from the models of"
+    name, margin, wording = "effects", "log-odds", "estimated from the models of"
 
     def estimates(self, model: Model, ledger: Ledger, rng: np.random.Generator) -> Iterator[Scores]:
         from dataworth.training.queries import QueryEffects
@@ -108,7 +109,7 @@ class ByEffects(Attribution):
 class ByRefits(Attribution):
     """Least squares on the difference between each half's margins and its complement's."""
 
-    name, wording = "refits", "by regression on the models of"
+    name, margin, wording = "refits", "margin", "by regression on the models of"
 
     def estimates(self, model: Model, ledger: Ledger, rng: np.random.Generator) -> Iterator[Scores]:
         n, halves = len(model.members), _halves(model, rng)

@@ -172,7 +172,7 @@ def _require_enough(data: Dataset, members: Ints, queries: int) -> None:
 
 
 def _meaning(queries: Queries, way: Attribution, fits: int) -> str:
-    rise = "the log-odds of the query's label" if queries.data.n_classes else "the prediction"
+    rise = f"the {way.margin} of the query's label" if queries.data.n_classes else "the prediction"
     if queries.data.n_classes and not queries.labelled.all():
         rise += " (without one, of the predicted class)"
     return f"A score is the rise in {rise} that a row brings, {way.wording} {fits:,} random halves."

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy.special import expit
 
 from dataworth.report.base import Report
 from dataworth.report.plots import Drawing
@@ -83,7 +82,7 @@ class ExplanationReport(Report, Explanation):
     def _title(self, query: int) -> str:
         own = self.queries[query]
         label, predicted = (_word(own[key]) for key in ("label", "predicted"))
-        sure = f" ({expit(own['margin']):.1%})" if self._of_classes else ""
+        sure = f" (margin {own['margin']:.2g})" if self._of_classes else ""
         name = f"Query {query}" + f" (id {_word(own['id'])})" * (own["id"] != query)
         return f"{name}: predicted {predicted}{sure}" + f", labelled {label}" * bool(label)
 
@@ -125,8 +124,10 @@ class ExplanationReport(Report, Explanation):
         for query in self._order()[:PLOTTED_QUERIES]:
             sizes = np.sort(abs(self.scores[query]))[::-1]
             axes.plot(np.arange(1, len(sizes) + 1), sizes, label=f"query {query}")
-        axes.set(title="How few rows matter", xlabel="rank", ylabel="size of the score")
-        axes.set_xscale("log")
+        axes.set(
+            title="Scores, from the largest in size", xlabel="rank", ylabel="size of the score"
+        )
+        _count_along(axes, start=1)
         axes.legend()
 
     def _draw_check(self, axes: "Axes") -> None:
@@ -135,14 +136,12 @@ class ExplanationReport(Report, Explanation):
             axes.plot(c["removed"], c["leads"], ".-", color=colour, label=f"query {c['query']}")
             axes.plot(last, c["random_leads"], "x", color=colour, alpha=0.6)
         axes.axhline(0, color="0.3", linewidth=0.8)
-        axes.set_xscale("symlog", base=2, linthresh=1)
-        axes.xaxis.set_major_formatter("{x:,.0f}")
         axes.set(
             title="Retrained without the top rows, or random ones (x)",
             xlabel="rows removed",
-            ylabel="log-odds of the prediction" if self._of_classes else "share of the way left",
+            ylabel="margin of the prediction" if self._of_classes else "share of the way left",
         )
-        axes.set_xlim(left=0)
+        _count_along(axes, start=0)
 
     def metrics(self) -> dict[str, float | str]:
         own = {name: getattr(self, name) for name in ("status", "fits", "seconds")}
@@ -156,15 +155,21 @@ class ExplanationReport(Report, Explanation):
         parts = ["\n".join([self.finding(), spent, *self.notes])]
         for query in self._order()[:PRINTED_QUERIES]:
             lines = [
-                (heading, *line)
+                (heading, str(name), label, score)
                 for heading, columns in self._sides(query).items()
-                for line in zip(*(c[:PRINTED_ROWS].tolist() for c in columns.values()), strict=True)
+                for name, label, score in list(zip(*columns.values(), strict=True))[:PRINTED_ROWS]
             ]
             table = as_text(as_columns(lines, ("", "id", "label", "score"))) if lines else ""
             parts.append("\n".join(filter(None, [self._title(query), self._outcome(query), table])))
         if more := max(len(self.queries) - PRINTED_QUERIES, 0):
             parts.append(f"{self.table} has {more:,} more.")
         return "\n\n".join(parts)
+
+
+def _count_along(axes: "Axes", start: int) -> None:
+    axes.set_xscale("symlog", linthresh=1, linscale=0.3)
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.set_xlim(left=start)
 
 
 def _counted(count: int, noun: str) -> str:

@@ -34,8 +34,8 @@ from dataworth.results.valuation import Valuation
 from dataworth.valuation.pricing.valuer import FILE as VALUER
 from dataworth.valuation.pricing.valuer import Valuer
 
-KINDS = {kind.kind: kind for kind in (Valuation, Selection, Diagnosis, Training, Experiment, Study)}
-KINDS[Explanation.kind] = Explanation
+_KINDS = (Valuation, Selection, Diagnosis, Explanation, Training, Experiment, Study)
+KINDS = {kind.kind: kind for kind in _KINDS}
 
 
 def save(result: Result, path: Path, finding: str, page: Callable[[], str] | None) -> None:
