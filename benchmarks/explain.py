@@ -122,25 +122,31 @@ def retraining(methods=(("explain", ours, (10, 50)), ("TRAK", trak, (10, 50))), 
                 row(name, title, count, f"{lds(sums, margins):.3f}", f"{seconds:.0f}")
 
 
-def planted_trial(data, learner, trial):
-    """Seconds, and the copies in the top ten. Their noise is a tenth of each feature's spread."""
+def noisy(query, rows, spread, rng):
+    return query + 0.1 * spread * rng.normal(size=rows.shape)
+
+
+def mixed(query, rows, spread, rng):
+    """A tenth of the features are another row's, so that one-hot columns stay 0 or 1."""
+    return np.where(rng.random(rows.shape) < 0.1, rows, query)
+
+
+def planted_trial(data, learner, near, trial):
+    """How many of the copies are in the top ten."""
     rng, X, y = np.random.default_rng(trial), data.pool.X.copy(), data.pool.y.copy()
     query, copies = data.test[trial : trial + 1], rng.choice(ROWS, COPIES, replace=False)
-    X[copies] = query.X + 0.1 * X.std(0) * rng.normal(size=X[copies].shape)
-    y[copies] = (query.y + rng.integers(1, data.n_classes)) % data.n_classes
-    options = {"queries": (query.X, query.y), "learner": learner, "check": False}
-    seconds, result = cpu_timed(dataworth.explain, X, y, **options)
-    return seconds, np.isin(result.scores[0].argsort()[:10], copies).sum()
+    X[copies], y[copies] = near(query.X, X[copies], X.std(0), rng), 1 - query.y
+    result = dataworth.explain(X, y, queries=(query.X, query.y), learner=learner, check=False)
+    return np.isin(result.scores[0].argsort()[:10], copies).sum()
 
 
-def planted(names=("a9a", "mnist35"), learners=("logreg", "lightgbm", "mlp"), trials=2):
-    header("data", "learner", "copies in the top 10", "seconds")
-    for name in names:
+def planted(trials=3):
+    header("data", "copies", "learner", "in the top 10")
+    for name, near in (("mnist35", noisy), ("a9a", noisy), ("a9a", mixed)):
         data = dataworth.dataset(name, n=ROWS)
-        for learner in learners:
-            runs = [planted_trial(data, learner, trial) for trial in range(trials)]
-            seconds, found = zip(*runs, strict=True)
-            row(name, learner, ", ".join(map(str, found)), f"{np.median(seconds):.0f}")
+        for learner in ("logreg", "lightgbm", "mlp"):
+            found = [planted_trial(data, learner, near, trial) for trial in range(trials)]
+            row(name, near.__name__, learner, ", ".join(map(str, found)))
 
 
 def main():

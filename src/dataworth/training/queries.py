@@ -4,6 +4,7 @@ Both are games in pieces, so that a checkpoint keeps them and a cluster works th
 pieces give flat arrays, and no utilities.
 """
 
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
@@ -34,7 +35,7 @@ class OfQueries(Piecewise):
         self.n = len(self.trainer.pool)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: x for key, x in vars(self).items() if key not in ("predictors", "readers")}
+        return {key: x for key, x in vars(self).items() if key not in ("predictors", "reader")}
 
 
 class Outputs(OfQueries):
@@ -77,18 +78,18 @@ class QueryEffects(OfQueries):
         self.count = count
 
     @cached_property
-    def readers(self) -> list[Reader]:
-        with repeatable(self.scored, self.n):
-            readers = (trainer.effects(self.scored) for trainer in self.trainers)
-            return [reader.prepared() for reader in readers if reader]
+    def reader(self) -> Reader:
+        """Of a trainer with no randomness."""
+        return self._reader_of(self.trainer)
 
     def pieces(self, subsets: Subsets) -> list[Ints]:
         return [np.arange(len(subsets))]
 
     def stream(self, subsets: Subsets, pieces: Sequence[Ints]) -> Iterator[Floats]:
-        def work(piece: Ints) -> Floats:
+        def work(task: tuple[Subsets, list[Reader]]) -> Floats:
+            halves, readers = task
             with full_precision(), torch.no_grad():
-                fits = (fit for reader in readers for fit in reader.fits(subsets.take(piece)))
+                fits = (fit for reader in readers for fit in reader.fits(halves))
                 total = sum(map(self._effects, fits), np.zeros((self.count, self.n)))
             if not np.isfinite(total).all():
                 raise FloatingPointError("they are not finite")
@@ -96,8 +97,22 @@ class QueryEffects(OfQueries):
 
         parallel = self.trainer.device.type == "cpu" and self.trainer.parallel
         with _as_fit_error("The learner's effects could not be read"):
-            readers = self.readers
-            yield from (side_by_side if parallel else map)(work, pieces)
+            tasks = [(halves, self._readers(halves)) for halves in map(subsets.take, pieces)]
+            yield from (side_by_side if parallel else map)(work, tasks)
+
+    def _readers(self, halves: Subsets) -> list[Reader]:
+        """With seeds of the piece's own, so that one initialisation's quirks average out."""
+        seed = zlib.crc32(halves.rows.tobytes())
+        trainers = [self.trainer.reseeded(seed + repeat) for repeat in range(len(self.trainers))]
+        if trainers[0] is self.trainer:
+            return [self.reader]
+        return list(map(self._reader_of, trainers))
+
+    def _reader_of(self, trainer: SubsetTrainer) -> Reader:
+        with repeatable(self.scored, self.n):
+            reader = trainer.effects(self.scored)
+            assert reader is not None
+            return reader.prepared()
 
     def _effects(self, fit: Fit) -> Floats:
         outputs = fit.outputs[:, : self.count]
