@@ -11,7 +11,7 @@ from dataworth.arrays import Floats, Ints
 from dataworth.games import Subsets
 
 Weights = Literal["shapley", "banzhaf", "loo"]
-THINNED_FROM = 300  # rows, past which subsets cost more and differ less, and are drawn less often
+THINNED_FROM = 800  # rows, past which subsets cost more and differ less, and are drawn less often
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +27,8 @@ class Draws:
         sizes = np.arange(len(self.labels) + 1)
         if self.kind != "shapley":
             return 1.0 * (sizes == (sizes[-1] if self.kind == "loo" else (sizes[-1] + 1) // 2))
-        law = 1 / (sizes + 3) / np.sqrt(1 + sizes / THINNED_FROM)
+        # Effects fall as 1 / size, once a subset has about a row of each class.
+        law = 1 / (sizes + 2 + self.labels.max()) / np.sqrt(1 + sizes / THINNED_FROM)
         return law / law.sum()
 
     @property
