@@ -144,9 +144,11 @@ def _with_queries(problem: Problem, source: object, notes: list[str]) -> tuple[P
     data, labelled = with_queries(problem.data, source, notes)
     learner = problem.learner
     if data.pool.frame is not None:
+        from dataworth.learners.table_inputs import for_table
+
         parts = {name: rows for name in FIELDS.values() if (rows := getattr(data, name))}
         bare: dict[str, Any] = {name: replace(rows, frame=None) for name, rows in parts.items()}
-        learner, framed = learner.for_table(replace(data, notes=[], **bare))
+        learner, framed = for_table(learner, replace(data, notes=[], **bare))
         notes += [note for note in framed.notes if note not in data.notes]
         data = replace(framed, notes=data.notes)
     problem = replace(problem, data=data, config=replace(problem.config, learner=learner))
