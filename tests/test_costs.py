@@ -144,7 +144,7 @@ def test_folds_are_scaled_to_a_fit_on_all_rows():
 def test_seconds_per_fit_steers_the_choice_of_method():
     X, y = rows(12)
     quick, slow = (dataworth.value(X, y, valid=(X, y), seconds_per_fit=s) for s in (None, 100))
-    assert (quick.method, slow.method) == ("shapley", "knn_shapley")
+    assert (quick.method, slow.method) == ("shapley", "effects")
 
 
 @pytest.mark.parametrize("learner", ["learner=forest", "learner._target_=sklearn.svm.SVC"])

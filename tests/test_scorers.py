@@ -169,7 +169,7 @@ def test_unsuitable_scorers_are_refused_with_those_that_suit(blobs, monkeypatch)
     ):
         dataworth.value(table_game(3)[0], method="knn_shapley")
     with pytest.raises(
-        InputError, match=r"linear learner or a network.*distributional, knn_shapley"
+        InputError, match=r"linear learner or a network.*distributional, effects, knn_shapley"
     ):
         dataworth.value(X, y, method="influence", learner="forest")
     monkeypatch.setattr(torch, "tensor", None)  # so no trainer can be prepared first
@@ -180,21 +180,17 @@ def test_unsuitable_scorers_are_refused_with_those_that_suit(blobs, monkeypatch)
 
 def test_auto_says_what_it_chose_and_a_named_method_stays(blobs):
     X, y, valid = blobs()
-    rich, poor = (dataworth.value(X, y, valid=valid, fits=fits) for fits in (3000, 100))
-    assert (rich.method, poor.method) == ("shapley", "knn_shapley")
+    rich, poor = (dataworth.value(X, y, valid=valid, fits=fits) for fits in (40_000, 100))
+    assert (rich.method, poor.method) == ("shapley", "effects")
     assert any("chose shapley" in note for note in rich.notes)
-    assert any("the budget allows about 100" in note for note in poor.notes)
+    assert any("chose effects" in note for note in poor.notes)
     assert dataworth.value(X, y, valid=valid, fits=100, method="shapley").method == "shapley"
     assert dataworth.value(table_game(8)[0], fits=20).method == "shapley"
 
 
-@pytest.mark.parametrize(
-    ("classes", "learner", "fallback"),
-    [(2, "auto", "influence"), (0, "auto", "oob"), (2, "knn", "oob")],
-)
-def test_auto_does_not_rank_by_distances_that_say_nothing(blobs, classes, learner, fallback):
-    X, y, _ = blobs(400, 3, classes)
-    X[:, 0] += 2 * y * bool(classes)
-    drowned = np.column_stack([X, 1e4 * np.random.default_rng(1).normal(size=400)])
-    plain, huge = (dataworth.value(own, y, learner=learner, fits=60) for own in (X, drowned))
-    assert (plain.method, huge.method) == ("knn_shapley", fallback)
+def test_nearest_neighbours_stand_in_for_their_own_kind(blobs):
+    X, y, valid = blobs(400, valid=300)
+    y[:40] ^= 1
+    result = dataworth.value(X, y, valid=valid, learner="knn", metric="brier", fits=60)
+    assert result.method == "knn_shapley" and result.fidelity > 0.35
+    assert any("the budget allows about 60" in note for note in result.notes)

@@ -19,7 +19,7 @@ def expectation(cost: Cost | None, cores: int, cells: int, cap: float | None) ->
     fits, seconds = cost.fits, cost.work / max(1, CORE_SHARE * cores)
     if cap and cap < seconds:
         fits, seconds = fits * cap / seconds, cap
-    count = f"{about(fits)} fit{'s' * (fits != 1)}, "
+    count = f"{about(fits)} fit{'s' * bool(fits != 1)}, "
     return (
         f"Expect up to {count}{_duration(seconds)} on {cores} core{'s' * (cores > 1)} "
         f"and {memory / 1e9:.1f} GB."

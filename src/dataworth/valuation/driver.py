@@ -46,7 +46,7 @@ def run(
     interruptible: bool = False,
 ) -> Outcome:
     """If `interruptible`, Ctrl-C ends the run with what it has, under the status `partial`."""
-    budget = scorer.budget_kind(**vars(budget))
+    budget = scorer.aimed(budget)
     active, estimate = _start(scorer, subject, budget, np.random.default_rng(seed)), None
     curve = [Progress(0, 0.0, 0.0)]
     try:

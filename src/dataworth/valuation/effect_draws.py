@@ -1,8 +1,9 @@
 """Subsets on which a row's mean effect is its Shapley, Banzhaf or leave-one-out value."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from scipy.special import gammaln
@@ -15,46 +16,88 @@ THINNED_FROM = 800  # rows, past which subsets cost more and differ less, and ar
 
 
 @dataclass(frozen=True, eq=False)
-class Draws:
+class Draws(ABC):
     """Of the rows with these (n,) class numbers, which are all 0 for regression."""
 
-    kind: Weights
     labels: Ints
+    wording: ClassVar[str]
+    piece: ClassVar[int]  # subsets that are read together
+    usual_count: ClassVar[int]  # that a run with no cap may pay for
+    random: ClassVar[bool] = True
+
+    @property
+    @abstractmethod
+    def law(self) -> Floats:
+        """The chance of each size from 0 to n, as far as costs need it."""
+
+    @property
+    def weights(self) -> Floats:
+        """What a subset of each size counts for."""
+        return np.ones(len(self.labels) + 1)
+
+    @abstractmethod
+    def batches(self, count: int, rng: np.random.Generator) -> Iterator[Subsets]:
+        """`count` at a time, without end."""
+
+
+class AllRows(Draws):
+    wording, piece, usual_count, random = "on the model of all rows (leave-one-out)", 1, 1, False
 
     @property
     def law(self) -> Floats:
-        """The chance of each size from 0 to n. For halves, only their mean size."""
+        return np.append(np.zeros(len(self.labels)), 1)
+
+    def batches(self, count: int, rng: np.random.Generator) -> Iterator[Subsets]:
+        while True:
+            yield Subsets.from_masks(np.ones((count, len(self.labels)), bool))
+
+
+class Halves(Draws):
+    wording, piece, usual_count = "over random halves of the rows (Banzhaf weights)", 8, 150
+
+    @property
+    def law(self) -> Floats:
+        return 1.0 * (np.arange(len(self.labels) + 1) == (len(self.labels) + 1) // 2)
+
+    def batches(self, count: int, rng: np.random.Generator) -> Iterator[Subsets]:
+        """Each is followed by its complement, so that every row is as often in as out."""
+        n = len(self.labels)
+        while True:
+            halves = rng.integers(2, size=(count // 2, 1, n), dtype=bool)
+            yield Subsets.from_masks(np.concatenate([halves, ~halves], 1).reshape(-1, n))
+
+
+class AllSizes(Draws):
+    wording, piece, usual_count = "over subsets of all sizes (Shapley weights)", 32, 1500
+
+    @property
+    def law(self) -> Floats:
+        """Effects fall as 1 / size, once a subset has about a row of each class."""
         sizes = np.arange(len(self.labels) + 1)
-        if self.kind != "shapley":
-            return 1.0 * (sizes == (sizes[-1] if self.kind == "loo" else (sizes[-1] + 1) // 2))
-        # Effects fall as 1 / size, once a subset has about a row of each class.
         law = 1 / (sizes + 2 + self.labels.max()) / np.sqrt(1 + sizes / THINNED_FROM)
         return law / law.sum()
 
     @property
     def weights(self) -> Floats:
-        """What a subset of each size counts for. The Shapley value has all sizes alike."""
-        law = self.law
-        return 1 / (len(law) * law) if self.kind == "shapley" else np.ones(len(law))
+        return 1 / ((len(self.labels) + 1) * self.law)
 
     def batches(self, count: int, rng: np.random.Generator) -> Iterator[Subsets]:
-        """`count` at a time, without end. Later ones fill the gaps that earlier ones left."""
+        """Spread evenly over the sizes and over the counts of the commonest class. Later ones
+        fill the gaps that earlier ones left.
+        """
         from torch.quasirandom import SobolEngine
 
-        n = len(self.labels)
-        while self.kind == "loo":
-            yield Subsets.from_masks(np.ones((count, n), bool))
-        while self.kind == "banzhaf":  # each half with the other, so that every row is in and out
-            halves = rng.integers(2, size=(count // 2, 1, n), dtype=bool)
-            yield Subsets.from_masks(np.concatenate([halves, ~halves], 1).reshape(-1, n))
         points, ends = SobolEngine(2, True, int(rng.integers(2**31))), self.law.cumsum()
-        commonest = self.labels == np.bincount(self.labels).argmax()
+        commonest, n = self.labels == np.bincount(self.labels).argmax(), len(self.labels)
         groups = np.flatnonzero(commonest), np.flatnonzero(~commonest)
-        while True:  # spread evenly over the sizes, and over the counts of the commonest class
+        while True:
             for_size, for_count = points.draw(count).double().numpy().T
             sizes = ends.searchsorted(for_size, side="right").clip(max=n).tolist()
             pairs = zip(sizes, for_count, strict=True)
             yield Subsets.from_lists([_subset(groups, *pair, rng) for pair in pairs], n)
+
+
+DRAWS: dict[Weights, type[Draws]] = {"shapley": AllSizes, "banzhaf": Halves, "loo": AllRows}
 
 
 def _subset(groups: tuple[Ints, Ints], size: int, level: float, rng: np.random.Generator) -> Ints:

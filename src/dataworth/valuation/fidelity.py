@@ -8,7 +8,7 @@ import numpy as np
 from dataworth.arrays import Floats, Ints
 from dataworth.games import Game, Subsets
 from dataworth.problem import Problem
-from dataworth.valuation.effect_draws import Draws
+from dataworth.valuation.effect_draws import AllSizes, Draws
 
 MIN_HALVES, MAX_HALVES, NOISE_HALVES = 24, 400, 48
 MIN_BASES, MAX_BASES = 64, 1024  # subsets to which each probed row is added
@@ -63,13 +63,13 @@ def by_marginals(
     is too little.
     """
     game, members = problem.game.folds()[0]
-    order, count = np.argsort(values[members]), min(PROBED_ROWS, game.n // 5)
-    if count < PROBED_ROWS // 4:
+    order, count = np.argsort(values[members]), min(PROBED_ROWS, game.n // 3)
+    if count < PROBED_ROWS // 6:
         return None
     probed = order[((np.arange(count) + rng.random(count)) * game.n / count).astype(int)]
     others = np.setdiff1d(np.arange(game.n), probed := np.unique(probed))
     labels = game.players.labels
-    draws = Draws("shapley", 0 * others if labels is None else labels[others])
+    draws = AllSizes(0 * others if labels is None else labels[others])
     sizes = np.arange(min(len(others), MAX_BASE_ROWS) + 1)
     each = (len(probed) + 1) * float(draws.law[sizes] @ game.cost(sizes + 1))
     if MIN_BASES * each > max(work, MAX_LEAST_WORK):

@@ -20,6 +20,9 @@ class Random(GameScorer):
     def meaning(self, problem: Problem) -> Meaning:
         return Meaning(None, None, self.scale)
 
+    def stands_in(self, problem: Problem) -> bool:
+        return False
+
     def fixed_fits(self, n: int) -> float:
         return 0
 
