@@ -28,9 +28,9 @@ TABLES = {
 
 
 def pool_of(name):
-    if name != "cpu_act":
+    if name == "a9a":
         return dataworth.dataset(name, n=2000, n_valid=1000, n_test=10), None, None
-    table = pd.read_csv(data_folder() / "benchmarks/cpu_act.csv.gz").sample(3000, random_state=0)
+    table = pd.read_csv(data_folder() / f"benchmarks/{name}.csv.gz").sample(3000, random_state=0)
     X, y = table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy()
     X = (X - X.mean(0)) / X.std(0)
     return X[:2000], y[:2000], (X[2000:], y[2000:])
@@ -52,7 +52,7 @@ def accuracy():
     """Errors are relative to the values' spread. The truth's own error is taken out."""
     titles = (f"{method}: CPU s to {ROUGH}" for method in ("effects", "shapley"))
     header("2,000 rows", "Truth's error", "Error at defaults", "CPU s", *titles, "Ratio")
-    for name in ("a9a", "mnist35", "cpu_act"):
+    for name in ("a9a", "cpu_act", "2dplanes"):
         truth, stderr = true_values(name)
 
         def error(result, truth=truth, stderr=stderr):

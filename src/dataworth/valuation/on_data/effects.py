@@ -156,7 +156,7 @@ class _Sampler:
     def _next_sweeps(self, ledger: Ledger) -> int:
         subsets = self.piece * len(self.draws)
         wanted = max(ledger.sampling_batch(self.cost, self.size) // subsets, 2)
-        return max(int(min(wanted, ledger.left(self.cost) / subsets)), not ledger.fits)
+        return max(int(min(wanted, ledger.left(self.cost) / subsets)), int(not ledger.fits))
 
     def _gain(self) -> float | None:
         """What Shapley values add up to, unless the model of all rows is slow to fit."""
