@@ -79,15 +79,25 @@ class ValuationReport(Report, Valuation):
 
     def _count(self) -> str | None:
         if self._lists_suspects:
-            return (
-                f"Up to about {self.facts['expected_wrong']:,.0f} look mislabelled, and fewer are "
-                f"if the classes overlap. Review the {self.facts['review']:,} with the lowest "
-                "values."
-            )
+            return self._count_of_suspects()
         if self.meaning.scale != "contribution" or self.status == "partial":
             return None
         negative = int((self.p_negative >= 0.975).sum())
         return f"{negative:,} {'has' if negative == 1 else 'have'} a negative value."
+
+    def _count_of_suspects(self) -> str:
+        facts = self.facts
+        if not facts.get("learnt", True):
+            return (
+                "The models learnt nothing about the labels from these features, so no row is "
+                "listed, and the number of wrong labels is unknown."
+            )
+        count = f"About {facts['expected_wrong']:,.0f} look mislabelled"
+        if "wrong_low" in facts:  # earlier results have no range
+            count += f", and the true number may be {facts['wrong_low']:,} to {facts['wrong_high']:,}"
+        if not facts["review"]:
+            return f"{count}. No row is suspect enough to list."
+        return f"{count}. Review the {facts['review']:,} with the lowest values."
 
     def checks(self) -> list[str]:
         """What else the evaluation found, a sentence for each kind."""
@@ -207,7 +217,7 @@ class ValuationReport(Report, Valuation):
             shown = {"label": self.labels} | {
                 k: self.extra[k] for k in ("suggested_label", "p_wrong")
             }
-            ends = {"Most suspect": order[::-1][: 2 * SHOWN]}
+            ends = {"Most suspect": order[::-1][: min(2 * SHOWN, int(self.facts["review"]))]}
         elif self.unit == "sources":
             shown = {"rows": self.extra["rows"], "value": self.values, "stderr": self.stderr}
             ends = {"Source": order} if len(order) <= 2 * SHOWN else ends

@@ -1,116 +1,153 @@
 """`method=mislabel`. A row's value is the log-odds that its label is right."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Generator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from dataworth.arrays import Array, Ints, Matrix
+from dataworth.arrays import Array, Floats, Matrix
 from dataworth.budget import Ledger
+from dataworth.data.dataset import Dataset
 from dataworth.data.matrices import as_array, flat, is_sparse, is_thin
-from dataworth.data.splits import distinct_rows
+from dataworth.data.splits import FOLDS
 from dataworth.errors import InputError
 from dataworth.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning
 from dataworth.valuation.estimate import Estimate, Estimates
+from dataworth.valuation.on_data.mislabel import own_model
+from dataworth.valuation.on_data.mislabel.copies import Grouping, folds_of
+
+if TYPE_CHECKING:
+    from dataworth.valuation.on_data.mislabel.evidence import Prediction
+    from dataworth.valuation.on_data.mislabel.suspects import Suspects
 
 MIN_ROWS = 10
 MAX_CELLS = 50_000_000  # rows times classes
 WEIGHTS, MIN_COLUMNS = 200_000, 2000  # of sparse columns, only the commonest are learnt from
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Mislabel(DataScorer):
-    """It uses no learner and needs no validation rows. Any that are given are learnt from too."""
+    """It needs no validation rows. Any that are cleaner than the pool anchor its noise model."""
 
+    probabilities: Any = None  # out-of-fold predictions of the user's: an array, a table or a file
+    trust_valid: bool | Literal["auto"] = "auto"
     name = "mislabel"
     max_players = 1_000_000
     scale = "label odds"
     additive = needs_validation = False
     approximate = True
 
-    def requirement(self, problem: Problem) -> str | None:
-        return None if problem.data.n_classes else "classes (knn_shapley finds wrong numbers)"
-
     def meaning(self, problem: Problem) -> Meaning:
-        return Meaning("forests and kernel models", "label likelihood", self.scale)
+        models = ["forests", "kernel models"]
+        if self.probabilities is not None:
+            models.insert(0, "your predictions")
+        elif own_model.adds_evidence(problem):
+            models.insert(0, problem.learner_name)
+        return Meaning(f"{', '.join(models[:-1])} and {models[-1]}", "label likelihood", self.scale)
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
-        from dataworth.valuation.on_data.mislabel import stack
-        from dataworth.valuation.on_data.mislabel.smooth import EXACT
+        from dataworth.valuation.on_data.mislabel import evidence, labels, numbers
 
-        data, n = problem.data, len(problem.data.pool)
+        data, n, classes = problem.data, len(problem.data.pool), problem.data.n_classes
         known = data.pool.joined(data.valid) if data.valid else data.pool
-        X, y = flat(known.X), known.y
-        if len(y) < MIN_ROWS or len(y) * data.n_classes > MAX_CELLS:
+        self._require_suitable(data, len(known))
+        given = None if self.probabilities is None else own_model.as_given(self.probabilities, data)
+        X, y = _varying(flat(known.X), classes), known.y
+        grouping = Grouping.of(X, y, n, getattr(data, "entities", None))
+        X = X[grouping.first]
+        trusted = bool(classes) and self.trust_valid is not False
+        clean = np.flatnonzero((grouping.first >= n) & trusted)
+        steps = evidence.count_of(X.shape[0], not classes, len(clean) > 0)
+        ledger.commit(np.inf, 1 + steps * (1 if classes else 2))
+
+        def predicted(Y: Array) -> Generator[None, None, list["Prediction"]]:
+            found = []
+            for one in evidence.base_predictions(X, Y, grouping.group, clean, rng):
+                found.append(replace(one, values=one.values[grouping.point]))
+                ledger.charge(0, 1.0)
+                yield None
+            return found
+
+        if classes:
+            Y = grouping.label_shares(y, classes)
+        else:  # wrong numbers pull a fit towards them, so a first round finds the worst
+            first = yield from predicted(_column(numbers.fenced(y), grouping))
+            Y = _column(numbers.mixture(first, y, grouping.weights).repaired, grouping)
+        predictions = yield from predicted(Y)
+        if given is None and own_model.adds_evidence(problem):
+            fold = folds_of(grouping.group, Y, FOLDS, rng)[grouping.point]
+            given = own_model.by_learner(problem, known, fold)
+            ledger.charge(int(fold.max()) + 1, 1.0)
+        if given is not None:
+            given = given if classes else numbers.Scale.of(y)(given[:, 0])[:, None]
+            predictions.append(evidence.of_own_model(given, predictions))
+        if classes:
+            trust = None if self.trust_valid == "auto" else bool(self.trust_valid)
+            suspects = labels.wrong_classes(predictions, grouping, y, n, trust, rng)
+        else:
+            mixture = numbers.mixture(predictions, y, grouping.weights)
+            suspects = numbers.wrong_numbers(mixture, grouping.group[grouping.point], n)
+        yield _estimate(suspects, data)
+
+    def _require_suitable(self, data: Dataset, rows: int) -> None:
+        most = MAX_CELLS // max(data.n_classes, 1)
+        if not MIN_ROWS <= rows <= most:
+            kind = f" of {data.n_classes} classes" if data.n_classes else ""
             raise InputError(
-                f"method=mislabel takes {MIN_ROWS} to {MAX_CELLS // data.n_classes:,} rows of "
-                f"{data.n_classes} classes, not {len(y):,}: use knn_shapley."
+                f"method=mislabel takes {MIN_ROWS} to {most:,} rows{kind}, not {rows:,}: "
+                "use knn_shapley."
             )
-        kept, place = _without_copies(X, y)
-        X, y, place = _varying(X[kept], data.n_classes), y[kept], place[:n]
-        ledger.commit(np.inf, 2 + 3 * (7 if len(y) <= EXACT else 2))  # one for each base model
-        chances = []
-        for predicted in _out_of_fold_probabilities(X, y, rng):
-            chances.append(predicted.astype(np.float32))
-            ledger.charge(0, 1.0)
-            yield None
-        own = np.unique(place)
-        rate = stack.noise_rate(np.mean(chances, axis=0)[own], y[own])
-        # A forest's near-zero share rules a class out, which only its logarithm shows.
-        logits = stack.stacked(
-            chances + [np.log(votes + 0.05) for votes in chances[:2]], y, rate, rng
-        )
-        values, other = stack.odds_right(logits[place], y[place], rate)
-        wrong = np.exp(-np.logaddexp(0, values))
-        count = stack.rows_to_review(wrong)
-        review = np.argsort(np.argsort(values, kind="stable")) < count
-        likely = np.asarray(data.classes)[np.where(review | (values < 0), other, y[place])]
-        yield Estimate(
-            values,
-            np.zeros(n),
-            complete=True,
-            note="A value is the log-odds that the label is right.",
-            columns={"p_wrong": wrong, "suggested_label": likely, "review": review},
-            facts={"review": count, "expected_wrong": float(wrong.sum())},
-        )
+        if self.trust_valid is True and not data.valid:
+            raise InputError(
+                "method.trust_valid=true needs validation rows: give data.valid_path, or valid= "
+                "in Python."
+            )
 
 
-def _out_of_fold_probabilities(X: Matrix, y: Ints, rng: np.random.Generator) -> Iterator[Array]:
-    """(n, classes) predictions of each row by models that did not see it. Forests come first."""
-    from threadpoolctl import threadpool_limits
-
-    from dataworth.training.threads import side_by_side
-    from dataworth.valuation.on_data.mislabel import smooth, trees
-
-    yield trees.forest(X, y, rng, 20, extra=True, leaf=2)[0]
-    yield trees.forest(X, y, rng, 20, extra=False, leaf=4)[0]
-    # Shallow trees spend few splits on wrong labels, so they rate the features better.
-    importance = trees.forest(X, y, rng, 6, extra=True, leaf=max(1, min(len(y) // 60, 50)))[1]
-
-    def smoothly(task: tuple[Matrix, np.random.Generator]) -> list[Array]:
-        view, own = task
-        return [smooth.logistic(view, y, own), *smooth.kernel_ridges(view, y, own)]
-
-    # A view for each core beats threads in each product, where NumPy's and SciPy's would contend.
-    tasks = list(zip(smooth.views(X, importance), rng.spawn(3), strict=True))
-    with threadpool_limits(1, "blas"):
-        for predicted in side_by_side(smoothly, tasks):
-            yield from predicted
+def _column(targets: Floats, grouping: Grouping) -> Array:
+    return targets[grouping.first, None].astype(np.float32)
 
 
-def _without_copies(X: Matrix, y: Ints) -> tuple[Ints, Ints]:
-    """The rows to learn from, and each row's place among them.
-
-    Copies of a wrong label would vouch for each other, so one stands for all. But where rows with
-    equal features often disagree, they are separate observations, and their numbers are evidence.
-    """
-    first, kind = distinct_rows(X)
-    _, kept, place = np.unique(kind * (y.max() + 1) + y, return_index=True, return_inverse=True)
-    repeated = np.count_nonzero(np.bincount(kind) > 1)
-    if len(first) < 50 or len(kept) - len(first) > 0.05 * repeated:
-        return np.arange(len(y)), np.arange(len(y))
-    return kept, place
+def _estimate(suspects: "Suspects", data: Dataset) -> Estimate:
+    wrong, review, likeliest = suspects.p_wrong, suspects.review, suspects.likeliest
+    notes = ["A value is the log-odds that the label is right."]
+    if data.classes is not None:
+        likeliest = data.classes[likeliest]
+        if unlearnt := data.classes[suspects.unlearnt_classes].tolist():
+            notes.append(
+                f"Nothing was learnt about the label {', '.join(map(repr, unlearnt))}, so no row "
+                "that has it is listed."
+            )
+        if suspects.anchored:
+            notes.append("The validation labels were taken as right.")
+        elif data.valid and suspects.learnt:
+            notes.append(
+                "The validation labels were learnt from, but not taken as right. If they are, "
+                "give method.trust_valid=true."
+            )
+        elif suspects.learnt:
+            notes.append(
+                "Mistakes that follow a rule look right, and are not counted. A few hundred clean "
+                "validation rows would show them."
+            )
+    count = float(wrong.sum())
+    return Estimate(
+        suspects.log_odds,
+        np.zeros(len(wrong)),
+        complete=True,
+        note=" ".join(notes),
+        columns={"p_wrong": wrong, "suggested_label": likeliest, "review": review},
+        facts={
+            "review": int(review.sum()),
+            "expected_wrong": count,
+            "wrong_low": int(min(suspects.low, count)),
+            "wrong_high": int(np.ceil(max(suspects.high, count))),
+            "learnt": int(suspects.learnt),
+            "anchored": int(suspects.anchored),
+        },
+    )
 
 
 def _varying(X: Matrix, classes: int) -> Matrix:
@@ -124,7 +161,7 @@ def _varying(X: Matrix, classes: int) -> Matrix:
     if is_sparse(X) or is_thin(X):
         X = csr_array(X)
         rarest = np.argsort(np.bincount(X.indices, minlength=len(used)) * used, kind="stable")
-        used[rarest[: -max(WEIGHTS // classes, MIN_COLUMNS)]] = False
+        used[rarest[: -max(WEIGHTS // max(classes, 2), MIN_COLUMNS)]] = False
         return csr_array(X[:, used] / extent[used], dtype=np.float32)
     X = X.compress(used, axis=1)
     X -= low[used]

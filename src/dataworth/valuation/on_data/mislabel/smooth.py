@@ -1,16 +1,17 @@
-"""Smooth witnesses: logistic regression by folds, and kernel ridge with exact leave-one-out."""
+"""Smooth base models: logistic regression by folds, and kernel ridge leaving one group out."""
 
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.linalg import blas, cholesky, lapack
+from scipy.linalg import cho_factor, cho_solve, cholesky, lapack
 from scipy.optimize import minimize
 
 from dataworth.arrays import Array, Floats, Ints, Matrix
-from dataworth.data.matrices import is_sparse, squared_norms
-from dataworth.data.neighbours import squared_distances
+from dataworth.data.matrices import is_sparse, products, squared_norms
+from dataworth.data.neighbours import sample, squared_distances
+from dataworth.valuation.on_data.mislabel.copies import folds_of
 
-FOLDS = 5
+FOLDS, KERNEL_FOLDS = 5, 8
 MOST_ROWS = 25_000  # that the models learn from
 EXACT = 2500  # rows up to which a kernel is kept whole
 LANDMARKS = 1000
@@ -23,30 +24,29 @@ KERNELS: tuple[Kernel, ...] = (
     lambda squares: np.exp(-0.3 * squares),
     lambda squares: np.exp(-1.5 * squares),
 )
-PENALTIES = (0.3, 1.5)
+PENALTIES, NUMBER_PENALTIES = (0.3, 1.5), (0.02, 0.3)
 
 
 def views(X: Matrix, importance: Floats) -> Iterator[Matrix]:
     """Three geometries: the features as given, and their z-scores or ranks by importance."""
     weight = np.sqrt(importance).astype(np.float32)
-    yield _unit(X)
+    yield unit(X)
     if is_sparse(X):  # beside so many zeros, a rank tells little more than a sign
-        yield from (_unit(_sparse_scores(own, weight)) for own in (X, X.sign()))
+        yield from (unit(_sparse_scores(own, weight)) for own in (X, X.sign()))
         return
-    yield _unit(_scores(X).clip(-5, 5) * weight)
+    yield unit(_scores(X).clip(-5, 5) * weight)
     ranks = X.copy()
     for place in np.flatnonzero(((X > 0) & (X < 1)).any(0)):  # two values are their own ranks
         _, level, counts = np.unique(X[:, place], return_inverse=True, return_counts=True)
         ranks[:, place] = (counts.cumsum() - counts / 2)[level]
-    yield _unit(_scores(ranks) * weight)
+    yield unit(_scores(ranks) * weight)
 
 
-def logistic(X: Matrix, y: Ints, rng: np.random.Generator) -> Array:
+def logistic(X: Matrix, shares: Array, group: Ints, rng: np.random.Generator) -> Array:
     """(n, classes) probabilities. The folds' models are solved together, in one product."""
-    order, fold, classes = rng.permutation(len(y)), np.empty(len(y), np.int64), y.max() + 1
-    fold[order[np.argsort(y[order], kind="stable")]] = np.arange(len(y)) % FOLDS
-    seen = order[:MOST_ROWS]
-    A, Y = X[seen], np.eye(classes, dtype=X.dtype)[y[seen]].T
+    (n, classes), fold = shares.shape, folds_of(group, shares, FOLDS, rng)
+    seen = sample(np.arange(n), MOST_ROWS, rng)
+    A, Y = X[seen], shares[seen].T
     taught = (fold[seen] != np.arange(FOLDS)[:, None, None]).astype(X.dtype)  # (folds, 1, rows)
     penalty = 2.0 if classes == 2 else 1.0  # scikit-learn's, which fits one logit on two classes
 
@@ -65,55 +65,95 @@ def logistic(X: Matrix, y: Ints, rng: np.random.Generator) -> Array:
 
     start, options = np.zeros(FOLDS * classes * (X.shape[1] + 1)), {"ftol": 1e-5, "maxiter": 60}
     theta = minimize(objective, start, method="L-BFGS-B", jac=True, options=options).x
-    blocks = np.array_split(np.arange(len(y)), 1 + len(y) // BLOCK)
+    blocks = _blocks(np.arange(n))
     return np.exp(np.concatenate([logs(theta, X[b])[fold[b], :, b - b[0]] for b in blocks]))
 
 
-def kernel_ridges(X: Matrix, y: Ints, rng: np.random.Generator) -> Iterator[Floats]:
-    """(n, classes) predictions of each row's indicators from all other rows, for several models."""
-    Y = np.eye(y.max() + 1, dtype=np.float32)[y]
-    shares = Y.mean(0)
+def kernel_ridges(X: Matrix, Y: Array, group: Ints, rng: np.random.Generator) -> Iterator[Array]:
+    """(n, K) predictions of each row's targets from the other groups, for several models."""
+    mean, numeric = Y.mean(0), Y.shape[1] == 1
     if X.shape[0] > EXACT:
-        yield shares + _by_landmarks(X, Y - shares, rng.permutation(X.shape[0]))
+        fold = folds_of(group, Y, KERNEL_FOLDS, rng)
+        for kernel in KERNELS[: 1 + numeric]:
+            yield mean + _by_landmarks(X, Y - mean, fold, kernel, rng)
         return
-    squares = squared_distances(X, X)
-    np.fill_diagonal(squares, 0)
-    for gram in (kernel(squares) for kernel in KERNELS):
-        for penalty in PENALTIES:
-            lower = cholesky(gram + penalty * np.eye(X.shape[0], dtype=X.dtype), lower=True)
-            root = lapack.strtri(lower, lower=True)[0]  # root' root is the inverse
-            yield Y - root.T @ (root @ (Y - shares)) / np.square(root).sum(0)[:, None]
+    squares = _squares(X)
+    grams = [kernel(squares) for kernel in KERNELS]
+    if numeric:  # in place of logistic regression
+        grams.append(products(X, X) + 1)
+    for gram in grams:
+        for penalty in NUMBER_PENALTIES if numeric else PENALTIES:
+            yield Y - _held_out_errors(gram, penalty, Y - mean, group)[0]
 
 
-def _by_landmarks(X: Matrix, Y: Array, order: Ints) -> Array:
-    """The same for the first kernel, in the span of a few rows (Nyström): linear in the rows."""
-    kernel, landmarks = KERNELS[0], X[order[:LANDMARKS]]
-    own = kernel(squared_distances(landmarks, landmarks)).astype(np.float64)
+def from_clean_rows(X: Matrix, Y: Array, clean: Ints, group: Ints) -> Array:
+    """(n, K) predictions by kernel ridge on the rows `clean`, whose targets and groups are given."""
+    kernel, mean, A = KERNELS[0], Y.mean(0), X[clean]
+    errors, slopes = _held_out_errors(kernel(_squares(A)), PENALTIES[0], Y - mean, group)
+    blocks = _blocks(np.arange(X.shape[0]))
+    predicted = np.concatenate([kernel(squared_distances(X[b], A)) @ slopes for b in blocks]) + mean
+    predicted[clean] = Y - errors
+    return predicted
+
+
+def _held_out_errors(gram: Array, penalty: float, Y: Array, group: Ints) -> tuple[Array, Array]:
+    """Each row's error without its group, and the dual coefficients of the fit to all rows.
+
+    With A the inverse of the penalised Gram matrix, a group's errors solve A[g, g] e = (A Y)[g].
+    """
+    lower = cholesky(gram + penalty * np.eye(len(gram), dtype=gram.dtype), lower=True)
+    root = lapack.strtri(lower, lower=True)[0]  # root' root is the inverse
+    slopes = root.T @ (root @ Y)
+    errors, sizes = slopes / np.square(root).sum(0)[:, None], np.bincount(group)[group]
+    order = np.argsort(group, kind="stable")
+    for size in np.unique(sizes[sizes > 1]):
+        members = order[sizes[order] == size].reshape(-1, size)
+        columns = root.T[members]  # (groups, size, n)
+        errors[members] = np.linalg.solve(columns @ columns.swapaxes(1, 2), slopes[members])
+    return errors, slopes
+
+
+def _by_landmarks(
+    X: Matrix, Y: Array, fold: Ints, kernel: Kernel, rng: np.random.Generator
+) -> Array:
+    """Kernel ridge by folds, in the span of a few rows (Nyström): linear in the rows."""
+    order = rng.permutation(len(Y))
+    landmarks, (seen, unseen) = X[order[:LANDMARKS]], np.split(order, [MOST_ROWS])
+    own = kernel(_squares(landmarks)).astype(np.float64)
     centre = own.mean(0).astype(X.dtype)  # without it, float32 sums would drown the small axes
-    seen, unseen = (np.array_split(r, 1 + len(r) // BLOCK) for r in np.split(order, [MOST_ROWS]))
 
     def features(rows: Ints) -> Array:
         return kernel(squared_distances(X[rows], landmarks)) - centre
 
-    blocks = list(map(features, seen))
-    normal = (
-        own + 1e-6 * min(X.shape[0], MOST_ROWS) * np.eye(len(own)) + sum(F.T @ F for F in blocks)
-    )
-    root = lapack.dtrtri(cholesky(normal, lower=True), lower=True)[0]  # root' root is the inverse
-    moments = sum(F.T @ Y[rows] for F, rows in zip(blocks, seen, strict=True))
-    slopes, guesses = (root.T @ (root @ moments)).astype(X.dtype), np.empty_like(Y)
-    for F, rows in zip(blocks, seen, strict=True):
-        whitened = blas.strmm(1.0, root, F.T, lower=True)
-        leverage = np.minimum(np.einsum("kn,kn->n", whitened, whitened), 0.99)[:, None]
-        guesses[rows] = Y[rows] - (Y[rows] - F @ slopes) / (1 - leverage)
-    for rows in unseen:
-        guesses[rows] = features(rows) @ slopes
-    return guesses
+    members = [seen[fold[seen] == k] for k in range(fold.max() + 1)]
+    blocks = list(map(features, members))
+    grams = [F.T @ F for F in blocks]
+    moments = [F.T @ Y[rows] for F, rows in zip(blocks, members, strict=True)]
+    penalty = NUMBER_PENALTIES[0] if Y.shape[1] == 1 else 1.0
+    normal, moment = sum(grams, penalty * own + 1e-6 * len(seen) * np.eye(len(own))), sum(moments)
+    predicted = np.empty_like(Y)
+    for k, rows in enumerate(members):
+        factor = cho_factor(normal - grams[k], lower=True, overwrite_a=True, check_finite=False)
+        slopes = cho_solve(factor, moment - moments[k], check_finite=False).astype(X.dtype)
+        predicted[rows] = blocks[k] @ slopes
+        for others in _blocks(unseen[fold[unseen] == k]):
+            predicted[others] = features(others) @ slopes
+    return predicted
+
+
+def _squares(X: Matrix) -> Array:
+    squares = squared_distances(X, X)
+    np.fill_diagonal(squares, 0)
+    return squares
+
+
+def _blocks(rows: Ints) -> list[Ints]:
+    return np.array_split(rows, 1 + len(rows) // BLOCK)
 
 
 def _scores(X: Matrix) -> Array:
     X = X - X.mean(0, np.float64).astype(X.dtype)
-    X /= np.sqrt(np.einsum("ij,ij->j", X, X) / X.shape[0])
+    X /= np.sqrt(np.einsum("ij,ij->j", X, X) / X.shape[0]).clip(1e-12)
     return X
 
 
@@ -125,6 +165,7 @@ def _sparse_scores(X: Matrix, weight: Array) -> Matrix:
     return X
 
 
-def _unit(X: Matrix) -> Matrix:
+def unit(X: Matrix) -> Matrix:
+    """Scaled so that rows lie at a mean squared distance of 1 from their mean."""
     X = X if is_sparse(X) else X - X.mean(0)
-    return X / (np.sqrt(squared_norms(X).mean() - np.square(X.mean(0)).sum()) or 1)
+    return X / (np.sqrt(abs(squared_norms(X).mean() - np.square(X.mean(0)).sum())) or 1)
