@@ -18,7 +18,7 @@ CHOICES = [(p.parent.name, p.stem) for p in sorted(catalog.CONF.glob("*/[!_]*.ya
 COMMANDS = {"selector": "select", "game": "select", "defect": "diagnose"}
 # These never see a utility, or draw at random from the best third of the suite's rows.
 MAY_LOSE_TO_RANDOM = ("random", "facility", "kcenter", "random_greedy")
-NEED_CLASSES = ("classwise", "lava", "mislabel")
+NEED_CLASSES = ("classwise", "lava")
 ROWS = "data=arrays data.path=rows.npz"
 FEW = "data.n=12 data.n_valid=20 data.n_test=20"
 # What makes a run of a group's choices tiny, and what some choices need in its place.

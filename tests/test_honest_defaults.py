@@ -101,7 +101,7 @@ def test_the_first_sentence_agrees_with_the_check_everywhere(cli, capsys, method
     assert logreg(X[kept], y[kept]).score(*parts["test"]) == pytest.approx(claimed, abs=0.004)
 
 
-@pytest.mark.parametrize("method", ["knn_shapley", "mislabel", "random"])
+@pytest.mark.parametrize("method", ["knn_shapley", "random"])
 def test_a_method_claims_no_model_or_metric_that_it_ignores(blobs, method):
     X, y, valid = blobs()
     result = dataworth.value(X, y, valid=valid, method=method, learner="mlp", metric="brier")

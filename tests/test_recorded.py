@@ -58,7 +58,7 @@ def cases():
         yield f"value {method}", partial(valued, method, 2)
         yield f"value {method} by folds", partial(valued, method, 3, valid=None)
         yield f"value {method} of sources", partial(valued, method, 2, groups=np.arange(24) // 2)
-        if method not in ("classwise", "lava", "mislabel"):
+        if method not in ("classwise", "lava"):
             yield f"value {method} of numbers", partial(valued, method, 0)
     for selector in SELECTORS:
         yield f"select {selector} of numbers", partial(selected, selector, 0)

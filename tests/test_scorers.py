@@ -161,9 +161,9 @@ def test_random_follows_the_seed(blobs):
 
 def test_unsuitable_scorers_are_refused_with_those_that_suit(blobs, monkeypatch):
     X, y, _ = blobs(classes=0)
-    suited = "influence, knn_shapley, least_core, loo, oob"
-    with pytest.raises(InputError, match=f"mislabel needs classes.*use banzhaf.*{suited}"):
-        dataworth.value(X, y, method="mislabel")
+    suited = "influence, knn_shapley, least_core, loo, mislabel, oob"
+    with pytest.raises(InputError, match=f"lava needs classes.*use banzhaf.*{suited}"):
+        dataworth.value(X, y, method="lava")
     with pytest.raises(
         InputError, match=r"reads the rows.*datamodel, distributional, least_core, loo, permutation"
     ):

@@ -75,7 +75,8 @@ def test_a_fit_on_many_classes_is_silent_and_leaves_the_users_settings(learner):
 def test_out_of_bag_votes_keep_their_classes_when_a_bag_lacks_one():
     y = np.repeat([0, 1, 2], [1, 40, 40])
     X = y[:, None].astype(np.float32)
-    shares, _ = trees.forest(X, y, np.random.default_rng(0), votes=20, extra=False, leaf=1)
+    Y, group = np.eye(3)[y], np.arange(len(y))
+    shares, _ = trees.forest(X, Y, group, np.random.default_rng(0), votes=20, extra=False, leaf=1)
     np.testing.assert_allclose(shares, np.eye(3)[y.clip(1)], atol=1e-9)
 
 

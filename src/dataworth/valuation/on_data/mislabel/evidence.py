@@ -33,7 +33,7 @@ def of_own_model(given: Array, others: Sequence[Prediction]) -> Prediction:
 def count_of(rows: int, numeric: bool, clean: bool) -> int:
     """How many predictions `base_predictions` yields."""
     per_view = (8 if numeric else 7) if rows <= smooth.EXACT else 2
-    return 2 + 3 * per_view + 3 * clean
+    return 2 + 3 * per_view + 5 * clean
 
 
 def base_predictions(
@@ -61,7 +61,9 @@ def base_predictions(
                 yield prediction
     if len(clean):
         clean, mean = sample(clean, MAX_CLEAN_ROWS, rng), total / count
-        # The labels alone, what the other models miss of them, and how those mix up the classes.
-        for view, base in ((views[0], 0 * mean), (views[1], mean), (smooth.unit(mean), 0 * mean)):
-            learnt = smooth.from_clean_rows(view, (Y - base)[clean], clean, group[clean])
+        # Of the labels alone, of what the other models miss, and of how those mix up the classes.
+        tasks = [(views[0], 0 * mean, False), (views[0], 0 * mean, True), (views[1], mean, False)]
+        tasks += [(views[0], mean, True), (smooth.unit(mean), 0 * mean, False)]
+        for view, base, linear in tasks:
+            learnt = smooth.from_clean_rows(view, (Y - base)[clean], clean, group[clean], linear)
             yield Prediction(base + learnt, emphasis=EMPHASIS, from_clean_rows=True)

@@ -1,15 +1,16 @@
 """Wrong classes: from the base models' predictions to each row's true class."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import expit
 
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.valuation.on_data.mislabel import noise
 from dataworth.valuation.on_data.mislabel.copies import Grouping
 from dataworth.valuation.on_data.mislabel.evidence import Prediction
-from dataworth.valuation.on_data.mislabel.stack import Model, Sample, log_sum, standardised
+from dataworth.valuation.on_data.mislabel.stack import Sample, log_sum, standardised
 from dataworth.valuation.on_data.mislabel.suspects import MIN_SIGNAL, Suspects, signal
 
 MOST_CELLS, MIN_FIT_ROWS = 50_000, 3000  # rows times classes that are enough to fit the stack
@@ -17,6 +18,13 @@ MIN_CLEAN_ROWS = 10
 MIN_CLEAN_GAIN = 4.0  # the log-likelihood that shows the validation rows to be the cleaner
 POOL_ROWS = 50  # that the whole pool weighs as, beside clean rows
 MIN_CLASS_SIGNAL, MIN_CLASS_ROWS = 2.5, 20  # a smaller class may be a slip of the pen
+
+
+@dataclass(frozen=True)
+class Anchor:
+    rows: int  # clean ones
+    log_labels: Array  # (classes, n) what the noisy labels' own pattern predicts of the pool
+    blind: float  # the share of labels that tell nothing beyond the features
 
 
 def wrong_classes(
@@ -40,23 +48,25 @@ def wrong_classes(
     rows = _fit_rows(valid, classes, rng)
     part = replace(every, features=features[:m])[rows]
     found = noise.unanchored(part, confusion, len(rows) / len(y))
-    log_labels = found.best.log_labels(every)  # what the labels' own pattern predicts
+    log_labels = found.best.log_labels(every)
 
-    anchored = False
+    pool, large = every.first(n), np.bincount(y, weights, classes) >= MIN_CLASS_ROWS
     if trust_valid or (trust_valid is None and _can_anchor(y, valid, classes)):
         matched = noise.matching_weights(mean, y, weights, valid)
         # Clean rows have no votes of copies, so only the pool can tell what those are worth.
         voted = votes is not None and votes[:n].any(1).mean() > 0.5
         both = replace(every, weights=matched, clean=valid)[rows]
-        other = noise.anchored(both, confusion, n if voted else POOL_ROWS)
-        gain = noise.gain_as_clean(both[both.clean], found.best, other.best)
-        anchored = bool(trust_valid) or gain > MIN_CLEAN_GAIN
-        found = other if anchored else found
+        anchored = noise.anchored(both, confusion, n if voted else POOL_ROWS)
+        clean = both[both.clean]
+        if trust_valid or noise.gain_as_clean(clean, found.best, anchored.best) > MIN_CLEAN_GAIN:
+            blind = 0.0 if voted else noise.blind_share(clean, found.best, anchored.best)
+            if not blind and not voted:  # the noise matrix describes the pool, so all of it counts
+                anchored = noise.anchored(both, confusion, n)
+            suspects = _suspects(anchored, pool, Anchor(len(y) - n, log_labels[:, :n], blind))
+            unseen = np.bincount(y[n:], minlength=classes) == 0
+            return _sparing(suspects, y[:n], np.flatnonzero(large & unseen))
 
-    pool = every[np.arange(n)] if valid.any() else every
-    suspects = _suspects(found, pool, log_labels[:, :n] if anchored else None, int(valid.sum()))
-    if anchored:
-        return suspects
+    suspects = _suspects(found, pool, None)
     units = grouping.group[grouping.point]
     if votes is not None:  # each of those labels is an observation
         units = np.where(votes.any(1), len(y) + np.arange(len(y)), units)
@@ -64,7 +74,6 @@ def wrong_classes(
     overall, by_class = signal(np.exp(log_labels.T), targets, units)
     if overall < MIN_SIGNAL:
         return suspects.without_claims(y[:n])
-    large = np.bincount(y, weights, classes) >= MIN_CLASS_ROWS
     return _sparing(suspects, y[:n], np.flatnonzero(large & (by_class < MIN_CLASS_SIGNAL)))
 
 
@@ -106,46 +115,53 @@ def _can_anchor(y: Ints, valid: Bools, classes: int) -> bool:
     return bool(valid.sum() >= MIN_CLEAN_ROWS and lacking[y].mean() < 0.05)
 
 
-def _suspects(found: noise.Noise, pool: Sample, log_labels: Array | None, clean: int) -> Suspects:
-    """`log_labels` is given where the model is anchored on `clean` rows."""
+def _suspects(found: noise.Noise, pool: Sample, anchor: Anchor | None) -> Suspects:
     own = pool.y, np.arange(len(pool.y))
-    others, log_prior = found.log_posterior(pool), found.best.log_prior(pool)
-    right = others[own].astype(np.float64)
-    others[own] = -np.inf
-    wrong = log_sum(others).astype(np.float64)
-    others -= wrong
-    if log_labels is not None:
+    posterior, log_prior = found.log_posterior(pool), found.best.log_prior(pool)
+    if anchor and anchor.blind:
         # Where a label is given more often than it is true, the excess is wrong, whatever the
         # noise matrix says. That finds mistakes that follow a rule.
-        cap = log_prior[own] - log_labels[own]
-        capped = cap < np.minimum(right, -1e-6)
-        right[capped], wrong[capped] = cap[capped], np.log(-np.expm1(cap[capped]))
-    likeliest = np.where(others.max(0) + wrong > right, others.argmax(0), pool.y)
-    low, high = _count_range(found.best, pool, np.exp(wrong), None if log_labels is None else clean)
-    return Suspects(right - wrong, likeliest, low, high, anchored=log_labels is not None)
+        kept = (log_prior[own] - anchor.log_labels[own] - posterior[own]).clip(max=0)
+        posterior[own] += kept
+        blind = anchor.blind
+        lost = np.log(-np.expm1(kept) * np.exp(posterior[own] - kept) + 1e-30)
+        posterior = np.logaddexp(posterior, _others(log_prior, own)[0] + lost)
+        posterior = np.logaddexp(posterior + np.log1p(-blind), log_prior + np.log(blind))
+    log_odds = (posterior[own] - _others(posterior, own)[1]).astype(np.float64)
+    low, high = _count_range(log_prior, pool, expit(-log_odds), anchor)
+    return Suspects(log_odds, posterior.argmax(0), low, high, anchored=anchor is not None)
+
+
+def _others(logs: Array, own: tuple[Ints, Ints]) -> tuple[Array, Array]:
+    """The log-probabilities if each row's own label is ruled out, and their former log-sum."""
+    others = logs.copy()
+    others[own] = -np.inf
+    total = log_sum(others)
+    return others - total, total
 
 
 def _count_range(
-    model: Model, pool: Sample, wrong: Floats, clean: int | None
+    log_prior: Array, pool: Sample, wrong: Floats, anchor: Anchor | None
 ) -> tuple[float, float]:
-    """The noise model's assumptions cannot be checked on rows that the base models get wrong.
+    """The noise model cannot be checked on the rows that the base models get wrong.
 
-    So the range reaches that many rows below the count, and up to all disputed labels.
+    So the range reaches that many rows below the count, or less where clean rows measure them.
+    It reaches up to the count for labels that tell nothing beyond the features.
     """
-    log_prior, n, count = model.log_prior(pool), len(wrong), float(wrong.sum())
-    disputed = float((log_prior.argmax(0) != pool.y).sum())
-    errors = float(n - np.exp(log_prior.max(0)).sum())
+    n, count = len(wrong), float(wrong.sum())
+    errors = n - float(np.exp(log_prior.max(0)).sum(dtype=np.float64))
+    doubt = max(errors, float((log_prior.argmax(0) != pool.y).sum()) - count)
+    most = n - float(np.exp(log_prior[pool.y, np.arange(n)]).sum(dtype=np.float64))
+    if anchor:
+        sampling = 3 * np.sqrt(doubt * n / anchor.rows)
+        doubt, most = min(doubt, sampling + anchor.blind * doubt), max(most, count + sampling)
     copies = n / pool.weights.sum()  # rows that stand or fall together
-    doubt = max(errors, disputed - count)
-    if clean:
-        doubt = min(doubt, 3 * np.sqrt(doubt * n / clean))
-    chance = 2 * np.sqrt(copies * (wrong * (1 - wrong)).sum())
-    high = max(disputed, count + errors / 2) + 2 * np.sqrt(copies * (errors + 1))
-    return max(count - doubt - chance, 0), min(high, n)
+    chance = 2 * np.sqrt(copies * ((wrong * (1 - wrong)).sum() + 1))
+    return max(count - doubt - chance, 0), min(max(most, count) + chance, n)
 
 
 def _sparing(suspects: Suspects, y: Ints, classes: Ints) -> Suspects:
-    """Nothing is claimed of classes that the features do not show: noise would explain them all."""
+    """Nothing is claimed of classes that nothing shows, as noise would explain all their rows."""
     if not (spared := np.isin(y, classes)).any():
         return suspects
     odds = np.where(spared, np.maximum(suspects.log_odds, np.log(len(y))), suspects.log_odds)

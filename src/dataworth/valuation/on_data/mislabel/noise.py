@@ -93,6 +93,20 @@ def gain_as_clean(rows: Sample, as_noisy: Model, as_clean: Model) -> float:
     return float(noisy + rows.weights @ as_clean.log_prior(rows)[rows.y, np.arange(len(rows.y))])
 
 
+def blind_share(rows: Sample, as_noisy: Model, as_clean: Model) -> float:
+    """The share of labels that are taken to tell nothing beyond the features.
+
+    If mistakes depend on the class alone, the pool by itself predicts the clean `rows` well. The
+    worse it does, the more they follow the features, which a noise matrix cannot express. No
+    data can fix this share, so it rises to the middle of its range.
+    """
+    own = rows.y, np.arange(len(rows.y))
+    gain = rows.weights @ (as_clean.log_prior(rows)[own] - as_noisy.log_prior(rows)[own])
+    parameters = len(as_clean.levels) + 3  # that were fitted to these rows, as in Akaike's rule
+    beyond_chance = max(float(gain) - parameters, 0)
+    return 0.5 * beyond_chance / (beyond_chance + 5)
+
+
 def matching_weights(chances: Array, y: Ints, weights: Floats, clean: Bools) -> Floats:
     """`weights`, with the clean rows' classes in the pool's shares if the features show a shift.
 

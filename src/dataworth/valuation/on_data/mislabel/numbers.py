@@ -8,7 +8,7 @@ from scipy.optimize import nnls
 from scipy.special import gammaln
 from scipy.stats import rankdata
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.valuation.on_data.mislabel.evidence import Prediction
 from dataworth.valuation.on_data.mislabel.stack import log_sum
 from dataworth.valuation.on_data.mislabel.suspects import MIN_SIGNAL, Suspects, signal
@@ -16,8 +16,10 @@ from dataworth.valuation.on_data.mislabel.suspects import MIN_SIGNAL, Suspects, 
 SLIPS = (0.001, 0.01, 0.1, 10.0, 100.0, 1000.0)  # factors by which a number may be off
 TAILS = (3.0, 6.0, 20.0)  # degrees of freedom that the ordinary errors may have
 STEPS = 20
+HEAP, MIN_AMOUNTS = 0.2, 30  # the least share in a heap, and distinct values beside it
 FENCE = 5.0  # spreads from the median, past which no target is learnt from as it is
 VAGUE = 0.6  # the typical error, in spreads, of models that cannot show an unrelated value
+UNSEEN = 0.05  # the share of rows whose wrong numbers could hide among errors of one spread
 DISPUTED = 2.5  # scales of the ordinary error
 
 
@@ -31,6 +33,7 @@ class Scale:
 
     @classmethod
     def of(cls, y: Floats) -> "Scale":
+        y = y[~at_floor(y)]
         sizes = np.abs(y[y != 0])
         plain, bent = cls(None), cls(float(np.quantile(sizes, 0.05)) if len(sizes) else 1.0)
         scale = bent if _skew(y) > max(0.2, abs(_skew(bent(y)))) else plain
@@ -65,23 +68,31 @@ class Mixture:
     def repaired(self) -> Floats:
         """Scaled targets to learn from, in which predictions stand in for the suspects."""
         right = np.exp(self.log_joint[0] - log_sum(self.log_joint))
+        right[at_floor(self.y)] = 0
         return right * self.scale(self.y) + (1 - right) * self.mean
+
+
+def at_floor(y: Floats) -> Bools:
+    """The rows of a heap at the least value, such as no claim among amounts. None is suspect."""
+    heap = y == y.min()
+    return heap & (heap.mean() > HEAP and len(np.unique(y)) > MIN_AMOUNTS)
 
 
 def fenced(y: Floats) -> Floats:
     """Scaled targets for a first fit."""
-    return Scale.of(y)(y).clip(-FENCE, FENCE)
+    return np.where(at_floor(y), 0, Scale.of(y)(y).clip(-FENCE, FENCE))
 
 
 def mixture(predictions: Sequence[Prediction], y: Floats, weights: Floats) -> Mixture:
     """By expectation maximisation. Predictions are on the scale of `Scale.of(y)`."""
     scale, P = Scale.of(y), np.hstack([p.values for p in predictions]).astype(np.float64)
-    t, mean = scale(y), np.median(P, 1)
+    t, mean, heap = scale(y), np.median(P, 1), at_floor(y)
+    weights = weights * ~heap
     # An error's size may follow the prediction, and how much the base models differ.
     rank, discord = rankdata(mean) / len(y) - 0.5, np.log(P.std(1) + 1e-3)
     controls = np.column_stack([np.ones(len(y)), rank, rank**2, discord - discord.mean()])
-    floor = _resolution(t)
-    slopes = np.append(np.log(1.48 * np.median(np.abs(t - mean)) + floor), np.zeros(3))
+    floor = _resolution(t[~heap])
+    slopes = np.append(np.log(1.48 * np.median(np.abs(t - mean)[~heap]) + floor), np.zeros(3))
     shares, tail = np.append([0.95, 0.02, 0.01], np.full(len(SLIPS), 0.02 / len(SLIPS))), TAILS[1]
     unslipped = np.array([scale(y / slip) for slip in SLIPS])
     stretch = [scale.log_slope(y / slip) - scale.log_slope(y) - np.log(slip) for slip in SLIPS]
@@ -95,6 +106,7 @@ def mixture(predictions: Sequence[Prediction], y: Floats, weights: Floats) -> Mi
         fits = [_log_student(t - mean, width, own) + np.log(shares[0]) for own in TAILS]
         best = int(np.argmax([weights @ np.logaddexp(fit, rest) for fit in fits]))
         tail, joint = TAILS[best], np.vstack([fits[best], wrong])
+        joint[1:, heap] = joint[0, heap] - 20
         found = Mixture(scale, y, mean, width, joint)
         kinds = weights * np.exp(joint - log_sum(joint))
         shares = np.maximum(kinds.sum(1) - 0.5, 0.02) / weights.sum()  # an idle kind fades out
@@ -116,14 +128,18 @@ def wrong_numbers(found: Mixture, group: Ints, n: int) -> Suspects:
     factor = np.append([np.nan, np.nan], SLIPS)[kind]
     better = np.where(np.isnan(factor), found.scale.inverse(found.mean[:n]), y / factor)
     errors = np.abs(found.scale(y) - found.mean[:n]) / found.width[:n]
+    errors[at_floor(found.y)[:n]] = 0
     right = np.exp(found.log_joint[0] - log_sum(found.log_joint))[:n]
     # Right numbers can have heavy tails too, and a wrong one can land near the right one.
     tails = _log_student(errors, 1.0, 2.0) - np.log(found.width[:n]) - found.log_joint[0, :n]
     least = np.exp(-np.logaddexp(0, odds + tails.clip(0))).sum()
-    most = (1 - right).sum() + (right * (errors > DISPUTED)).sum()
+    hidden = UNSEEN * n * min(float(np.median(found.width)), 1)
+    most = (1 - right).sum() + (right * (errors > DISPUTED)).sum() + hidden
     low, high = max(least - 2 * np.sqrt(least + 1), 0), min(most + 3 * np.sqrt(most + 1), n)
     suspects = Suspects(odds, np.where(odds < 0, better, y), low, high)
-    learnt = signal(rankdata(found.mean)[:, None], rankdata(found.y)[:, None], group)[0]
+    rows = ~at_floor(found.y)
+    ranks = rankdata(found.mean[rows])[:, None], rankdata(found.y[rows])[:, None]
+    learnt = signal(*ranks, group[rows])[0]
     return suspects if learnt >= MIN_SIGNAL else suspects.without_claims(y)
 
 

@@ -86,14 +86,22 @@ def kernel_ridges(X: Matrix, Y: Array, group: Ints, rng: np.random.Generator) ->
             yield Y - _held_out_errors(gram, penalty, Y - mean, group)[0]
 
 
-def from_clean_rows(X: Matrix, Y: Array, clean: Ints, group: Ints) -> Array:
-    """(n, K) predictions by kernel ridge on the rows `clean`, whose targets and groups are given."""
-    kernel, mean, A = KERNELS[0], Y.mean(0), X[clean]
-    errors, slopes = _held_out_errors(kernel(_squares(A)), PENALTIES[0], Y - mean, group)
-    blocks = _blocks(np.arange(X.shape[0]))
-    predicted = np.concatenate([kernel(squared_distances(X[b], A)) @ slopes for b in blocks]) + mean
+def from_clean_rows(X: Matrix, Y: Array, clean: Ints, group: Ints, linear: bool) -> Array:
+    """(n, K) predictions by kernel ridge on the rows `clean`, whose Y and groups are given."""
+    mean, A = Y.mean(0), X[clean]
+
+    def gram(rows: Matrix) -> Array:
+        return _cosines(rows, A) if linear else KERNELS[0](squared_distances(rows, A))
+
+    errors, slopes = _held_out_errors(gram(A), 1.0 if linear else PENALTIES[0], Y - mean, group)
+    predicted = np.concatenate([gram(X[b]) @ slopes for b in _blocks(np.arange(X.shape[0]))]) + mean
     predicted[clean] = Y - errors
     return predicted
+
+
+def _cosines(A: Matrix, B: Matrix) -> Array:
+    lengths = [np.sqrt(squared_norms(rows)) + 1e-6 for rows in (A, B)]
+    return products(A, B) / lengths[0][:, None] / lengths[1]
 
 
 def _held_out_errors(gram: Array, penalty: float, Y: Array, group: Ints) -> tuple[Array, Array]:

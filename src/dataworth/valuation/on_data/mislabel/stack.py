@@ -27,6 +27,9 @@ class Sample:
         features = np.ascontiguousarray(self.features[:, :, rows])
         return Sample(features, self.y[rows], self.weights[rows], self.clean[rows])
 
+    def first(self, n: int) -> "Sample":
+        return Sample(self.features[:, :, :n], self.y[:n], self.weights[:n], self.clean[:n])
+
 
 @dataclass(frozen=True)
 class Model:
