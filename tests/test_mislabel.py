@@ -155,6 +155,13 @@ def test_nothing_is_listed_where_nothing_is_learnt(task):
     assert "learnt nothing" in result.finding() and "Most suspect" not in str(result)
 
 
+def test_rare_columns_that_fit_by_chance_are_not_taken_for_learning():
+    rng = np.random.default_rng(0)
+    assert not mislabel(1.0 * (rng.random((200, 2000)) < 0.01), rng.random(200) < 0.3).facts[
+        "learnt"
+    ]
+
+
 def test_a_class_that_the_features_do_not_show_is_not_listed():
     X, y = clouds(500, 2)
     y[::14] = 2

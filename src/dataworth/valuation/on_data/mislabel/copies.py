@@ -91,7 +91,7 @@ def _counts(owner: Ints, y: Ints, classes: int) -> Array:
 
 
 def _can_hold_out(groups: Ints) -> bool:
-    return np.count_nonzero(np.bincount(groups)) >= MIN_GROUPS
+    return bool(np.count_nonzero(np.bincount(groups)) >= MIN_GROUPS)
 
 
 def _connected(cluster: Ints, entity: Ints) -> Ints:

@@ -6,13 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from dataworth.arrays import Array, Ints, Matrix
+from dataworth.arrays import Array, Floats, Ints, Matrix
 from dataworth.data.neighbours import sample
 from dataworth.training.threads import side_by_side
 from dataworth.valuation.on_data.mislabel import smooth, trees
+from dataworth.valuation.on_data.mislabel.copies import folds_of
 
 MAX_CLEAN_ROWS = 1000  # that the models of clean rows learn from
 EMPHASIS = 3.0
+WIDE = 0.25  # columns for each row
+STEPS = 4  # that `base_predictions` yields, at most
 
 
 @dataclass(frozen=True)
@@ -30,40 +33,53 @@ def of_own_model(given: Array, others: Sequence[Prediction]) -> Prediction:
     return Prediction(values.astype(np.float32), floor=0.01, emphasis=EMPHASIS)
 
 
-def count_of(rows: int, numeric: bool, clean: bool) -> int:
-    """How many predictions `base_predictions` yields."""
-    per_view = (8 if numeric else 7) if rows <= smooth.EXACT else 2
-    return 2 + 3 * per_view + 5 * clean
-
-
 def base_predictions(
     X: Matrix, Y: Array, group: Ints, clean: Ints, rng: np.random.Generator
-) -> Iterator[Prediction]:
+) -> Iterator[list[Prediction]]:
     """Y is (n, classes) shares or (n, 1) numbers. The rows `clean` get models of their own too."""
-    numeric, total = Y.shape[1] == 1, np.zeros_like(Y)
+    numeric = Y.shape[1] == 1
     for extra, leaf in ((True, 2), (False, 4)):
         votes = trees.forest(X, Y, group, rng, 20, extra, leaf)[0].astype(np.float32)
-        yield Prediction(votes, floor=0.05)
-    # Shallow trees spend few splits on wrong labels, so they rate the features better.
-    importance = trees.forest(X, Y, group, rng, 6, True, max(1, min(len(Y) // 60, 50)))[1]
+        yield [Prediction(votes, floor=0.05)]
+    # Among many columns, some fit any labels by chance, and to stress those lets a row vouch for
+    # itself. So each half of the rows is then predicted in a view that the other half weighted.
+    wide = X.shape[1] > WIDE * len(Y)
+    second = folds_of(group, Y, 2, rng) == 1
+    if wide:
+        importances = [_importance(X[half], Y[half], rng) for half in (second, ~second)]
+    else:
+        importances = [_importance(X, Y, rng)] * 2
 
-    def smoothly(task: tuple[Matrix, np.random.Generator]) -> list[Prediction]:
+    def smoothly(task: tuple[Matrix, np.random.Generator]) -> list[Array]:
         view, own = task
-        linear = [] if numeric else [Prediction(smooth.logistic(view, Y, group, own))]
-        return linear + list(map(Prediction, smooth.kernel_ridges(view, Y, group, own)))
+        linear = [] if numeric else [smooth.logistic(view, Y, group, own)]
+        return [*linear, *smooth.kernel_ridges(view, Y, group, own)]
 
     # A view for each core beats threads in each product, where NumPy's and SciPy's would contend.
-    views, count = list(smooth.views(X, importance)), 0
+    views = list(smooth.views(X, *importances))
     with threadpool_limits(1, "blas"):
-        for predictions in side_by_side(smoothly, list(zip(views, rng.spawn(3), strict=True))):
-            for prediction in predictions:
-                total, count = total + prediction.values, count + 1
-                yield prediction
+        plain, scored, ranked = side_by_side(smoothly, list(zip(views, rng.spawn(3), strict=True)))
+    if wide:
+        pairs = zip(ranked, scored, strict=True)
+        scored, ranked = [np.where(second[:, None], *pair) for pair in pairs], []
+    yield list(map(Prediction, plain + scored + ranked))
     if len(clean):
-        clean, mean = sample(clean, MAX_CLEAN_ROWS, rng), total / count
+        clean, mean = sample(clean, MAX_CLEAN_ROWS, rng), np.mean(plain + scored + ranked, 0)
         # Of the labels alone, of what the other models miss, and of how those mix up the classes.
-        tasks = [(views[0], 0 * mean, False), (views[0], 0 * mean, True), (views[1], mean, False)]
+        tasks = [
+            (views[0], 0 * mean, False),
+            (views[0], 0 * mean, True),
+            (views[0 if wide else 1], mean, False),
+        ]
         tasks += [(views[0], mean, True), (smooth.unit(mean), 0 * mean, False)]
-        for view, base, linear in tasks:
-            learnt = smooth.from_clean_rows(view, (Y - base)[clean], clean, group[clean], linear)
-            yield Prediction(base + learnt, emphasis=EMPHASIS, from_clean_rows=True)
+        learnt = (
+            base + smooth.from_clean_rows(view, (Y - base)[clean], clean, group[clean], linear)
+            for view, base, linear in tasks
+        )
+        yield [Prediction(own, emphasis=EMPHASIS, from_clean_rows=True) for own in learnt]
+
+
+def _importance(X: Matrix, Y: Array, rng: np.random.Generator) -> Floats:
+    """Shallow trees spend few splits on wrong labels, so they rate the features better."""
+    leaf = max(1, min(len(Y) // 60, 50))
+    return trees.forest(X, Y, np.arange(len(Y)), rng, 6, True, leaf)[1]

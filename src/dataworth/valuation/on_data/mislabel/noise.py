@@ -87,7 +87,7 @@ def gain_as_clean(rows: Sample, as_noisy: Model, as_clean: Model) -> float:
         shifted = replace(as_noisy, levels=levels)
         joint = shifted.log_joint(rows)
         pull = np.exp(shifted.log_prior(rows)) - np.exp(joint - log_sum(joint))
-        return -rows.weights @ log_sum(joint), pull @ rows.weights
+        return -float(rows.weights @ log_sum(joint)), pull @ rows.weights
 
     noisy = minimize(objective, as_noisy.levels, jac=True, method="L-BFGS-B").fun
     return float(noisy + rows.weights @ as_clean.log_prior(rows)[rows.y, np.arange(len(rows.y))])

@@ -59,13 +59,12 @@ class Mislabel(DataScorer):
         X = X[grouping.first]
         trusted = bool(classes) and self.trust_valid is not False
         clean = np.flatnonzero((grouping.first >= n) & trusted)
-        steps = evidence.count_of(X.shape[0], not classes, len(clean) > 0)
-        ledger.commit(np.inf, 1 + steps * (1 if classes else 2))
+        ledger.commit(np.inf, 1 + evidence.STEPS * (1 if classes else 2))
 
         def predicted(Y: Array) -> Generator[None, None, list["Prediction"]]:
             found = []
-            for one in evidence.base_predictions(X, Y, grouping.group, clean, rng):
-                found.append(replace(one, values=one.values[grouping.point]))
+            for more in evidence.base_predictions(X, Y, grouping.group, clean, rng):
+                found += [replace(one, values=one.values[grouping.point]) for one in more]
                 ledger.charge(0, 1.0)
                 yield None
             return found

@@ -27,19 +27,19 @@ KERNELS: tuple[Kernel, ...] = (
 PENALTIES, NUMBER_PENALTIES = (0.3, 1.5), (0.02, 0.3)
 
 
-def views(X: Matrix, importance: Floats) -> Iterator[Matrix]:
+def views(X: Matrix, for_scores: Floats, for_ranks: Floats) -> Iterator[Matrix]:
     """Three geometries: the features as given, and their z-scores or ranks by importance."""
-    weight = np.sqrt(importance).astype(np.float32)
+    weights = np.sqrt([for_scores, for_ranks]).astype(np.float32)
     yield unit(X)
     if is_sparse(X):  # beside so many zeros, a rank tells little more than a sign
-        yield from (unit(_sparse_scores(own, weight)) for own in (X, X.sign()))
+        yield from map(unit, map(_sparse_scores, (X, X.sign()), weights))
         return
-    yield unit(_scores(X).clip(-5, 5) * weight)
+    yield unit(_scores(X).clip(-5, 5) * weights[0])
     ranks = X.copy()
     for place in np.flatnonzero(((X > 0) & (X < 1)).any(0)):  # two values are their own ranks
         _, level, counts = np.unique(X[:, place], return_inverse=True, return_counts=True)
         ranks[:, place] = (counts.cumsum() - counts / 2)[level]
-    yield unit(_scores(ranks) * weight)
+    yield unit(_scores(ranks) * weights[1])
 
 
 def logistic(X: Matrix, shares: Array, group: Ints, rng: np.random.Generator) -> Array:

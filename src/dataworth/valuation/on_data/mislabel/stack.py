@@ -99,8 +99,8 @@ def fitted(sample: Sample, start: Model, prior: NoisePrior) -> Model:
         likelihood = posterior.sum(0)
         posterior *= w / likelihood
         pull = chances * w - posterior
-        counts = np.bincount(cells, posterior.ravel(), 2 * classes**2).reshape(classes, -1)
-        counts = counts[:, :classes] + prior.counts
+        totals = np.bincount(cells, posterior.ravel(), 2 * classes**2).reshape(classes, -1)
+        counts = totals[:, :classes] + prior.counts
         by_pair = noise * counts.sum(1, keepdims=True) - counts
         gaps = model.log_odds[free] - theta[m + classes] * scale
         by_gap = gaps * prior.strength / SPREAD**2
