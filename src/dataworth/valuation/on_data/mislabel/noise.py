@@ -14,6 +14,7 @@ SURE = 0.3  # the share of each predicted class whose disagreements are put down
 SURE_WEIGHT = 0.2  # of such a row in the noise's prior
 IMAGINED_ROWS = 0.2  # of each class in that prior, spread over all labels
 PAIR_COST = 0.6  # the log-likelihood that chance gains for each pair with odds of its own
+OVERLAP = 0.05  # the share of expected errors that halves the evidence for such odds
 FEW_CLASSES, MIN_CONFUSIONS = 5, 3  # with more classes, only pairs confused this often have those
 MAX_LOG_ODDS, MAX_ANCHORED_LOG_ODDS = -0.2, 4.0  # unanchored, the right label is the commonest
 
@@ -134,5 +135,8 @@ def _fitted_both(sample: Sample, prior: NoisePrior, confusion: Confusion) -> Noi
     guess = np.log((sure + 2 * np.exp(even)) / (np.diag(sure) + 2)[:, None])
     guess = np.where(free, guess.clip(max=MAX_LOG_ODDS), even)
     by_pair = fitted(sample, replace(uniform, log_odds=guess, free=free), prior)
-    gain = (uniform.loss - by_pair.loss) / prior.strength
-    return Noise(uniform, by_pair, float(expit(gain - 1 - PAIR_COST * free.sum())))
+    gain = (uniform.loss - by_pair.loss) / prior.strength - PAIR_COST * free.sum()
+    if not sample.clean.any():
+        # A class that overlaps others looks noisier than they do, so overlap weakens the evidence.
+        gain /= 1 + float(1 - np.exp(by_pair.log_prior(sample).max(0)).mean()) / OVERLAP
+    return Noise(uniform, by_pair, float(expit(gain - 1)))

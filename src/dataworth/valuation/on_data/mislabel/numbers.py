@@ -136,7 +136,9 @@ def wrong_numbers(found: Mixture, group: Ints, n: int) -> Suspects:
     hidden = UNSEEN * n * min(float(np.median(found.width)), 1)
     most = (1 - right).sum() + (right * (errors > DISPUTED)).sum() + hidden
     low, high = max(least - 2 * np.sqrt(least + 1), 0), min(most + 3 * np.sqrt(most + 1), n)
-    suspects = Suspects(odds, np.where(odds < 0, better, y), low, high)
+    likeliest = y.copy()
+    likeliest[odds < 0] = [float(f"{number:.6g}") for number in better[odds < 0]]
+    suspects = Suspects(odds, likeliest, low, high)
     rows = ~at_floor(found.y)
     ranks = rankdata(found.mean[rows])[:, None], rankdata(found.y[rows])[:, None]
     learnt = signal(*ranks, group[rows])[0]
