@@ -75,7 +75,7 @@ def cuts(data: Dataset) -> list[Cut]:
         )
     else:
         fold = folds(data)
-        return [_leaving_out(fold, k) for k in range(fold.max() + 1)]
+        return [leaving_out(fold, k) for k in range(fold.max() + 1)]
     made = [cut for cut in made if len(cut.scored) and len(np.unique(data.pool.y[cut.train])) > 1]
     if not made:
         raise InputError(fault)
@@ -93,7 +93,7 @@ def covering_cuts(data: Dataset) -> list[Cut]:
     if not unscored.any():
         return made
     fold = folds(data)
-    more = (_leaving_out(fold, k) for k in np.unique(fold[unscored]))
+    more = (leaving_out(fold, k) for k in np.unique(fold[unscored]))
     return made + [Cut(train, scored[unscored[scored]]) for train, scored in more]
 
 
@@ -168,7 +168,7 @@ def _dealt(order: Ints, count: int) -> Ints:
     return fold
 
 
-def _leaving_out(fold: Ints, k: int) -> Cut:
+def leaving_out(fold: Ints, k: int) -> Cut:
     return Cut(np.flatnonzero(fold != k), np.flatnonzero(fold == k))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from dataworth.arrays import Floats, Ints
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.given import plain
+from dataworth.data.splits import leaving_out
 from dataworth.errors import InputError, first_line
 from dataworth.learners.linear import LinearModel
 from dataworth.problem import Problem
@@ -27,7 +28,7 @@ def by_learner(problem: Problem, rows: Rows, fold: Ints) -> Floats:
 
     if rows is not problem.data.pool:
         problem = problem.with_data(replace(problem.data, pool=rows, valid=None))
-    return out_of_fold_predictions(problem.trainer, fold)
+    return out_of_fold_predictions(problem.trainer, [leaving_out(fold, k) for k in np.unique(fold)])
 
 
 def as_given(given: object, data: Dataset) -> Floats:
