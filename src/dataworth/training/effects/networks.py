@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 # Beside a kernel whose mean diagonal is 1. The longer a model trains, the less it wants.
 DAMPINGS, USUAL_DAMPING = (0.01, 0.03, 0.1, 0.3, 1.0, 4.0), 3
+OVERSHOOT, CLOSED = 1.5, 0.75  # in log-odds; the share of a shortfall that training makes up
 PROBED_ROWS = 256  # scored rows on which the dampings are compared
 MIN_ANCHORS, MAX_ANCHORS, MAX_KERNEL = 256, 1200, 2**25  # training rows in the regression; cells
 BLOCK, MAX_KEPT_NUMBERS = 4096, 2**27  # pool rows at a time; gradients that stay in memory
@@ -125,13 +126,13 @@ class NetworkFit(Fit):
 def _hardness(trained: Trained, unseen_margins: Tensor, classes: int) -> tuple[Tensor, Tensor]:
     """How much each training row holds the model, and how far each pool row would move it.
 
-    Training lifts margins to about the level at which the loss is the mean training loss.
+    Training lifts margins to a little above the level at which the loss is the mean training loss.
     """
     own = trained.margins[trained.rows]
     if not classes:  # a margin is the prediction less the target
         return torch.ones_like(own), -unseen_margins
-    level = -(-own).sigmoid().mean().clamp(min=1e-6).log()
-    return (level + 1 - own).sigmoid().clamp(min=1e-12), softplus(level - unseen_margins)
+    level = OVERSHOOT - (-own).sigmoid().mean().clamp(min=1e-6).log()
+    return (level - own).sigmoid().clamp(min=1e-12), CLOSED * softplus(level - unseen_margins)
 
 
 def _anchors(hardness: Tensor, count: int) -> tuple[Tensor, Tensor]:
