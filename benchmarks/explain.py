@@ -10,9 +10,7 @@ The linear datamodelling score (LDS) is the Spearman correlation of those with e
 scores, averaged over the test rows. Times are CPU seconds of one thread, training included.
 """
 
-import tempfile
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +19,7 @@ from scipy.stats import spearmanr
 from torch import nn
 
 import dataworth
-from benchmarks.timing import cpu_timed, header, peer, row, threads
+from benchmarks.timing import ROOT, cpu_timed, header, peer, row, threads
 from dataworth import catalog
 from dataworth.data.named.standard import mnist
 
@@ -80,11 +78,12 @@ def half(seed):
 
 def truth(name, X, y, Xq, yq):
     """(50, n) halves, and the (50, queries) margins of their models."""
-    seeds, file = range(1000, 1000 + HALVES), Path(tempfile.gettempdir(), f"lds-{name}.npy")
+    seeds, file = range(1000, 1000 + HALVES), ROOT / f"outputs/truth/lds-{name}.npy"
     halves, own = np.array([half(seed) for seed in seeds]), torch.eye(10, dtype=torch.bool)[yq]
     if not file.exists():
         models = (RECIPES[name].trained(X[h], y[h], s) for h, s in zip(halves, seeds, strict=True))
         logits = torch.stack([model(torch.tensor(Xq)) for model in models]).double()
+        file.parent.mkdir(exist_ok=True)
         np.save(file, logits[:, own] - logits.masked_fill(own, -torch.inf).logsumexp(2))
     return halves, np.load(file)
 

@@ -15,7 +15,7 @@ from dataworth.games import Subsets
 from dataworth.learners.estimator_costs import ROUNDS, final_step, is_a, option
 from dataworth.training.effects.base import Fit, Reader
 from dataworth.training.effects.linear import Design, LinearFit
-from dataworth.training.effects.linear_plan import Extent
+from dataworth.training.effects.linear_plan import Extent, trust
 from dataworth.training.effects.posterior import with_constant
 from dataworth.training.effects.trees import Leaves, TreeReader
 from dataworth.training.metrics import Metric
@@ -156,7 +156,10 @@ class _LinearReader(Reader):
         # Earlier steps and class weights would be fitted anew to each small subset.
         self.fits_one_class = self.model is refits.learner.source
         if self.fits_one_class and not self.model.get_params().get("class_weight"):
-            self.weights = "shapley"
+            some = refits.learner.inputs(refits.pool[:: 1 + len(refits.pool) // 1000])
+            cells = some.data if issparse(some) else np.asarray(some, float)
+            reach = abs(cells).max(initial=0) * (_loss_weight(self.model) or 0) ** 0.5
+            self.weights, self.error = trust(reach if refits.classes else 0)
 
     def fits(self, subsets: Subsets) -> Iterator[Fit]:
         refits, options = self.refits, self.model.get_params()

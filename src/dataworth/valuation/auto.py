@@ -10,14 +10,11 @@ from dataworth.data.neighbours import sample
 from dataworth.problem import Problem
 from dataworth.valuation.base import Scorer, Subject, scorer_of
 from dataworth.valuation.driver import run
-from dataworth.valuation.effect_draws import DRAWS, AllSizes
 from dataworth.valuation.fidelity import by_halves, least_work
 from dataworth.valuation.on_games.shapley import Shapley
 
-# Times n^1.5, the fits from which retraining is the more accurate. Effects with Shapley weights
-# are off by about 0.07 of the values' spread, and those on halves rank as well as a rough run.
-CLOSE_FITS, ROUGH_FITS = 150, 2
-QUICK_WORK = 2.0  # modelled core-seconds that retraining gets to beat the former, with no cap given
+ROUGH, CLOSE = 0.7, 0.1  # relative errors: of a ranking that is just useful, and of a very good one
+QUICK_WORK = 2.0  # modelled core-seconds that retraining gets to beat the latter, with no cap given
 MAX_LISTED_ROWS = 10  # whose subsets are all fitted, whatever that costs
 TRIAL_ROWS, MIN_TRIAL_ROWS, TRIAL_WORK = 1000, 100, 20.0  # on which stand-ins are tried
 PASSING = 0.35  # the fidelity that a stand-in needs, besides being clear of chance
@@ -40,10 +37,10 @@ def _choice(subject: Subject, problem: Problem, budget: Budget) -> tuple[Scorer,
     if subject.has_sources:
         return shapley, "sources are always valued by retraining"
     reader = None if effects.objection(subject) else problem.trainer.effects(problem.data.pool[:1])
-    close = reader is not None and DRAWS[reader.weights] is AllSizes
-    needed = min(round((CLOSE_FITS if close else ROUGH_FITS) * n**1.5), 2 ** min(n, 40))
+    error = reader.error if reader else ROUGH
+    needed = min(round(n**1.5 / error**2), 2 ** min(n, 40))  # for retraining to be as accurate
     chosen = budget.capped or budget.precision is not None
-    quick = close and not chosen and n > MAX_LISTED_ROWS
+    quick = error < CLOSE and not chosen and n > MAX_LISTED_ROWS
     fits = _shapley_fits(subject, budget, QUICK_WORK if quick else math.inf)
     if fits >= needed:
         return shapley, f"the budget allows enough fits to rank {n:,} rows by retraining"

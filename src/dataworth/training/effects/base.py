@@ -17,6 +17,7 @@ from dataworth.training.effects.expansion import expand
 from dataworth.training.metrics import Metric, Targets
 
 BLUR = 0.125  # of the spread of the outputs, where a model does not know its own uncertainty
+MIN_BLUR = 0.05  # in log-odds, for a model that predicts much the same for all rows
 
 
 class Fit(ABC):
@@ -37,7 +38,8 @@ class Fit(ABC):
         outputs = self.outputs
         leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
         spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
-        return self.on_sum(expand(metric, outputs, targets, BLUR * float(spread) + 1e-3).slopes)
+        blur = max(BLUR * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
+        return self.on_sum(expand(metric, outputs, targets, blur).slopes)
 
 
 class Reader(ABC):
@@ -45,6 +47,7 @@ class Reader(ABC):
 
     # Small subsets make most of a Shapley value. Only a linear model's effects hold on those.
     weights: Literal["shapley", "banzhaf"] = "banzhaf"
+    error = 0.7  # typical of the values that it gives, relative to their spread
     fits_one_class = False  # it reads a subset of one class too
 
     def prepared(self) -> Self:

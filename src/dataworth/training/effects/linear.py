@@ -22,18 +22,23 @@ from dataworth.training.metrics import Metric, Targets
 
 BLOCK = 2**19  # numbers made for one block of pool rows, which stay in the cache
 BLUR = 0.28  # of an output's posterior spread
+LONG_STRIDE, MAX_LONG = 4.0, 2**18  # which is scored and not expanded, for this many outputs
 FEW = 4  # rows of a class, up to which one more moves its output too far for an expansion
 MIN_SLACK = 0.02  # 1 - leverage, for a row on which its model rests alone
 
 
-class Block(NamedTuple):
-    """Pool rows, their features, their `Posterior.coordinates` and their (K, rows) pulls."""
+Index = slice | Ints
 
-    rows: slice
+
+class Block(NamedTuple):
+    """Pool rows, their features, their `Posterior.coordinates`, and (K, rows) pulls."""
+
+    rows: Index
     X: Features
     along: Tensor
     remainders: Tensor
     pulls: Tensor
+    strides: Tensor  # (rows,) each one's squared step, in posterior standard deviations
 
 
 @dataclass(frozen=True)
@@ -84,13 +89,15 @@ class LinearFit(Fit):
 
     def on_sum(self, slopes: Tensor) -> Tensor:
         moved = self._response(slopes)
-        return torch.cat([(pulls * moved[:, rows]).sum(0) for rows, *_, pulls in self._blocks(0)])
+        return torch.cat(
+            [(pulls * moved[:, rows]).sum(0) for rows, *_, pulls, _ in self._blocks(0)]
+        )
 
     def on_each(self, slopes: Tensor) -> Tensor:
         covariances = self.posterior.covariances(self.design.Z[: slopes.shape[1]])
         parts = (
             (covariances(X, along) * slopes).mul_(pulls.T[..., None]).sum(1)
-            for _, X, along, _, pulls in self._blocks(slopes.numel())
+            for _, X, along, _, pulls, _ in self._blocks(slopes.numel())
         )
         return torch.cat(list(parts)).T
 
@@ -101,9 +108,16 @@ class LinearFit(Fit):
             return self._by_scoring(metric, targets, plan.sample(metric, targets, int(count), rng))
         scored = plan.sample(metric, targets, int(plan.expanded_rows(size, K)), rng)
         if K == 1 or not metric.stepped or self.counts.min() > FEW:
-            return self._by_expansion(metric, targets, scored, self._blocks(0))[0]
+            effects, _, strides = self._by_expansion(metric, targets, scored, self._blocks(0))
+            if self.design.classes and (far := int((strides > LONG_STRIDE).sum())):
+                scored = plan.sample(metric, targets, plan.MAX_SAMPLED, rng)
+                longest = strides.topk(min(far, MAX_LONG // (K * len(scored)) + 1)).indices
+                effects[longest] = self._by_scoring(
+                    metric, targets, scored, longest.cpu().numpy()
+                ).to(effects)
+            return effects
         blocks = list(self._blocks(0))
-        effects, of_rivals = self._by_expansion(metric, targets, scored, blocks)
+        effects, of_rivals, _ = self._by_expansion(metric, targets, scored, blocks)
         around = OwnClass(metric, self.outputs, targets)
         along = torch.cat([block.along for block in blocks])
         pulls = torch.cat([block.pulls for block in blocks], 1)
@@ -136,12 +150,15 @@ class LinearFit(Fit):
             scores[:-1][signs < 0] = around.without(label)
         return signs * (scores[:-1] - scores[-1])
 
-    def _by_scoring(self, metric: Metric, targets: Targets, scored: Ints) -> Tensor:
-        """Each changed model's metric, on some of the scored rows."""
+    def _by_scoring(
+        self, metric: Metric, targets: Targets, scored: Ints, only: Ints | None = None
+    ) -> Tensor:
+        """Each changed model's metric on some of the scored rows, for all pool rows or `only`."""
         Z, outputs, targets = self.design.Z[scored], self.outputs[:, scored], targets[scored]
         covariances, utilities = self.posterior.covariances(Z), []
         signs = 1 - 2 * self.present.to(outputs)
-        for rows, X, along, _, pulls in self._blocks(outputs.numel()):
+        blocks = self._blocks(outputs.numel()) if only is None else [self._block(only)]
+        for rows, X, along, _, pulls, _ in blocks:
             table = covariances(X, along)
             changed = torch.addcmul(outputs, table, (pulls * signs[rows]).T[..., None], out=table)
             if not self.counts.all() and self.design.free_intercept:
@@ -151,16 +168,17 @@ class LinearFit(Fit):
                 changed += (own * self._entry_level(rows, misses)).T[..., None]
             utilities.append(metric.score(self._by_the_rules(changed, rows), targets))
         before = with_lacking(outputs[None].clone(), self.counts[None])
-        return signs * (torch.cat(utilities) - metric.score(before, targets))
+        signs = signs if only is None else signs[only]
+        return signs.double() * (torch.cat(utilities) - metric.score(before, targets))
 
-    def _entry_level(self, rows: slice, misses: Tensor) -> Tensor:
+    def _entry_level(self, rows: Index, misses: Tensor) -> Tensor:
         """(rows,) A new class's intercept falls until the subset's rows give it, all together, the
         probability that its one row still misses.
         """
         entering = misses.new_tensor(self.counts == 0)[self.design.y[rows]]
         return entering * misses.clamp(min=1e-6).log()
 
-    def _by_the_rules(self, changed: Tensor, rows: slice) -> Tensor:
+    def _by_the_rules(self, changed: Tensor, rows: Index) -> Tensor:
         """The classes that the subset lacks once each of these rows has joined or left."""
         if self.design.classes == 2 or self.counts.min() > 1:
             return changed
@@ -172,7 +190,7 @@ class LinearFit(Fit):
     def _by_expansion(
         self, metric: Metric, targets: Targets, scored: Ints, blocks: Iterable[Block]
     ) -> Tensor:
-        """(2, n) the effects, and their first-order part through the other classes' outputs."""
+        """(3, n) the effects, their first-order part through rival classes, and the strides."""
         posterior, targets, effects = self.posterior, targets[scored], []
         along, remainders = posterior.coordinates(self.design.Z[scored])
         some = slice(None, None, 1 + len(scored) // 256)
@@ -185,11 +203,11 @@ class LinearFit(Fit):
         other = expansion.bends @ remainders * posterior.other_variance.square()
         other /= max(posterior.others, 1)
         halves = (0.5 - self.present.to(moved)) * posterior.coupling
-        for rows, _, along, remainders, pulls in blocks:
+        for rows, _, along, remainders, pulls, strides in blocks:
             second = torch.addr(quadratic(bends, along, self.design.y[rows]), other, remainders)
             first = pulls * moved[:, rows]
             whole = second.mul_(pulls.square()).sum(0).mul_(halves[rows]).add_(first.sum(0))
-            effects.append(torch.stack([whole, first.mul_(pulls < 0).sum(0)]))
+            effects.append(torch.stack([whole, first.mul_(pulls < 0).sum(0), strides]))
         return torch.cat(effects, 1)
 
     def _response(
@@ -204,12 +222,15 @@ class LinearFit(Fit):
         """`width` is how many numbers the caller makes for each row."""
         (K, n), axes = self.fitted.shape, self.posterior.blocks.shape[1]
         step = max(BLOCK // max(width, K + axes if K > MANY_CLASSES else K * axes), 256)
-        for rows in (slice(start, start + step) for start in range(0, n, step)):
-            along, remainders = self.posterior.coordinates(X := self.design.X[rows])
-            variances = self.posterior.variance(along, remainders, self.design.y[rows])
-            yield Block(rows, X, along, remainders, self._pulls(rows, variances))
+        return (self._block(slice(start, start + step)) for start in range(0, n, step))
 
-    def _pulls(self, rows: slice, variances: Tensor) -> Tensor:
+    def _block(self, rows: Index) -> Block:
+        along, remainders = self.posterior.coordinates(X := self.design.X[rows])
+        variances = self.posterior.variance(along, remainders, self.design.y[rows])
+        pulls = self._pulls(rows, variances)
+        return Block(rows, X, along, remainders, pulls, (pulls.square() * variances).sum(0))
+
+    def _pulls(self, rows: Index, variances: Tensor) -> Tensor:
         """(K, rows). With a row, the coefficients differ by H^-1 times its features times these."""
         y, weights, present = self.design.y[rows], self.design.weights[rows], self.present[rows]
         if not self.design.classes:

@@ -1,6 +1,7 @@
 """How a linear fit is read at each size of subset, and what that costs."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -14,6 +15,15 @@ MAX_TABLE = 2**22  # outputs of all the changed models, past which fewer subsets
 # Those models are compared on this many scored rows for each of the subset's, from and to these.
 ROWS_PER_ROW, MIN_SAMPLED, MAX_SAMPLED = 5, 128, 512
 MAX_FORM_WORK = 1.3e9  # multiplications for all rows' variances, which limits the axes
+
+
+def trust(reach: float) -> tuple[Literal["shapley", "banzhaf"], float]:
+    """A `Reader`'s weights and error, by the largest feature in units that the penalty sets.
+
+    Large features separate small subsets by wide margins. One more row then makes others matter
+    that did not, which a Newton step cannot see.
+    """
+    return ("shapley", 0.08 if reach < 30 else 0.3) if reach < 300 else ("banzhaf", 0.7)
 
 
 def small_size(n: int, outputs: int) -> float:

@@ -15,7 +15,7 @@ from dataworth.data.matrices import flat
 from dataworth.games import Subsets
 from dataworth.training.effects.base import Reader
 from dataworth.training.effects.linear import Design, LinearFit
-from dataworth.training.effects.linear_plan import Extent, max_axes
+from dataworth.training.effects.linear_plan import Extent, max_axes, trust
 from dataworth.training.effects.posterior import Features, times, with_constant
 from dataworth.training.metrics import Metric
 
@@ -27,11 +27,11 @@ MAX_OUTPUTS = 2**23  # that are predicted in one pass over the pool
 
 
 class LinearReader(Reader):
-    weights = "shapley"
     fits_one_class = True
 
     def __init__(self, trainer: "ConvexTrainer", scored: Rows, dtype: torch.dtype | None = None):
         self.trainer, self.scored, self.dtype = trainer, scored, dtype
+        self.weights, self.error = trust(trainer.objective.reach if trainer.classes else 0)
 
     @cached_property
     def extent(self) -> Extent:
