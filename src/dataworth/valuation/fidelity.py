@@ -8,7 +8,7 @@ import numpy as np
 from dataworth.arrays import Floats, Ints
 from dataworth.games import Game, Subsets
 from dataworth.problem import Problem
-from dataworth.valuation.effect_draws import AllSizes, Draws
+from dataworth.valuation.effect_draws import AllSizes
 
 MIN_HALVES, MAX_HALVES, NOISE_HALVES = 24, 400, 48
 MIN_BASES, MAX_BASES = 64, 1024  # subsets to which each probed row is added
@@ -62,31 +62,41 @@ def by_marginals(
     Halves are no test of Shapley values, most of which comes from small subsets. None if `work`
     is too little.
     """
-    game, members = problem.game.folds()[0]
-    order, count = np.argsort(values[members]), min(PROBED_ROWS, game.n // 3)
-    if count < PROBED_ROWS // 6:
+    folds, n = problem.game.folds(), len(values)
+    if (count := min(PROBED_ROWS, n // 3)) < PROBED_ROWS // 6:
         return None
-    probed = order[((np.arange(count) + rng.random(count)) * game.n / count).astype(int)]
-    others = np.setdiff1d(np.arange(game.n), probed := np.unique(probed))
-    labels = game.players.labels
-    draws = AllSizes(0 * others if labels is None else labels[others])
-    sizes = np.arange(min(len(others), MAX_BASE_ROWS) + 1)
-    each = (len(probed) + 1) * float(draws.law[sizes] @ game.cost(sizes + 1))
+    places = ((np.arange(count) + rng.random(count)) * n / count).astype(int)
+    probed, game = np.unique(np.argsort(values)[places]), folds[0].game
+    sizes = np.arange(min(game.n, MAX_BASE_ROWS) + 1)
+    each = (count + 1) * float(_draws(game, np.arange(game.n)).law[sizes] @ game.cost(sizes + 1))
     if MIN_BASES * each > max(work, MAX_LEAST_WORK):
         return None
-    bases = int(np.clip(work / each, MIN_BASES, MAX_BASES))
-    first, second = (_mean_gains(game, probed, others, draws, bases // 2, rng) for _ in range(2))
+    bases = -(-int(np.clip(work / each, MIN_BASES, MAX_BASES)) // (2 * len(folds)))
+    first, second = halves = np.zeros((2, len(probed)))
+    for game, members in folds:
+        _, inside, own = np.intersect1d(probed, members, return_indices=True)
+        for half in halves:
+            half[inside] += _mean_gains(game, own, bases, rng)
     real = (first + second) / 2
-    found = spearman(values[members[probed]], real)
+    found = spearman(values[probed], real)
     ceiling = _ceiling(found, (first - second).var() / 4, real.var())
     return Fidelity(found, ceiling, len(probed), "marginals")
 
 
-def _mean_gains(
-    game: Game, probed: Ints, others: Ints, draws: Draws, count: int, rng: np.random.Generator
-) -> Floats:
+def _draws(game: Game, rows: Ints) -> AllSizes:
+    labels = game.players.labels
+    return AllSizes(0 * rows if labels is None else labels[rows])
+
+
+def _mean_gains(game: Game, probed: Ints, count: int, rng: np.random.Generator) -> Floats:
+    """Over `count` subsets of the other rows, of which the largest are left out."""
+    others = np.setdiff1d(np.arange(game.n), probed)
+    if not len(others):
+        return np.zeros(len(probed))
+    draws, each = _draws(game, others), Subsets.from_lists([probed[:0], *probed[:, None]], game.n)
     bases = [others[rows] for rows in next(draws.batches(count, rng)) if len(rows) <= MAX_BASE_ROWS]
-    each = Subsets.from_lists([probed[:0], *probed[:, None]], game.n)
+    if not bases:
+        return np.zeros(len(probed))
     utilities = game(Subsets.concatenate([each.joined(base) for base in bases]))
     utilities = utilities.reshape(len(bases), -1)
     return draws.weights[list(map(len, bases))] @ (utilities[:, 1:] - utilities[:, :1]) / count
