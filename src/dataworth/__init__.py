@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 from dataworth.errors import DataworthError, FitError, InputError
 
 if TYPE_CHECKING:
-    from dataworth.api import dataset, diagnose, game, load, price, select, value
+    from dataworth.api import clean, dataset, diagnose, game, load, price, select, value
 
 __version__ = "0.1.0"
 __all__ = [
     "DataworthError",
     "FitError",
     "InputError",
+    "clean",
     "dataset",
     "diagnose",
     "game",

@@ -1,6 +1,6 @@
 """The Python API. Every keyword means what the setting of that name does, with the same default."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from types import EllipsisType
@@ -13,12 +13,14 @@ from dataworth.data.load import load as load_data
 from dataworth.errors import unknown
 from dataworth.games import Game
 from dataworth.jobs.checks import Curves
+from dataworth.jobs.clean import request_of
 from dataworth.jobs.diagnose import DiagnoseRequest
 from dataworth.jobs.select import SelectRequest
 from dataworth.jobs.session import Session
 from dataworth.jobs.value import ValueRequest
 from dataworth.problem.config import KEYWORDS
 from dataworth.report.base import Report
+from dataworth.report.cleaning import CleaningReport
 from dataworth.report.diagnosis import DiagnosisReport
 from dataworth.report.kinds import reported
 from dataworth.report.selection import SelectionReport
@@ -75,6 +77,44 @@ def value(
     settings["method"] = scorer_of(settings["method"], **call.options)
     request = ValueRequest.of(settings, rehearse=False)
     return cast(ValuationReport, call.run("value", request, resume, cluster, progress))
+
+
+def clean(
+    X: object,
+    y: object = None,
+    *,
+    actions: Sequence[str] | None = None,
+    apply: object = None,
+    fits: int | None = None,
+    seconds: float | None = None,
+    resume: str | Path | None = None,
+    cluster: object = None,
+    progress: bool = False,
+    **keywords: object,
+) -> CleaningReport:
+    """Drop or relabel rows of (X, y), if retraining proves that this makes a better model.
+
+    `valid` should be rows with checked labels. `test` rows decide the verdict and nothing else.
+
+    Args:
+        actions: which to try, of "effects", "suspects", "relabel", "copies" and "sources".
+        apply: reviewed changes to carry out instead, as a file or a DataFrame: the columns of
+            `to_frame()`, and `accept`.
+        fits, seconds: caps on the run's fits, and on the search's time.
+        X, y, resume, cluster, progress: as for `value`.
+        keywords: those of `game`.
+
+    Example:
+        >>> import dataworth
+        >>> data = dataworth.dataset("digits", n=300, n_valid=200, n_test=500, flip=0.3)
+        >>> dataworth.clean(data, actions=["effects"]).verdict
+        'improved'
+    """
+    call, budget = Call.of(X, y, keywords), {"fits": fits, "seconds": seconds}
+    for key in call.options:
+        raise unknown("keyword", key, KEYWORDS)
+    request = request_of(call.settings("clean", actions=actions, apply=apply, budget=budget))
+    return cast(CleaningReport, call.run("clean", request, resume, cluster, progress))
 
 
 def select(

@@ -76,6 +76,7 @@ class Unlabelled:
 
     positions: Ints  # among all of the user's rows
     ids: Array
+    cells: "pd.DataFrame | None" = None  # where they are a table's
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ def of_class(about: Summary) -> str:
 class Report(Result):
     """Mixed into each kind of result. It adds no data: all of this follows from the result's."""
 
+    rows_first: ClassVar[bool] = False  # whether its page lists the rows above its figures
+
     @abstractmethod
     def finding(self) -> str:
         """The answer. Its first sentence names the model and metric, and what the check found."""
@@ -35,6 +37,10 @@ class Report(Result):
     @abstractmethod
     def drawings(self) -> dict[str, Drawing]:
         """Each plot by name. Drawing one titles and labels the axes that it is given."""
+
+    def listed(self) -> Columns:
+        """The lines of the main table that a page lists."""
+        return self.columns()
 
     def details(self) -> dict[str, Columns]:
         """Small tables to show under the finding, by title."""

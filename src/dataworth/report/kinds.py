@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from dataworth.report.base import Report
+from dataworth.report.cleaning import CleaningReport
 from dataworth.report.diagnosis import DiagnosisReport
 from dataworth.report.experiment import ExperimentReport
 from dataworth.report.selection import SelectionReport
@@ -13,6 +14,7 @@ from dataworth.results.base import Result
 
 _KINDS = (
     ValuationReport,
+    CleaningReport,
     SelectionReport,
     DiagnosisReport,
     TrainingReport,

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 TEMPLATES = Path(__file__).with_name("templates")
 TITLES = {
     "value": "What each row is worth",
+    "clean": "What to change",
     "select": "Which rows to keep",
     "diagnose": "Can the scores be trusted?",
     "train": "How the model does",
@@ -31,13 +32,14 @@ class Shown(Protocol):
     """See `report.base.Report`."""
 
     table: ClassVar[str]
+    rows_first: ClassVar[bool]
     about: Summary
     dataset: Dataset | None
 
     @property
     def pictures(self) -> dict[str, bytes]: ...
     def summary(self) -> Summary: ...
-    def columns(self) -> Columns: ...
+    def listed(self) -> Columns: ...
     def finding(self) -> str: ...
     def details(self) -> dict[str, Columns]: ...
     def metrics(self) -> dict[str, float | str]: ...
@@ -45,7 +47,7 @@ class Shown(Protocol):
 
 def page(result: Shown) -> str:
     summary, data = result.summary(), result.dataset
-    shown, read = sheet(result.columns(), data), data.notes if data else []
+    shown, read = sheet(result.listed(), data), data.notes if data else []
     tells_of_copies = any("copies" in title for title in result.details())
     script = (TEMPLATES / "table.js").read_text(encoding="utf-8")
     return _template("report.html").render(
@@ -55,6 +57,7 @@ def page(result: Shown) -> str:
         notes=[note for note in summary.get("notes") or [] if note not in read],
         read=read,
         sheet=shown,
+        rows_first=shown.ranked or result.rows_first,
         table=result.table,
         copies=None if data is None or tells_of_copies else _copies(data),
         facts=_facts(result),
@@ -65,7 +68,7 @@ def page(result: Shown) -> str:
 
 
 def notebook(result: Shown) -> str:
-    shown = sheet(result.columns(), result.dataset, most=10)
+    shown = sheet(result.listed(), result.dataset, most=10)
     return _template("notebook.html").render(**_common(result), sheet=shown)
 
 

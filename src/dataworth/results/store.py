@@ -11,6 +11,7 @@ from dataworth.data.row_order import order_digests
 from dataworth.errors import InputError, first_line
 from dataworth.files import write_text
 from dataworth.results.base import Result
+from dataworth.results.cleaning import Cleaning
 from dataworth.results.diagnosis import Diagnosis
 from dataworth.results.experiments import Experiment, Study
 from dataworth.results.manifest import ResultFolder
@@ -32,6 +33,7 @@ from dataworth.valuation.pricing.valuer import FILE as VALUER
 from dataworth.valuation.pricing.valuer import Valuer
 
 KINDS = {kind.kind: kind for kind in (Valuation, Selection, Diagnosis, Training, Experiment, Study)}
+KINDS[Cleaning.kind] = Cleaning
 
 
 def save(result: Result, path: Path, finding: str, page: Callable[[], str] | None) -> None:

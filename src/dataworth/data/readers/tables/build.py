@@ -51,6 +51,7 @@ def build_dataset(
     held_out = {r: Rows(encoder.transform(tables[r], i, notes), y) for r, (i, y) in known.items()}
     ids, skipped = row_ids(columns["pool"]), np.delete(np.arange(len(pool.cells)), kept)
     _check_unique(ids, options)
+    unlabelled = Unlabelled(skipped, ids[skipped], pool.cells.iloc[skipped])
     data = Dataset(
         Rows(X, y),
         held_out.get("validation"),
@@ -60,7 +61,7 @@ def build_dataset(
         pool.name,
         groups=_groups(columns["pool"], kept, notes),
         cells=pool.cells.iloc[kept].reset_index(drop=True).set_axis(_apart(names), axis=1),
-        unlabelled=Unlabelled(skipped, ids[skipped]) if len(skipped) else None,
+        unlabelled=unlabelled if len(skipped) else None,
         test_ids=row_ids(columns["test"])[known["test"][0]] if "test" in known else None,
         notes=notes,
         encoder=encoder,

@@ -1,0 +1,16 @@
+defaults:
+  - _shared
+  - _self_
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+actions: [effects, suspects, relabel, copies, sources]  # those to try; all but relabel drop rows
+apply: null  # a reviewed changes.csv with a column accept: carry it out, and search for nothing
+
+budget:
+  fits: null  # cap on fits, which sets how many rounds of dropping there are
+  seconds: null  # cap on the search's wall-clock time; the verdict always follows
+
+hydra:
+  job:
+    name: clean

@@ -1,0 +1,1 @@
+"""Changes to a data set, and whether they make a better model."""

@@ -1,0 +1,24 @@
+"""One way to change the rows in each file."""
+
+from dataworth.cleaning.actions.copies import DropCopies
+from dataworth.cleaning.actions.effects import DropHarmful
+from dataworth.cleaning.actions.relabel import Relabel
+from dataworth.cleaning.actions.sources import DropSources
+from dataworth.cleaning.actions.suspects import DropSuspects
+from dataworth.cleaning.base import Action
+from dataworth.errors import InputError, unknown
+
+# Those with few steps come first, so that a run that is short of time has tried the most.
+ACTIONS = {
+    a.name: a for a in (DropCopies(), DropSources(), Relabel(), DropSuspects(), DropHarmful())
+}
+
+
+def actions_named(names: object) -> list[Action]:
+    names = [names] if isinstance(names, str) else names
+    if not isinstance(names, list | tuple) or not names:
+        raise InputError(f"actions={names} names no action: list some of {', '.join(ACTIONS)}.")
+    for name in names:
+        if str(name) not in ACTIONS:
+            raise unknown("action", name, ACTIONS)
+    return [action for name, action in ACTIONS.items() if name in names]

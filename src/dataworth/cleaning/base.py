@@ -1,0 +1,26 @@
+"""An action proposes changes of growing size. It never judges them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+from dataworth.budget import Cost
+from dataworth.cleaning.change import Change
+from dataworth.cleaning.evidence import Evidence
+
+
+class Action(ABC):
+    name: ClassVar[str]
+    words: ClassVar[str]  # what it does, as the subject of a sentence
+
+    @abstractmethod
+    def steps(self, evidence: Evidence) -> int:
+        """How many changes it proposes at most. 0 where it does not apply."""
+
+    @abstractmethod
+    def changes(self, evidence: Evidence) -> Iterator[Change]:
+        """The smallest first. A step means the same on every fold, so that folds can choose it."""
+
+    def cost(self, evidence: Evidence) -> Cost:
+        """Of proposing one change."""
+        return Cost(0, 0.0)

@@ -1,0 +1,97 @@
+"""What actions go by: rows' effects on the clean rows, and the chance that each label is wrong."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dataworth.arrays import Array, Bools, Floats, Ints
+from dataworth.budget import Budget, Cost, Ledger
+from dataworth.games import Subsets
+from dataworth.problem import Problem
+from dataworth.valuation.base import Scorer, Subject, scorer_of
+from dataworth.valuation.driver import run
+
+HALVES = 4  # fitted in each round, for a learner whose effects are read from halves
+
+
+class Suspects(NamedTuple):
+    p_wrong: Floats
+    suggested: Array  # class numbers, or numbers
+
+    @property
+    def order(self) -> Ints:
+        return np.argsort(-self.p_wrong, kind="stable")
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """`problem` has the rows to clean, and as its validation rows those that may steer that."""
+
+    problem: Problem
+    ledger: Ledger
+    rounds: int  # of dropping rows and refitting
+
+    @property
+    def has_clean_rows(self) -> bool:
+        return self.problem.data.valid is not None
+
+    @cached_property
+    def has_suspects(self) -> bool:
+        return not _mislabel().objection(self._unweighted)
+
+    @cached_property
+    def suspects(self) -> Suspects:
+        outcome = run(_mislabel(), self._unweighted, Budget(), self.problem.config.seed)
+        self.ledger.charge(0, outcome.work)
+        columns, classes = outcome.estimate.columns, self.problem.data.classes
+        suggested = columns["suggested_label"]
+        if classes is not None:
+            order = np.argsort(classes)
+            suggested = order[classes.searchsorted(suggested, sorter=order)]
+        return Suspects(columns["p_wrong"], suggested)
+
+    @cached_property
+    def _unweighted(self) -> Subject:
+        """Whether a label is wrong does not depend on its row's weight, or on its source."""
+        data = self.problem.data
+        pool, valid = (rows and replace(rows, weights=None) for rows in (data.pool, data.valid))
+        assert pool is not None
+        return Subject(self.problem.with_data(replace(data, pool=pool, valid=valid, groups=None)))
+
+    @cached_property
+    def effects(self) -> "Effects":
+        return Effects(self.problem, self.ledger)
+
+
+def _mislabel() -> Scorer:
+    return scorer_of("mislabel")
+
+
+class Effects:
+    """On the clean rows' loss. A metric that moves in steps would hear only the few near a step."""
+
+    def __init__(self, problem: Problem, ledger: Ledger) -> None:
+        valid, self.ledger = problem.data.valid, ledger
+        assert valid is not None
+        self.by_stand_in = problem.trainer.effects(valid) is None
+        problem = problem.with_learner("auto") if self.by_stand_in else problem
+        self.problem = problem.with_metric("log_loss" if problem.data.n_classes else "mse")
+        reader, n = self.problem.trainer.effects(valid), len(problem.data.pool)
+        assert reader is not None
+        self.from_halves = reader.weights == "banzhaf"
+        fits, sizes = (HALVES, np.array([n // 2])) if self.from_halves else (1, np.array([n]))
+        each = self.problem.trainer.cost(sizes, 0) + reader.cost(sizes, self.problem.metric)
+        self.cost = Cost(fits, fits * float(each[0]) * problem.config.repeats)
+        (self.game,) = self.problem.effect_games([np.ones(n + 1)])
+
+    def among(self, keep: Bools, rng: np.random.Generator) -> Floats:
+        """(n,) effects on the model of the rows in `keep`."""
+        masks = keep[None]
+        if self.from_halves:
+            halves = rng.integers(2, size=(HALVES // 2, 1, len(keep)), dtype=bool)
+            masks = np.concatenate([halves, ~halves], 1).reshape(HALVES, -1) & keep
+        (effects,) = self.game.stream(Subsets.from_masks(masks), [np.arange(len(masks))])
+        self.ledger.charge(len(masks), self.cost.work)
+        return effects

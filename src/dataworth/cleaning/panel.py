@@ -1,0 +1,126 @@
+"""The rows that judge a cleaning, each paired with the evidence that it had no part in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Literal
+
+import numpy as np
+import torch
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from dataworth.arrays import Floats, Ints
+from dataworth.cleaning.evidence import Evidence
+from dataworth.cleaning.predictions import Predictions
+from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.splits import distinct_rows, folds
+from dataworth.errors import InputError
+from dataworth.training.metrics import Metric, Targets
+
+Judges = Literal["test", "validation", "training"]
+MIN_ROWS = 20
+MANY_CLEAN_ROWS = 1500  # from which two thirds of them aim about as well as all
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Its models predict the `scored` rows. Those at `judges` had no part in its `evidence`."""
+
+    evidence: Evidence
+    scored: Rows
+    judges: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Outputs are (K, m) for `rows`, which are each fold's judges in turn."""
+
+    folds: list[Fold]
+    role: Judges
+    metric: Metric
+    classes: int
+
+    @cached_property
+    def rows(self) -> Rows:
+        return reduce(Rows.joined, (fold.scored[fold.judges] for fold in self.folds))
+
+    @cached_property
+    def fold_of(self) -> Ints:
+        return np.repeat(np.arange(len(self.folds)), [len(fold.judges) for fold in self.folds])
+
+    @cached_property
+    def clusters(self) -> Ints:
+        """Rows that are no independent witnesses share a number."""
+        return distinct_rows(self.rows.X)[1]
+
+    @cached_property
+    def targets(self) -> Targets:
+        return Targets.of(self.rows, self.classes, torch.device("cpu"), self.metric.positive)
+
+    def predictions(self, needs: str) -> list[Predictions]:
+        """For each fold. Those with the same pool share their fits."""
+        made: dict[Rows, Predictions] = {}
+        for fold in self.folds:
+            problem, ledger = fold.evidence.problem, fold.evidence.ledger
+            made.setdefault(problem.data.pool, Predictions(problem, fold.scored, ledger, needs))
+        return [made[fold.evidence.problem.data.pool] for fold in self.folds]
+
+    def pooled(self, outputs: Sequence[Floats]) -> Floats:
+        """From each fold's own. Two models' scores are ranked together only on a common scale."""
+        if self.metric.sorts and len(outputs) > 1 and len(outputs[0]) == 1:
+            outputs = [ndtri((rankdata(own, axis=1) - 0.5) / own.shape[1]) for own in outputs]
+        pairs = zip(outputs, self.folds, strict=True)
+        return np.hstack([own[:, fold.judges] for own, fold in pairs])
+
+    def score(self, outputs: Floats, rows: Ints | None = None) -> Floats:
+        """(B,) the metric of (B, K, m) outputs, on some of the rows or on all."""
+        rows = np.arange(len(self.rows)) if rows is None else rows
+        return self.metric.score(torch.from_numpy(outputs[..., rows]), self.targets[rows]).numpy()
+
+
+def on_test_rows(evidence: Evidence, test: Rows) -> Panel:
+    test = test.counted()
+    return _panel(evidence, [Fold(evidence, test, np.arange(len(test)))], "test")
+
+
+def cross_fitted(evidence: Evidence) -> Panel:
+    """Folds of the clean rows, each left out of one aim. Without any, folds of the pool."""
+    problem, data = evidence.problem, evidence.problem.data
+    if data.valid is None:
+        # Sources must be on both sides, or a fold could not drop the one that it lacks.
+        fold, parts = folds(replace(data, groups=None)), []
+        for inside in (fold == k for k in range(fold.max() + 1)):
+            rest = problem.with_data(data.take(np.flatnonzero(~inside)))
+            scored = data.pool[inside].counted()
+            parts.append(Fold(replace(evidence, problem=rest), scored, np.arange(len(scored))))
+        return _panel(evidence, parts, "training")
+    _require_enough(valid := data.valid.counted(), "validation")
+    fold = folds(Dataset(valid, None, None, data.classes, np.arange(len(valid))))
+    fold = fold % 3 if len(valid) >= MANY_CLEAN_ROWS else fold
+    parts = []
+    for inside in (fold == k for k in range(fold.max() + 1)):
+        aimed = replace(evidence, problem=problem.with_valid(valid[~inside]))
+        parts.append(Fold(aimed, valid, np.flatnonzero(inside)))
+    return _panel(evidence, parts, "validation")
+
+
+def _panel(evidence: Evidence, parts: list[Fold], role: Judges) -> Panel:
+    problem = evidence.problem
+    panel = Panel(parts, role, problem.metric, problem.data.n_classes)
+    _require_enough(panel.rows, role)
+    for fold in parts:
+        if not np.ptp(fold.evidence.problem.data.pool.counted().y):
+            raise InputError(
+                "Without a fold of them, the training rows all have one label: give more rows of "
+                "the others, or validation rows."
+            )
+    return panel
+
+
+def _require_enough(rows: Rows, role: Judges) -> None:
+    if len(rows) < MIN_ROWS or not np.ptp(rows.y):
+        raise InputError(
+            f"{len(rows):,} {role} rows cannot judge a cleaning: give at least {MIN_ROWS}, whose "
+            f"labels vary{', or none' * (role != 'training')}."
+        )

@@ -1,0 +1,111 @@
+"""Which action, and how much of it. Every change is rated on rows that did not aim it.
+
+The choice is made once from all folds, to act on, and once without each fold, for that fold to
+judge. So a lucky winner among many candidates gains nothing in the verdict.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from dataworth.arrays import Floats
+from dataworth.budget import Ledger
+from dataworth.cleaning.base import Action
+from dataworth.cleaning.change import Change
+from dataworth.cleaning.evidence import Evidence
+from dataworth.cleaning.panel import Panel
+
+PATIENCE = 3  # steps without a new best, after which an action is given up
+BLUR = 0.25  # of the spread of a model's outputs
+BLURRED_OUTPUTS = 100_000  # drawn for each candidate, in at least 2 and at most 32 copies
+THRIFT = 0.2  # changing every row must gain this much more than changing none, to be preferred
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """`gains` has one for each view: all folds but the first, and so on, and last all folds."""
+
+    action: Action
+    step: int
+    changes: list[Change]  # each fold's
+    gains: Floats  # NaN in a view that had given the action up
+    score: float  # the plain metric on all folds
+
+    @property
+    def share(self) -> float:
+        return float(np.mean([change.count / len(change.y) for change in self.changes]))
+
+
+class Search:
+    def __init__(self, panel: Panel, ledger: Ledger) -> None:
+        self.panel, self.ledger, self.candidates = panel, ledger, list[Candidate]()
+        needs = panel.metric.needs
+        self.models = panel.predictions("scores" if needs == "labels" else needs)
+        others = [np.flatnonzero(panel.fold_of != k) for k in range(len(panel.folds))]
+        self.views = [*others, np.arange(len(panel.rows))]
+        pools = [fold.evidence.problem.data.pool for fold in panel.folds]
+        self.base, self.before = self._rate([Change.none(pool.y) for pool in pools])
+
+    def explore(self, action: Action, steps: int) -> None:
+        """Step all folds together, for as long as any view has hope and there is time."""
+        paths = [_path(action, fold.evidence) for fold in self.panel.folds]
+        best, waited = np.full(len(self.views), -np.inf), np.zeros(len(self.views))
+        for step in range(steps):
+            if (waited >= PATIENCE).all() or (self.candidates and self.ledger.late):
+                return
+            changes = [next(path) for path in paths]
+            rated, score = self._rate(changes)
+            gains = np.where(waited < PATIENCE, np.nan_to_num(rated - self.base), np.nan)
+            self.candidates.append(Candidate(action, step, changes, gains, score))
+            # Only a loss counts against it: the first small steps may change no prediction.
+            waited = np.where(gains >= best, 0, waited + 1)
+            best = np.fmax(best, gains)
+
+    def choices(self) -> list[Candidate]:
+        """The best in each view. A candidate that changes nothing is the last resort."""
+        gains = np.array([candidate.gains for candidate in self.candidates])
+        shares = np.array([[candidate.share] for candidate in self.candidates])
+        merits = np.where(shares > 0, gains - THRIFT * shares * abs(gains), -np.inf)
+        return [self.candidates[place] for place in np.nan_to_num(merits, nan=-np.inf).argmax(0)]
+
+    def _rate(self, changes: Sequence[Change]) -> tuple[Floats, float]:
+        pairs = zip(self.models, changes, strict=True)
+        outputs = [models.after(change) for models, change in pairs]
+        pooled = self.panel.pooled(outputs)
+        blurred = self._blurred(pooled) if self._moves_in_steps else pooled[None]
+        rated = [self._mean_score(blurred, view) for view in self.views]
+        return np.array(rated), float(self.panel.score(pooled[None])[0])
+
+    def _mean_score(self, outputs: Floats, view: np.ndarray) -> float:
+        varied = np.ptp(self.panel.rows.y[view])
+        return float(self.panel.score(outputs, view).mean()) if varied else 0.0
+
+    @property
+    def _moves_in_steps(self) -> bool:
+        return bool(self.panel.classes) and self.panel.metric.needs == "labels"
+
+    def _blurred(self, outputs: Floats) -> Floats:
+        """(B, K, m) copies with noise, the same for every candidate. So a near miss counts too."""
+        leads = outputs[0] if len(outputs) == 1 else np.diff(np.sort(outputs, 0)[-2:], axis=0)[0]
+        fold_of = self.panel.fold_of
+        spreads = np.bincount(fold_of, abs(leads)) / np.bincount(fold_of)
+        pairs = int(np.clip(BLURRED_OUTPUTS // (2 * outputs.size), 1, 16))
+        noise = np.random.default_rng(0).normal(size=(pairs, *outputs.shape))
+        return outputs + BLUR * spreads[fold_of] * np.concatenate([noise, -noise])
+
+
+def carried_out(choice: Candidate, evidence: Evidence) -> Change:
+    """The same action and step, with all the evidence."""
+    return next(islice(_path(choice.action, evidence), choice.step, None))
+
+
+def _path(action: Action, evidence: Evidence) -> Iterator[Change]:
+    """Without end: where a fold has fewer steps than the whole, its last one stands."""
+    data = evidence.problem.data
+    change = Change.none(data.pool.y)
+    for change in action.changes(evidence) if action.steps(evidence) else ():
+        yield (change := change.sparing_classes(data.pool.y) if data.n_classes else change)
+    while True:
+        yield change

@@ -1,0 +1,136 @@
+"""Whether a change makes a better model, on rows and training seeds that played no part in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypedDict
+
+import numpy as np
+from scipy.stats import t as student
+
+from dataworth.arrays import Floats, Ints
+from dataworth.cleaning.change import Change
+from dataworth.cleaning.panel import Panel
+from dataworth.cleaning.predictions import Predictions
+from dataworth.data.dataset import Rows
+
+LEVEL = 0.9  # so a change that does nothing passes its lower end 1 time in 20
+SEEDS = 3
+RESAMPLES = 400
+BEFORE, AFTER, RANDOM = "as given", "cleaned", "as many dropped at random"
+PLUS_CLEAN, BOTH, ALONE = "as given + clean rows", "cleaned + clean rows", "clean rows alone"
+
+
+class Line(TypedDict):
+    """One way to train. `gain` is over the rows as given, with its interval."""
+
+    training: str
+    score: float
+    gain: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    lines: list[Line]  # as given, cleaned, at random, and those with clean rows
+
+    @property
+    def improved(self) -> bool:
+        _, after, random = self.lines[:3]
+        return after["low"] > 0 and after["gain"] > random["gain"]
+
+
+def judge(panel: Panel, changes: Sequence[Change]) -> Verdict:
+    """`changes` has one for each fold."""
+    models = panel.predictions(panel.metric.needs)
+    problems = [fold.evidence.problem for fold in panel.folds]
+    unchanged = [Change.none(problem.data.pool.y) for problem in problems]
+
+    def outputs(own: Sequence[Change], seed: int) -> Floats:
+        return panel.pooled([m.after(change, seed) for m, change in zip(models, own, strict=True)])
+
+    seeds = range(1, 1 + max(SEEDS, problems[0].config.repeats))
+    if np.array_equal(*(models[0].after(unchanged[0], seed) for seed in seeds[:2])):
+        seeds = seeds[:1]  # the learner has no randomness
+    rng = np.random.default_rng(problems[0].config.seed)
+    at_random = (
+        [_at_random(*pair, panel, rng) for pair in zip(unchanged, changes, strict=True)]
+        for _ in range(SEEDS)
+    )
+    runs = {
+        BEFORE: [outputs(unchanged, seed) for seed in seeds],
+        AFTER: [outputs(changes, seed) for seed in seeds],
+        RANDOM: [outputs(own, seeds[draw % len(seeds)]) for draw, own in enumerate(at_random)],
+    }
+    runs |= {name: [own] for name, own in _with_clean_rows(panel, models, changes)}
+    return Verdict(_compared(panel, runs))
+
+
+def _at_random(given: Change, change: Change, panel: Panel, rng: np.random.Generator) -> Change:
+    dropped = given.dropping(rng.permutation(len(given.y))[: change.count], "")
+    return dropped.sparing_classes(given.y) if panel.classes else dropped
+
+
+def _with_clean_rows(
+    panel: Panel, models: Sequence[Predictions], changes: Sequence[Change]
+) -> Iterator[tuple[str, Floats]]:
+    """The rows that aimed the change could have been trained on instead."""
+    trainings: dict[str, list[Rows]] = {PLUS_CLEAN: [], BOTH: [], ALONE: []}
+    for fold, change in zip(panel.folds, changes, strict=True):
+        pool, clean = fold.evidence.problem.data.pool, fold.evidence.problem.data.valid
+        if clean is None or not np.ptp(clean.counted().y):
+            return
+        trainings[PLUS_CLEAN].append(pool.joined(clean))
+        trainings[BOTH].append(replace(pool, y=change.y)[change.keep].joined(clean))
+        trainings[ALONE].append(clean)
+    for name, rows in trainings.items():
+        yield name, panel.pooled([m.of_rows(r, 1) for m, r in zip(models, rows, strict=True)])
+
+
+def _compared(panel: Panel, runs: dict[str, list[Floats]]) -> list[Line]:
+    """Every way to train meets the same resampled rows, so that their luck cancels."""
+    outputs = np.array([own for seeds in runs.values() for own in seeds])
+    ends = np.cumsum([len(seeds) for seeds in runs.values()])[:-1]
+    scores = np.split(panel.score(outputs), ends)
+    resampled = np.array([panel.score(outputs, rows) for rows in _resamples(panel)])
+    means = [own.mean(1) for own in np.split(resampled, ends, axis=1)]
+    # McNemar's correction: three rows won and none lost are no proof.
+    step = bool(panel.classes and panel.metric.needs == "labels") / len(panel.rows)
+    lines = []
+    for name, own, again in zip(runs, scores, means, strict=True):
+        gain, reach = float(own.mean() - scores[0].mean()), 0.0
+        if name != BEFORE:
+            by_rows = float(np.nanvar(again - means[0], ddof=1)), int(panel.clusters.max())
+            by_seeds = [
+                (s.var(ddof=1) / len(s), len(s) - 1) for s in (own, scores[0]) if len(s) > 1
+            ]
+            reach = _reach([by_rows, *by_seeds]) + step
+        lines.append(
+            Line(
+                training=name,
+                score=float(own.mean()),
+                gain=gain,
+                low=gain - reach,
+                high=gain + reach,
+            )
+        )
+    return lines
+
+
+def _reach(parts: Sequence[tuple[float, int]]) -> float:
+    """Half an interval, from variances and their degrees of freedom (Welch and Satterthwaite)."""
+    if not (total := sum(variance for variance, _ in parts)) > 0:
+        return 0.0
+    freedom = 1 / sum((variance / total) ** 2 / max(own, 1) for variance, own in parts)
+    return float(student.ppf((1 + LEVEL) / 2, freedom) * total**0.5)
+
+
+def _resamples(panel: Panel) -> Iterator[Ints]:
+    """The bootstrap, of whole clusters."""
+    rng, clusters = np.random.default_rng(0), panel.clusters
+    count = clusters.max() + 1
+    for _ in range(RESAMPLES):
+        times = np.bincount(rng.integers(count, size=count), minlength=count)
+        rows = np.repeat(np.arange(len(clusters)), times[clusters])
+        if np.ptp(panel.rows.y[rows]):
+            yield rows

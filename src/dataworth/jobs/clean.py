@@ -1,0 +1,203 @@
+"""A cleaning from start to end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from dataworth.budget import Budget, Cost, Ledger
+from dataworth.cleaning.actions import actions_named
+from dataworth.cleaning.base import Action
+from dataworth.cleaning.change import Change
+from dataworth.data.row_order import require_same_order
+from dataworth.errors import InputError
+from dataworth.files import existing_file
+from dataworth.games import Game
+from dataworth.jobs.base import Plan, Request, Runtime, Settings
+from dataworth.problem import Problem
+from dataworth.results.cleaning import Cleaning, Trial
+from dataworth.results.saved import saved_summary
+from dataworth.settings import check
+
+if TYPE_CHECKING:
+    from dataworth.cleaning.evidence import Evidence
+    from dataworth.cleaning.panel import Panel
+    from dataworth.cleaning.search import Candidate, Search
+
+ROUNDS = (20, 16, 12, 9, 6, 4, 3)  # the most that the budget pays for
+USUAL_WORK = 90.0  # modelled core-seconds, with no cap given
+MIN_USUAL_ROUNDS = 6
+VERDICT_FITS = 12  # for each fold, at most
+
+
+def request_of(settings: Settings) -> Request:
+    budget = Budget(**settings["budget"])
+    if settings["apply"] is not None:
+        return ApplyRequest.of(settings["apply"], budget)
+    return CleanRequest(actions_named(settings["actions"]), budget)
+
+
+@dataclass(frozen=True)
+class CleanRequest(Request):
+    actions: Sequence[Action]
+    budget: Budget
+
+    def plan(self, subject: Problem | Game) -> Plan:
+        from dataworth.cleaning.evidence import Evidence
+        from dataworth.cleaning.panel import cross_fitted, on_test_rows
+
+        problem, ledger = _problem(subject), Ledger(self.budget)
+        # Nothing that proposes or chooses a change is ever handed the test rows.
+        evidence = Evidence(problem.with_data(replace(problem.data, test=None)), ledger, ROUNDS[0])
+        folds = len(cross_fitted(evidence).folds)
+        if not any(action.steps(evidence) for action in self.actions):
+            raise InputError(
+                f"actions=[{','.join(action.name for action in self.actions)}] has nothing to try: "
+                "effects needs validation rows, sources needs data.group, and copies needs copies."
+            )
+        evidence = self._affordable(evidence, folds)
+        cost, test = self._cost(evidence, folds), problem.data.test
+        ledger.expected_work = cost.work
+        panels = cross_fitted(evidence), test and on_test_rows(evidence, test)
+        return Plan("clean", partial(self._run, problem, evidence, *panels), lambda: cost)
+
+    def _cost(self, evidence: "Evidence", folds: int) -> Cost:
+        """If no action is given up early."""
+        sizes = np.array([len(evidence.problem.data.pool)])
+        fit = np.array([1, evidence.problem.trainer.cost(sizes, 1000)[0]])
+        steps = [(action.steps(evidence), action) for action in self.actions]
+        paths = [count * np.array(action.cost(evidence)) for count, action in steps if count]
+        fits = folds * (1 + sum(count for count, _ in steps) + VERDICT_FITS)
+        return Cost(*(folds * np.sum(paths, 0) + np.max(paths, 0) + fits * fit).tolist())
+
+    def _affordable(self, evidence: "Evidence", folds: int) -> "Evidence":
+        cap = evidence.ledger.cap if self.budget.capped else Cost(np.inf, USUAL_WORK)
+        for rounds in ROUNDS:
+            cost = self._cost(evidence := replace(evidence, rounds=rounds), folds)
+            fewest = not self.budget.capped and rounds <= MIN_USUAL_ROUNDS
+            if fewest or (cost.fits <= cap.fits and cost.work <= cap.work):
+                break
+        if cost.fits > cap.fits:
+            raise InputError(
+                f"budget.fits={self.budget.fits} is too small: give at least {cost.fits:.0f}, or "
+                "name fewer actions."
+            )
+        return evidence
+
+    def _run(
+        self,
+        problem: Problem,
+        evidence: "Evidence",
+        folds: "Panel",
+        test: "Panel | None",
+        runtime: Runtime,
+    ) -> Cleaning:
+        from dataworth.cleaning.search import Search, carried_out
+        from dataworth.cleaning.verdict import judge
+
+        ledger = evidence.ledger.started(runtime.watch)
+        search = Search(folds, ledger)
+        for action in self.actions:
+            ledger.stage = action.name
+            search.explore(action, action.steps(evidence))
+        status, ledger.stage = "budget" if ledger.late else "complete", "verdict"
+        *by_fold, choice = search.choices()
+        change = unchanged = Change.none(problem.data.pool.y)
+        if test:
+            verdict = judge(test, [change := carried_out(choice, evidence)])
+        elif (verdict := judge(folds, [c.changes[k] for k, c in enumerate(by_fold)])).improved:
+            change = carried_out(choice, evidence)
+        improved = verdict.improved and change.count > 0
+        result = Cleaning.of(
+            problem.data,
+            change if improved else unchanged,
+            verdict="improved" if improved else "no_gain",
+            action=choice.action.words,
+            comparison=verdict.lines,
+            judges=(test or folds).role,
+            judge_rows=len((test or folds).rows),
+            trials=_trials(search, choice),
+            status=status,
+            **_account(problem, ledger),
+        )
+        if choice.action.cost(evidence).fits and evidence.effects.by_stand_in:
+            result.notes.append(
+                f"{problem.learner_name} has no effects to read, so a linear model proposed the "
+                f"rows to drop. Every figure is from retraining {problem.learner_name} itself."
+            )
+        return result
+
+
+@dataclass(frozen=True)
+class ApplyRequest(Request):
+    """`saved_order` is that of the run whose folder the file is in, if it is in one."""
+
+    setting: str
+    table: Any  # a DataFrame
+    saved_order: Any
+    budget: Budget
+
+    @classmethod
+    def of(cls, given: Any, budget: Budget) -> Self:
+        if hasattr(given, "columns"):
+            return cls("apply", given, None, budget)
+        from dataworth.data.readers.tables.files import read_table
+        from dataworth.data.readers.tables.options import Options
+
+        check("apply", str(given) if isinstance(given, Path) else given, str)
+        path = existing_file("apply", str(given))
+        table = read_table(path, Options(target="action", header=True)).cells
+        return cls(f"apply={given}", table, saved_summary(path.parent).get("row_order"), budget)
+
+    def plan(self, subject: Problem | Game) -> Plan:
+        from dataworth.cleaning.evidence import Evidence
+        from dataworth.cleaning.panel import on_test_rows
+        from dataworth.cleaning.review import accepted
+        from dataworth.cleaning.verdict import judge
+
+        problem, ledger = _problem(subject), Ledger(self.budget)
+        change, test = accepted(self.table, problem.data, self.setting), problem.data.test
+        require_same_order(self.setting, problem.data, self.saved_order)
+        panel = test and on_test_rows(Evidence(problem, ledger, 0), test)
+
+        def run(runtime: Runtime) -> Cleaning:
+            ledger.started(runtime.watch)
+            lines = judge(panel, [change]).lines if panel and change.count else []
+            return Cleaning.of(
+                problem.data,
+                change,
+                verdict="applied",
+                comparison=lines,
+                judge_rows=len(panel.rows) if panel else 0,
+                **_account(problem, ledger),
+            )
+
+        return Plan("apply", run)
+
+
+def _problem(subject: Problem | Game) -> Problem:
+    if not isinstance(subject, Problem):
+        raise InputError("A game has no rows to clean: give X and y.")
+    return subject
+
+
+def _account(problem: Problem, ledger: Ledger) -> dict[str, Any]:
+    data = problem.data
+    spent = {"fits": ledger.fits, "seconds": ledger.seconds}
+    clean_rows = 0 if data.valid is None else len(data.valid)
+    return {"about": problem.about, "notes": list(data.notes), "clean_rows": clean_rows, **spent}
+
+
+def _trials(search: "Search", choice: "Candidate") -> list[Trial]:
+    return [
+        Trial(
+            action=own.action.words,
+            share=own.share,
+            gain=own.score - search.before,
+            chosen=own is choice,
+        )
+        for own in search.candidates
+    ]
