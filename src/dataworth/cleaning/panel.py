@@ -14,7 +14,7 @@ from dataworth.arrays import Floats, Ints
 from dataworth.cleaning.evidence import Evidence
 from dataworth.cleaning.predictions import Predictions
 from dataworth.data.dataset import Dataset, Rows
-from dataworth.data.splits import distinct_rows, folds
+from dataworth.data.splits import cuts, distinct_rows, folds, with_entities
 from dataworth.errors import InputError
 from dataworth.training.metrics import Metric, Targets
 
@@ -52,7 +52,10 @@ class Panel:
     @cached_property
     def clusters(self) -> Ints:
         """Rows that are no independent witnesses share a number."""
-        return distinct_rows(self.rows.X)[1]
+        first, kind = distinct_rows(self.rows.X)
+        parts = [f.scored.entities[f.judges] for f in self.folds if f.scored.entities is not None]
+        leaders = with_entities(first[kind], np.concatenate(parts) if parts else None)
+        return np.unique(leaders, return_inverse=True)[1]
 
     @cached_property
     def targets(self) -> Targets:
@@ -89,14 +92,22 @@ def cross_fitted(evidence: Evidence) -> Panel:
     problem, data = evidence.problem, evidence.problem.data
     if data.valid is None:
         # Sources must be on both sides, or a fold could not drop the one that it lacks.
-        fold, parts = folds(replace(data, groups=None)), []
-        for inside in (fold == k for k in range(fold.max() + 1)):
-            rest = problem.with_data(data.take(np.flatnonzero(~inside)))
-            scored = data.pool[inside].counted()
+        parts = []
+        for cut in cuts(replace(data, groups=None)):
+            # The user's own folds are of all rows, and would not cover these.
+            rest = problem.with_data(replace(data.take(cut.train), fold_roles=None))
+            scored = data.keyed_pool[cut.scored].counted()
             parts.append(Fold(replace(evidence, problem=rest), scored, np.arange(len(scored))))
+        if len(parts) < 2:
+            raise InputError(
+                "One fold cannot both choose a cleaning and judge it: give a cv of several folds, "
+                "or validation rows."
+            )
         return _panel(evidence, parts, "training")
     _require_enough(valid := data.valid.counted(), "validation")
-    fold = folds(Dataset(valid, None, None, data.classes, np.arange(len(valid))))
+    fold = folds(
+        Dataset(valid, None, None, data.classes, np.arange(len(valid)), entities=valid.entities)
+    )
     fold = fold % 3 if len(valid) >= MANY_CLEAN_ROWS else fold
     parts = []
     for inside in (fold == k for k in range(fold.max() + 1)):
