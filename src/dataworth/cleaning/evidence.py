@@ -13,7 +13,7 @@ from dataworth.problem import Problem
 from dataworth.valuation.base import Scorer, Subject, scorer_of
 from dataworth.valuation.driver import run
 
-HALVES = 4  # fitted in each round, for a learner whose effects are read from halves
+HALVES = 4  # fitted in each round, in pairs that make up the whole
 
 
 class Suspects(NamedTuple):
@@ -80,18 +80,15 @@ class Effects:
         self.problem = problem.with_metric("log_loss" if problem.data.n_classes else "mse")
         reader, n = self.problem.trainer.effects(valid), len(problem.data.pool)
         assert reader is not None
-        self.from_halves = reader.weights == "banzhaf"
-        fits, sizes = (HALVES, np.array([n // 2])) if self.from_halves else (1, np.array([n]))
+        sizes = np.array([n // 2])
         each = self.problem.trainer.cost(sizes, 0) + reader.cost(sizes, self.problem.metric)
-        self.cost = Cost(fits, fits * float(each[0]) * problem.config.repeats)
+        self.cost = Cost(HALVES, HALVES * float(each[0]) * problem.config.repeats)
         (self.game,) = self.problem.effect_games([np.ones(n + 1)])
 
     def among(self, keep: Bools, rng: np.random.Generator) -> Floats:
-        """(n,) effects on the model of the rows in `keep`."""
-        masks = keep[None]
-        if self.from_halves:
-            halves = rng.integers(2, size=(HALVES // 2, 1, len(keep)), dtype=bool)
-            masks = np.concatenate([halves, ~halves], 1).reshape(HALVES, -1) & keep
+        """(n,) effects on halves of `keep`. One model of all would hide the rows it has learnt."""
+        halves = rng.integers(2, size=(HALVES // 2, 1, len(keep)), dtype=bool)
+        masks = np.concatenate([halves, ~halves], 1).reshape(HALVES, -1) & keep
         (effects,) = self.game.stream(Subsets.from_masks(masks), [np.arange(len(masks))])
         self.ledger.charge(len(masks), self.cost.work)
         return effects

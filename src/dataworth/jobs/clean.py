@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from dataworth.cleaning.panel import Panel
     from dataworth.cleaning.search import Candidate, Search
 
-ROUNDS = (20, 16, 12, 9, 6, 4, 3)  # the most that the budget pays for
+ROUNDS = (16, 12, 9, 6, 4, 3)  # the most that the budget pays for
 USUAL_WORK = 90.0  # modelled core-seconds, with no cap given
 MIN_USUAL_ROUNDS = 6
 VERDICT_FITS = 12  # for each fold, at most

@@ -11,7 +11,7 @@ from dataworth.cleaning.evidence import Evidence
 
 MAX_SHARE = 0.6  # of the rows, dropped by the last round
 GROWTH = 1.5  # the share after round r goes as r to this power, so early rounds are small
-MEMORY = 0.5  # how much the earlier rounds' effects count, where halves make them noisy
+MEMORY = 0.5  # how much the earlier rounds' effects count, as a few halves are noisy
 
 
 class DropHarmful(Action):
@@ -29,7 +29,7 @@ class DropHarmful(Action):
         rng, effects = np.random.default_rng(problem.config.seed), np.zeros(n)
         model = "a linear model" if reader.by_stand_in else "the model"
         for turn in range(1, evidence.rounds + 1):
-            effects = MEMORY * reader.from_halves * effects + reader.among(change.keep, rng)
+            effects = MEMORY * effects + reader.among(change.keep, rng)
             total = int(np.ceil(n * MAX_SHARE * (turn / evidence.rounds) ** GROWTH))
             harmful = np.flatnonzero(change.keep & (effects < 0))
             rows = harmful[np.argsort(effects[harmful], kind="stable")][: total - change.count]
