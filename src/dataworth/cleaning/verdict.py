@@ -14,6 +14,9 @@ from dataworth.cleaning.predictions import Predictions
 from dataworth.data.dataset import Rows
 
 LEVEL = 0.9  # so a change that does nothing passes its lower end 1 time in 20
+# Folds aim and choose for each other, so their luck is shared and a plain interval is too narrow.
+# This much wider, it holds its level where that is worst: on labels that are pure noise.
+CROSS_FITTED = 1.25
 SEEDS = 3
 RESAMPLES = 400
 BEFORE, AFTER, RANDOM = "as given", "cleaned", "as many dropped at random"
@@ -50,7 +53,7 @@ def judge(panel: Panel, changes: Sequence[Change]) -> Verdict:
         return panel.pooled([m.after(change, seed) for m, change in zip(models, own, strict=True)])
 
     seeds = range(1, 1 + max(SEEDS, problems[0].config.repeats))
-    if np.array_equal(*(models[0].after(unchanged[0], seed) for seed in seeds[:2])):
+    if np.array_equal(models[0].after(unchanged[0], 1), models[0].after(unchanged[0], 2)):
         seeds = seeds[:1]  # the learner has no randomness
     rng = np.random.default_rng(problems[0].config.seed)
     at_random = (
@@ -104,7 +107,8 @@ def _compared(panel: Panel, runs: dict[str, list[Floats]]) -> list[Line]:
             by_seeds = [
                 (s.var(ddof=1) / len(s), len(s) - 1) for s in (own, scores[0]) if len(s) > 1
             ]
-            reach = _reach([by_rows, *by_seeds]) + step
+            reach = _reach([by_rows, *by_seeds])
+            reach = max(reach + step, reach * CROSS_FITTED * (len(panel.folds) > 1))
         lines.append(
             Line(
                 training=name,

@@ -61,7 +61,7 @@ class CleanRequest(Request):
         evidence = self._affordable(evidence, folds)
         cost, test = self._cost(evidence, folds), problem.data.test
         ledger.expected_work = cost.work
-        panels = cross_fitted(evidence), test and on_test_rows(evidence, test)
+        panels = cross_fitted(evidence), on_test_rows(evidence, test) if test else None
         return Plan("clean", partial(self._run, problem, evidence, *panels), lambda: cost)
 
     def _cost(self, evidence: "Evidence", folds: int) -> Cost:
@@ -161,7 +161,7 @@ class ApplyRequest(Request):
         problem, ledger = _problem(subject), Ledger(self.budget)
         change, test = accepted(self.table, problem.data, self.setting), problem.data.test
         require_same_order(self.setting, problem.data, self.saved_order)
-        panel = test and on_test_rows(Evidence(problem, ledger, 0), test)
+        panel = on_test_rows(Evidence(problem, ledger, 0), test) if test else None
 
         def run(runtime: Runtime) -> Cleaning:
             ledger.started(runtime.watch)

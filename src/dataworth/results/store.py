@@ -32,8 +32,8 @@ from dataworth.results.valuation import Valuation
 from dataworth.valuation.pricing.valuer import FILE as VALUER
 from dataworth.valuation.pricing.valuer import Valuer
 
-KINDS = {kind.kind: kind for kind in (Valuation, Selection, Diagnosis, Training, Experiment, Study)}
-KINDS[Cleaning.kind] = Cleaning
+_KINDS = (Valuation, Cleaning, Selection, Diagnosis, Training, Experiment, Study)
+KINDS = {kind.kind: kind for kind in _KINDS}
 
 
 def save(result: Result, path: Path, finding: str, page: Callable[[], str] | None) -> None:
