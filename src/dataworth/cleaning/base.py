@@ -12,6 +12,7 @@ from dataworth.cleaning.evidence import Evidence
 class Action(ABC):
     name: ClassVar[str]
     words: ClassVar[str]  # what it does, as the subject of a sentence
+    reads_suspects: ClassVar[bool] = False  # whose cost is paid once, for all actions
 
     @abstractmethod
     def steps(self, evidence: Evidence) -> int:

@@ -8,11 +8,14 @@ import numpy as np
 
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.budget import Budget, Cost, Ledger
+from dataworth.data.splits import FOLDS
 from dataworth.games import Subsets
 from dataworth.problem import Problem
 from dataworth.valuation.base import Scorer, Subject, scorer_of
 from dataworth.valuation.driver import run
+from dataworth.valuation.on_data.mislabel.own_model import adds_evidence
 
+SUSPECT_ROW_WORK = 1e-3  # modelled core-seconds of the models that look for wrong labels
 HALVES = 4  # fitted in each round, in pairs that make up the whole
 
 
@@ -23,6 +26,15 @@ class Suspects(NamedTuple):
     @property
     def order(self) -> Ints:
         return np.argsort(-self.p_wrong, kind="stable")
+
+    @property
+    def is_likely(self) -> Bools:
+        return self.p_wrong > 0.5
+
+    def reasons(self, rows: Ints) -> list[str]:
+        return [
+            f"the label is wrong with chance {p:.0%}" for p in self.p_wrong[rows].clip(max=0.99)
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,13 +56,25 @@ class Evidence:
     @cached_property
     def suspects(self) -> Suspects:
         outcome = run(_mislabel(), self._unweighted, Budget(), self.problem.config.seed)
-        self.ledger.charge(0, outcome.work)
+        self.ledger.charge(outcome.curve[-1].fits, self.suspects_cost.work)
         columns, classes = outcome.estimate.columns, self.problem.data.classes
         suggested = columns["suggested_label"]
         if classes is not None:
             order = np.argsort(classes)
             suggested = order[classes.searchsorted(suggested, sorter=order)]
         return Suspects(columns["p_wrong"], suggested)
+
+    @property
+    def suspects_cost(self) -> Cost:
+        problem, n = self.problem, len(self.problem.data.pool)
+        fits = FOLDS * adds_evidence(problem)
+        own = fits * float(problem.trainer.cost(np.array([n]), n // FOLDS)[0])
+        return Cost(fits, own + SUSPECT_ROW_WORK * n)
+
+    def with_labels(self, y: Array) -> "Evidence":
+        data = self.problem.data
+        pool = replace(data.pool, y=y)
+        return replace(self, problem=self.problem.with_data(replace(data, pool=pool)))
 
     @cached_property
     def _unweighted(self) -> Subject:

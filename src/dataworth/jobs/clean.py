@@ -27,8 +27,8 @@ if TYPE_CHECKING:
     from dataworth.cleaning.panel import Panel
     from dataworth.cleaning.search import Candidate, Search
 
-ROUNDS = (16, 12, 9, 6, 4, 3)  # the most that the budget pays for
-USUAL_WORK = 90.0  # modelled core-seconds, with no cap given
+ROUNDS = (12, 9, 6, 4, 3)  # the most that the budget pays for
+USUAL_WORK = 120.0  # modelled core-seconds, with no cap given
 MIN_USUAL_ROUNDS = 6
 VERDICT_FITS = 12  # for each fold, at most
 
@@ -71,7 +71,9 @@ class CleanRequest(Request):
         steps = [(action.steps(evidence), action) for action in self.actions]
         paths = [count * np.array(action.cost(evidence)) for count, action in steps if count]
         fits = folds * (1 + sum(count for count, _ in steps) + VERDICT_FITS)
-        return Cost(*(folds * np.sum(paths, 0) + np.max(paths, 0) + fits * fit).tolist())
+        suspects = any(count and action.reads_suspects for count, action in steps)
+        shared = (folds + 1) * suspects * np.array(evidence.suspects_cost)
+        return Cost(*(folds * np.sum(paths, 0) + np.max(paths, 0) + shared + fits * fit).tolist())
 
     def _affordable(self, evidence: "Evidence", folds: int) -> "Evidence":
         cap = evidence.ledger.cap if self.budget.capped else Cost(np.inf, USUAL_WORK)

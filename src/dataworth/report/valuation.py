@@ -94,7 +94,9 @@ class ValuationReport(Report, Valuation):
             )
         count = f"About {facts['expected_wrong']:,.0f} look mislabelled"
         if "wrong_low" in facts:  # earlier results have no range
-            count += f", and the true number may be {facts['wrong_low']:,} to {facts['wrong_high']:,}"
+            count += (
+                f", and the true number may be {facts['wrong_low']:,} to {facts['wrong_high']:,}"
+            )
         if not facts["review"]:
             return f"{count}. No row is suspect enough to list."
         return f"{count}. Review the {facts['review']:,} with the lowest values."

@@ -3,6 +3,7 @@
 from dataworth.cleaning.actions.copies import DropCopies
 from dataworth.cleaning.actions.effects import DropHarmful
 from dataworth.cleaning.actions.relabel import Relabel
+from dataworth.cleaning.actions.relabel_then_drop import RelabelThenDrop
 from dataworth.cleaning.actions.sources import DropSources
 from dataworth.cleaning.actions.suspects import DropSuspects
 from dataworth.cleaning.base import Action
@@ -10,7 +11,15 @@ from dataworth.errors import InputError, unknown
 
 # Those with few steps come first, so that a run that is short of time has tried the most.
 ACTIONS = {
-    a.name: a for a in (DropCopies(), DropSources(), Relabel(), DropSuspects(), DropHarmful())
+    a.name: a
+    for a in (
+        DropCopies(),
+        DropSources(),
+        Relabel(),
+        DropSuspects(),
+        DropHarmful(),
+        RelabelThenDrop(),
+    )
 }
 
 

@@ -24,14 +24,20 @@ class DropHarmful(Action):
         return evidence.effects.cost
 
     def changes(self, evidence: Evidence) -> Iterator[Change]:
-        problem, reader = evidence.problem, evidence.effects
-        change, n = Change.none(problem.data.pool.y), len(problem.data.pool)
-        rng, effects = np.random.default_rng(problem.config.seed), np.zeros(n)
-        model = "a linear model" if reader.by_stand_in else "the model"
-        for turn in range(1, evidence.rounds + 1):
-            effects = MEMORY * effects + reader.among(change.keep, rng)
-            total = int(np.ceil(n * MAX_SHARE * (turn / evidence.rounds) ** GROWTH))
-            harmful = np.flatnonzero(change.keep & (effects < 0))
-            rows = harmful[np.argsort(effects[harmful], kind="stable")][: total - change.count]
-            change = change.dropping(rows, f"makes {model} worse on the clean rows (round {turn})")
-            yield change
+        start = Change.none(evidence.problem.data.pool.y)
+        return dropped_in_rounds(evidence, start, evidence.rounds, MAX_SHARE)
+
+
+def dropped_in_rounds(
+    evidence: Evidence, change: Change, rounds: int, share: float
+) -> Iterator[Change]:
+    """`change` with more rows dropped after each round, up to `share` of them."""
+    rng, n = np.random.default_rng(evidence.problem.config.seed), len(change.y)
+    model, effects = "a linear model" if evidence.effects.by_stand_in else "the model", np.zeros(n)
+    for turn in range(1, rounds + 1):
+        effects = MEMORY * effects + evidence.effects.among(change.keep, rng)
+        count = int(np.ceil(n * share * (turn / rounds) ** GROWTH)) - np.count_nonzero(~change.keep)
+        harmful = np.flatnonzero(change.keep & (effects < 0))
+        rows = harmful[np.argsort(effects[harmful], kind="stable")][:count]
+        change = change.dropping(rows, f"makes {model} worse on the clean rows (round {turn})")
+        yield change

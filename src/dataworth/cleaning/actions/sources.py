@@ -16,6 +16,7 @@ class DropSources(Action):
     """By their rows' mean effect on the clean rows, or else by their share of wrong labels."""
 
     name, words = "sources", "dropping sources"
+    reads_suspects = True
 
     def steps(self, evidence: Evidence) -> int:
         rated = evidence.has_clean_rows or evidence.has_suspects

@@ -8,12 +8,13 @@ from dataworth.cleaning.base import Action
 from dataworth.cleaning.change import Change
 from dataworth.cleaning.evidence import Evidence
 
-MULTIPLES = (0.25, 0.5, 0.75, 1.0, 1.3)  # of the expected number of wrong labels
+MULTIPLES = (0.3, 0.7, 1.0, 1.3)  # of the expected number of wrong labels
 MAX_SHARE = 0.7
 
 
 class DropSuspects(Action):
     name, words = "suspects", "dropping doubtful labels"
+    reads_suspects = True
 
     def steps(self, evidence: Evidence) -> int:
         return len(MULTIPLES) * evidence.has_suspects
@@ -23,5 +24,4 @@ class DropSuspects(Action):
         for multiple in MULTIPLES:
             count = min(multiple * suspects.p_wrong.sum(), MAX_SHARE * len(y))
             rows = suspects.order[: int(np.ceil(count))]
-            reasons = [f"the label is wrong with chance {p:.0%}" for p in suspects.p_wrong[rows]]
-            yield Change.none(y).dropping(rows, reasons)
+            yield Change.none(y).dropping(rows, suspects.reasons(rows))
