@@ -12,6 +12,7 @@ from dataworth.cleaning.evidence import Evidence
 class Action(ABC):
     name: ClassVar[str]
     words: ClassVar[str]  # what it does, as the subject of a sentence
+    reads_effects: ClassVar[bool] = False  # where there are clean rows
     reads_suspects: ClassVar[bool] = False  # whose cost is paid once, for all actions
 
     @abstractmethod
@@ -24,4 +25,5 @@ class Action(ABC):
 
     def cost(self, evidence: Evidence) -> Cost:
         """Of proposing one change."""
-        return Cost(0, 0.0)
+        reads = self.reads_effects and evidence.has_clean_rows
+        return evidence.effects.cost if reads else Cost(0, 0.0)

@@ -18,7 +18,7 @@ from dataworth.cleaning.evidence import Evidence
 from dataworth.cleaning.panel import Panel
 
 PATIENCE = 3  # steps without a new best, after which an action is given up
-BLUR = 0.25  # of the spread of a model's outputs
+BLUR = 0.15  # of a model's mean lead. Much more would favour confidence over being right
 BLURRED_OUTPUTS = 100_000  # drawn for each candidate, in at least 2 and at most 32 copies
 THRIFT = 0.2  # changing every row must gain this much more than changing none, to be preferred
 
@@ -32,6 +32,14 @@ class Candidate:
     changes: list[Change]  # each fold's
     gains: Floats  # NaN in a view that had given the action up
     score: float  # the plain metric on all folds
+
+    @property
+    def aimed(self) -> float:
+        """The share of its changes that effects made, which follow the clean rows most closely."""
+        dropped = sum(np.count_nonzero(~change.keep) for change in self.changes)
+        return self.action.reads_effects * float(
+            dropped / max(sum(c.count for c in self.changes), 1)
+        )
 
     @property
     def share(self) -> float:

@@ -14,9 +14,9 @@ from dataworth.cleaning.predictions import Predictions
 from dataworth.data.dataset import Rows
 
 LEVEL = 0.9  # so a change that does nothing passes its lower end 1 time in 20
-# Folds aim and choose for each other, so their luck is shared and a plain interval is too narrow.
+# Folds that aim for each other share their luck, so a plain interval is too narrow.
 # This much wider, it holds its level where that is worst: on labels that are pure noise.
-CROSS_FITTED = 1.25
+WIDENING = 0.25
 SEEDS = 3
 RESAMPLES = 400
 BEFORE, AFTER, RANDOM = "as given", "cleaned", "as many dropped at random"
@@ -43,8 +43,8 @@ class Verdict:
         return after["low"] > 0 and after["gain"] > random["gain"]
 
 
-def judge(panel: Panel, changes: Sequence[Change]) -> Verdict:
-    """`changes` has one for each fold."""
+def judge(panel: Panel, changes: Sequence[Change], shared: float = 0.0) -> Verdict:
+    """`changes` has one for each fold, and the share `shared` of them follows the other folds."""
     models = panel.predictions(panel.metric.needs)
     problems = [fold.evidence.problem for fold in panel.folds]
     unchanged = [Change.none(problem.data.pool.y) for problem in problems]
@@ -66,7 +66,7 @@ def judge(panel: Panel, changes: Sequence[Change]) -> Verdict:
         RANDOM: [outputs(own, seeds[draw % len(seeds)]) for draw, own in enumerate(at_random)],
     }
     runs |= {name: [own] for name, own in _with_clean_rows(panel, models, changes)}
-    return Verdict(_compared(panel, runs))
+    return Verdict(_compared(panel, runs, 1 + WIDENING * shared))
 
 
 def _at_random(given: Change, change: Change, panel: Panel, rng: np.random.Generator) -> Change:
@@ -90,15 +90,15 @@ def _with_clean_rows(
         yield name, panel.pooled([m.of_rows(r, 1) for m, r in zip(models, rows, strict=True)])
 
 
-def _compared(panel: Panel, runs: dict[str, list[Floats]]) -> list[Line]:
+def _compared(panel: Panel, runs: dict[str, list[Floats]], widening: float) -> list[Line]:
     """Every way to train meets the same resampled rows, so that their luck cancels."""
     outputs = np.array([own for seeds in runs.values() for own in seeds])
     ends = np.cumsum([len(seeds) for seeds in runs.values()])[:-1]
     scores = np.split(panel.score(outputs), ends)
     resampled = np.array([panel.score(outputs, rows) for rows in _resamples(panel)])
     means = [own.mean(1) for own in np.split(resampled, ends, axis=1)]
-    # McNemar's correction: three rows won and none lost are no proof.
-    step = bool(panel.classes and panel.metric.needs == "labels") / len(panel.rows)
+    # Half a row, as a count moves in whole ones: three rows won and none lost are no proof.
+    step = bool(panel.classes and panel.metric.needs == "labels") / (2 * len(panel.rows))
     lines = []
     for name, own, again in zip(runs, scores, means, strict=True):
         gain, reach = float(own.mean() - scores[0].mean()), 0.0
@@ -108,7 +108,7 @@ def _compared(panel: Panel, runs: dict[str, list[Floats]]) -> list[Line]:
                 (s.var(ddof=1) / len(s), len(s) - 1) for s in (own, scores[0]) if len(s) > 1
             ]
             reach = _reach([by_rows, *by_seeds])
-            reach = max(reach + step, reach * CROSS_FITTED * (len(panel.folds) > 1))
+            reach = max(reach + step, reach * widening)
         lines.append(
             Line(
                 training=name,

@@ -107,11 +107,14 @@ class CleanRequest(Request):
             search.explore(action, action.steps(evidence))
         status, ledger.stage = "budget" if ledger.late else "complete", "verdict"
         *by_fold, choice = search.choices()
-        change = unchanged = Change.none(problem.data.pool.y)
+        unchanged = Change.none(problem.data.pool.y)
         if test:
             verdict = judge(test, [change := carried_out(choice, evidence)])
-        elif (verdict := judge(folds, [c.changes[k] for k, c in enumerate(by_fold)])).improved:
-            change = carried_out(choice, evidence)
+        else:
+            # Without clean rows, each fold is most of the others' training rows.
+            shared = np.mean([own.aimed for own in by_fold]) if evidence.has_clean_rows else 1
+            verdict = judge(folds, [own.changes[k] for k, own in enumerate(by_fold)], float(shared))
+            change = carried_out(choice, evidence) if verdict.improved else unchanged
         improved = verdict.improved and change.count > 0
         result = Cleaning.of(
             problem.data,

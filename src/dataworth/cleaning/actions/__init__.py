@@ -10,17 +10,8 @@ from dataworth.cleaning.base import Action
 from dataworth.errors import InputError, unknown
 
 # Those with few steps come first, so that a run that is short of time has tried the most.
-ACTIONS = {
-    a.name: a
-    for a in (
-        DropCopies(),
-        DropSources(),
-        Relabel(),
-        DropSuspects(),
-        DropHarmful(),
-        RelabelThenDrop(),
-    )
-}
+_ACTIONS = DropCopies, DropSources, Relabel, DropSuspects, RelabelThenDrop, DropHarmful
+ACTIONS: dict[str, Action] = {action.name: action() for action in _ACTIONS}
 
 
 def actions_named(names: object) -> list[Action]:

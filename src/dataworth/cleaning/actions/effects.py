@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dataworth.budget import Cost
 from dataworth.cleaning.base import Action
 from dataworth.cleaning.change import Change
 from dataworth.cleaning.evidence import Evidence
@@ -16,12 +15,10 @@ MEMORY = 0.5  # how much the earlier rounds' effects count, as a few halves are 
 
 class DropHarmful(Action):
     name, words = "effects", "dropping harmful rows"
+    reads_effects = True
 
     def steps(self, evidence: Evidence) -> int:
         return evidence.rounds * evidence.has_clean_rows
-
-    def cost(self, evidence: Evidence) -> Cost:
-        return evidence.effects.cost
 
     def changes(self, evidence: Evidence) -> Iterator[Change]:
         start = Change.none(evidence.problem.data.pool.y)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from dataworth.budget import Cost
 from dataworth.cleaning.actions.effects import dropped_in_rounds
 from dataworth.cleaning.actions.relabel import relabelled
 from dataworth.cleaning.base import Action
@@ -14,13 +13,10 @@ MAX_SHARE = 0.25  # of the rows, dropped by the last round
 
 class RelabelThenDrop(Action):
     name, words = "relabel_then_drop", "relabelling, then dropping"
-    reads_suspects = True
+    reads_effects = reads_suspects = True
 
     def steps(self, evidence: Evidence) -> int:
         return evidence.rounds // 2 * (evidence.has_clean_rows and evidence.has_suspects)
-
-    def cost(self, evidence: Evidence) -> Cost:
-        return evidence.effects.cost
 
     def changes(self, evidence: Evidence) -> Iterator[Change]:
         start = relabelled(evidence, 1.0)

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dataworth.budget import Cost
 from dataworth.cleaning.base import Action
 from dataworth.cleaning.change import Change
 from dataworth.cleaning.evidence import Evidence
@@ -16,14 +15,11 @@ class DropSources(Action):
     """By their rows' mean effect on the clean rows, or else by their share of wrong labels."""
 
     name, words = "sources", "dropping sources"
-    reads_suspects = True
+    reads_effects = reads_suspects = True
 
     def steps(self, evidence: Evidence) -> int:
         rated = evidence.has_clean_rows or evidence.has_suspects
         return len(_counts(evidence)) if rated else 0
-
-    def cost(self, evidence: Evidence) -> Cost:
-        return evidence.effects.cost if evidence.has_clean_rows else super().cost(evidence)
 
     def changes(self, evidence: Evidence) -> Iterator[Change]:
         data, rng = evidence.problem.data, np.random.default_rng(evidence.problem.config.seed)
