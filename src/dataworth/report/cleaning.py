@@ -55,15 +55,14 @@ class CleaningReport(Report, Cleaning):
         )
 
     def _rival(self) -> str | None:
-        """Training on the clean rows too, where that beats the decision."""
-        if len(self.comparison) < 5:
+        """Training on the clean rows, where that does as well as the decision or better."""
+        if self.verdict == "applied" or len(self.comparison) < 6:
             return None
-        _, after, _, plain, both, *_ = self.comparison
-        if self.verdict == "no_gain" or plain["score"] >= after["score"]:
-            also = f", and doing both {both['score']:.4g}" * (self.verdict != "no_gain")
-            told = f"Simply training on the clean rows too gives {plain['score']:.4g}{also}."
-            return told if plain["low"] > 0 or also else None
-        return None
+        _, after, _, added, _, alone = self.comparison
+        how, rival = max(("too", added), ("alone", alone), key=lambda pair: pair[1]["score"])
+        wins = rival["score"] >= after["score"] if self.verdict == "improved" else rival["low"] > 0
+        told = f"Simply training on the clean rows {how} gives {rival['score']:.4g}."
+        return told if wins else None
 
     def _advice(self) -> str | None:
         if self.verdict == "applied":
@@ -91,19 +90,32 @@ class CleaningReport(Report, Cleaning):
     def details(self) -> dict[str, Columns]:
         tables = {}
         if self.comparison:
-            first, *rest = (list(line.values()) for line in self.comparison)
+            lines = [
+                [
+                    line["training"],
+                    *map(self._rounded, (line["score"], line["gain"], line["low"], line["high"])),
+                ]
+                for line in self.comparison
+            ]
             names = ("trained on", self.about["metric"], "gain", "low", "high")
-            lines = [[*first[:2], None, None, None], *rest]
             tables[f"On {self.judge_rows:,} {self.judges} rows"] = as_columns(lines, names)
         if self.trials:
             ranked = sorted(self.trials, key=lambda trial: (trial["chosen"], trial["gain"]))
             best = {trial["action"]: trial for trial in ranked}.values()
             lines = [
-                [t["action"], round(t["share"] * self.rows), t["gain"], "chosen" * t["chosen"]]
+                [
+                    t["action"] + " (chosen)" * t["chosen"],
+                    round(100 * t["share"], 1),
+                    self._rounded(t["gain"]),
+                ]
                 for t in sorted(best, key=lambda trial: -trial["gain"])
             ]
-            tables["The best of each action"] = as_columns(lines, ("tried", "rows", "gain", ""))
+            tables["The best of each action"] = as_columns(lines, ("tried", "% of rows", "gain"))
         return tables
+
+    def _rounded(self, figure: float) -> float:
+        """To the last digit that the score as given shows."""
+        return round(figure, 3 - int(np.floor(np.log10(abs(self.before or 0.1)))))
 
     def drawings(self) -> dict[str, Drawing]:
         drawings = {"comparison": self._draw_comparison} if self.comparison else {}
