@@ -13,7 +13,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import get_scorer
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import Normalizer, StandardScaler, scale
 
 import dataworth
 from benchmarks.timing import cpu_timed, header, peer, row, threads
@@ -36,8 +36,9 @@ def cleaned_score(learner, metric, X, result, fresh):
 def noisy_set(name, seed):
     """X, the given labels, the gold ones, the clean rows and the fresh rows."""
     folder = data_folder() / "noisy" / name
-    texts = make_pipeline(TfidfVectorizer(min_df=2), TruncatedSVD(128, random_state=0))
-    encoder = make_pipeline(texts, StandardScaler())
+    encoder = make_pipeline(
+        TfidfVectorizer(min_df=2), TruncatedSVD(128, random_state=0), Normalizer()
+    )
     if name == "agnews":
         train, test = (pd.read_csv(folder / f"{part}.csv.gz") for part in ("train", "test"))
         inputs, labels, clean = (train.text, test.text), (train.label, train["gt"], test["gt"]), 500
@@ -49,7 +50,10 @@ def noisy_set(name, seed):
     else:
         parts = ("mturk", "gold", "test")
         train, gold, test = (pd.read_csv(folder / f"{part}.csv.gz") for part in parts)
-        inputs, encoder = (train.filter(like="feature"), test.filter(like="feature")), encoder[1:]
+        inputs, encoder = (
+            (train.filter(like="feature"), test.filter(like="feature")),
+            StandardScaler(),
+        )
         labels = train.iloc[:, -1], gold.set_index("id").iloc[:, -1][train.id], test.iloc[:, -1]
         clean = 100
     X, Z = encoder.fit_transform(inputs[0]), encoder.transform(inputs[1])

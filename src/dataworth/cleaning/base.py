@@ -10,8 +10,9 @@ from dataworth.cleaning.evidence import Evidence
 
 
 class Action(ABC):
-    name: ClassVar[str]
-    words: ClassVar[str]  # what it does, as the subject of a sentence
+    name: str
+    words: str  # what it does, as the subject of a sentence
+    follows_clean_rows: ClassVar[bool] = True
     reads_effects: ClassVar[bool] = False  # where there are clean rows
     reads_suspects: ClassVar[bool] = False  # whose cost is paid once, for all actions
 

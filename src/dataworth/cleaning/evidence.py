@@ -44,6 +44,14 @@ class Evidence:
     problem: Problem
     ledger: Ledger
     rounds: int  # of dropping rows and refitting
+    unaided: "Evidence | None" = None  # the same without those rows, which all folds share
+
+    @classmethod
+    def of(cls, problem: Problem, ledger: Ledger, rounds: int) -> "Evidence":
+        """Nothing that proposes or chooses a change is ever handed the test rows."""
+        data = replace(problem.data, test=None)
+        unaided = cls(problem.with_data(replace(data, valid=None)), ledger, rounds)
+        return cls(problem.with_data(data), ledger, rounds, unaided) if data.valid else unaided
 
     @property
     def has_clean_rows(self) -> bool:
@@ -51,11 +59,11 @@ class Evidence:
 
     @cached_property
     def has_suspects(self) -> bool:
-        return not _mislabel().objection(self._unweighted)
+        return not self._mislabel.objection(self._unweighted)
 
     @cached_property
     def suspects(self) -> Suspects:
-        outcome = run(_mislabel(), self._unweighted, Budget(), self.problem.config.seed)
+        outcome = run(self._mislabel, self._unweighted, Budget(), self.problem.config.seed)
         self.ledger.charge(outcome.curve[-1].fits, self.suspects_cost.work)
         columns, classes = outcome.estimate.columns, self.problem.data.classes
         suggested = columns["suggested_label"]
@@ -76,6 +84,10 @@ class Evidence:
         pool = replace(data.pool, y=y)
         return replace(self, problem=self.problem.with_data(replace(data, pool=pool)))
 
+    @property
+    def _mislabel(self) -> Scorer:
+        return scorer_of("mislabel", trust_valid=self.has_clean_rows)
+
     @cached_property
     def _unweighted(self) -> Subject:
         """Whether a label is wrong does not depend on its row's weight, or on its source."""
@@ -87,10 +99,6 @@ class Evidence:
     @cached_property
     def effects(self) -> "Effects":
         return Effects(self.problem, self.ledger)
-
-
-def _mislabel() -> Scorer:
-    return scorer_of("mislabel")
 
 
 class Effects:

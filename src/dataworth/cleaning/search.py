@@ -34,14 +34,6 @@ class Candidate:
     score: float  # the plain metric on all folds
 
     @property
-    def aimed(self) -> float:
-        """The share of its changes that effects made, which follow the clean rows most closely."""
-        dropped = sum(np.count_nonzero(~change.keep) for change in self.changes)
-        return self.action.reads_effects * float(
-            dropped / max(sum(c.count for c in self.changes), 1)
-        )
-
-    @property
     def share(self) -> float:
         return float(np.mean([change.count / len(change.y) for change in self.changes]))
 

@@ -43,8 +43,8 @@ class Verdict:
         return after["low"] > 0 and after["gain"] > random["gain"]
 
 
-def judge(panel: Panel, changes: Sequence[Change], shared: float = 0.0) -> Verdict:
-    """`changes` has one for each fold, and the share `shared` of them follows the other folds."""
+def judge(panel: Panel, changes: Sequence[Change], shared: bool = False) -> Verdict:
+    """`changes` has one for each fold, which is `shared` if it follows the other folds' labels."""
     models = panel.predictions(panel.metric.needs)
     problems = [fold.evidence.problem for fold in panel.folds]
     unchanged = [Change.none(problem.data.pool.y) for problem in problems]

@@ -50,12 +50,12 @@ class CleanRequest(Request):
         from dataworth.cleaning.panel import cross_fitted, on_test_rows
 
         problem, ledger = _problem(subject), Ledger(self.budget)
-        # Nothing that proposes or chooses a change is ever handed the test rows.
-        evidence = Evidence(problem.with_data(replace(problem.data, test=None)), ledger, ROUNDS[0])
+        evidence = Evidence.of(problem, ledger, ROUNDS[0])
         folds = len(cross_fitted(evidence).folds)
         if not any(action.steps(evidence) for action in self.actions):
+            names = ",".join(dict.fromkeys(action.name for action in self.actions))
             raise InputError(
-                f"actions=[{','.join(action.name for action in self.actions)}] has nothing to try: "
+                f"actions=[{names}] has nothing to try: "
                 "effects needs validation rows, sources needs data.group, and copies needs copies."
             )
         evidence = self._affordable(evidence, folds)
@@ -72,7 +72,7 @@ class CleanRequest(Request):
         paths = [count * np.array(action.cost(evidence)) for count, action in steps if count]
         fits = folds * (1 + sum(count for count, _ in steps) + VERDICT_FITS)
         suspects = any(count and action.reads_suspects for count, action in steps)
-        shared = (folds + 1) * suspects * np.array(evidence.suspects_cost)
+        shared = (folds + 1 + evidence.has_clean_rows) * suspects * np.array(evidence.suspects_cost)
         return Cost(*(folds * np.sum(paths, 0) + np.max(paths, 0) + shared + fits * fit).tolist())
 
     def _affordable(self, evidence: "Evidence", folds: int) -> "Evidence":
@@ -112,8 +112,8 @@ class CleanRequest(Request):
             verdict = judge(test, [change := carried_out(choice, evidence)])
         else:
             # Without clean rows, each fold is most of the others' training rows.
-            shared = np.mean([own.aimed for own in by_fold]) if evidence.has_clean_rows else 1
-            verdict = judge(folds, [own.changes[k] for k, own in enumerate(by_fold)], float(shared))
+            shared = [c.action.follows_clean_rows or not evidence.has_clean_rows for c in by_fold]
+            verdict = judge(folds, [own.changes[k] for k, own in enumerate(by_fold)], any(shared))
             change = carried_out(choice, evidence) if verdict.improved else unchanged
         improved = verdict.improved and change.count > 0
         result = Cleaning.of(

@@ -6,19 +6,23 @@ from dataworth.cleaning.actions.relabel import Relabel
 from dataworth.cleaning.actions.relabel_then_drop import RelabelThenDrop
 from dataworth.cleaning.actions.sources import DropSources
 from dataworth.cleaning.actions.suspects import DropSuspects
+from dataworth.cleaning.actions.unaided import Unaided
 from dataworth.cleaning.base import Action
 from dataworth.errors import InputError, unknown
 
 # Those with few steps come first, so that a run that is short of time has tried the most.
-_ACTIONS = DropCopies, DropSources, Relabel, DropSuspects, RelabelThenDrop, DropHarmful
-ACTIONS: dict[str, Action] = {action.name: action() for action in _ACTIONS}
+ACTIONS = (
+    *(DropCopies(), DropSources(), Relabel(), DropSuspects()),
+    *(Unaided(Relabel()), Unaided(DropSuspects()), RelabelThenDrop(), DropHarmful()),
+)
+NAMES = list(dict.fromkeys(action.name for action in ACTIONS))
 
 
 def actions_named(names: object) -> list[Action]:
     names = [names] if isinstance(names, str) else names
     if not isinstance(names, list | tuple) or not names:
-        raise InputError(f"actions={names} names no action: list some of {', '.join(ACTIONS)}.")
+        raise InputError(f"actions={names} names no action: list some of {', '.join(NAMES)}.")
     for name in names:
-        if str(name) not in ACTIONS:
-            raise unknown("action", name, ACTIONS)
-    return [action for name, action in ACTIONS.items() if name in names]
+        if str(name) not in NAMES:
+            raise unknown("action", name, NAMES)
+    return [action for action in ACTIONS if action.name in names]

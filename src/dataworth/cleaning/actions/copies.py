@@ -11,6 +11,7 @@ from dataworth.cleaning.evidence import Evidence
 
 class DropCopies(Action):
     name, words = "copies", "dropping copies"
+    follows_clean_rows = False
 
     def steps(self, evidence: Evidence) -> int:
         copies = evidence.problem.copies
