@@ -122,27 +122,29 @@ def untouched_tables():
     yield "odd digits", X, y % 2
 
 
-def untouched(seeds=range(5), rows=600, clean_rows=(200, 0, 100, 500, 300)):
-    """A run is refuted if it says `improved` and up to 5,000 fresh rows show no gain at all."""
-    header("learner", "runs", "improved", "refuted", "their mean fresh gain")
-    for learner in MODELS:
-        runs, gains = 0, []
-        for _, X, y in untouched_tables():
-            for seed in seeds:
-                order = np.random.default_rng(seed).permutation(len(y))
-                pool, valid, fresh = np.split(order, [rows, rows + clean_rows[seed]])
-                Z, runs = scale(X), runs + 1
-                setup = {"valid": (Z[valid], y[valid])} if len(valid) else {}
-                result = dataworth.clean(Z[pool], y[pool], learner=learner, seed=seed, **setup)
-                if result.verdict == "improved":
-                    judge, held = (
-                        (learner, result.about["metric"]),
-                        (Z[fresh[:5000]], y[fresh[:5000]]),
-                    )
-                    before = fresh_score(*judge, Z[pool], y[pool], held)
-                    gains.append(cleaned_score(*judge, Z[pool], result, held) - before)
-        mean = f"{np.mean(gains):+.4f}" if gains else ""
-        row(learner, runs, len(gains), sum(gain <= 0 for gain in gains), mean)
+def fresh_gain(X, y, learner, rows, clean_rows, seed):
+    """On up to 5,000 fresh rows. None unless the verdict is `improved`."""
+    order = np.random.default_rng(seed).permutation(len(y))
+    pool, valid, fresh = np.split(order[: rows + clean_rows + 5000], [rows, rows + clean_rows])
+    setup = {"valid": (X[valid], y[valid])} if clean_rows else {}
+    result = dataworth.clean(X[pool], y[pool], learner=learner, seed=seed, **setup)
+    if result.verdict != "improved":
+        return None
+    judge, held = (learner, result.about["metric"]), (X[fresh], y[fresh])
+    before = fresh_score(*judge, X[pool], y[pool], held)
+    return cleaned_score(*judge, X[pool], result, held) - before
+
+
+def untouched(rows=400, clean_rows=(200, 0, 500, 100, 300)):
+    """A run is refuted if it says `improved` and the fresh rows show no gain at all."""
+    header("seed", "clean rows", "learner", "runs", "improved", "refuted", "their fresh gains")
+    tables = [(scale(X), y) for _, X, y in untouched_tables()]
+    for seed, count in enumerate(clean_rows):
+        for learner in MODELS:
+            runs = [fresh_gain(X, y, learner, rows, count, seed) for X, y in tables]
+            gains = [gain for gain in runs if gain is not None]
+            counts = len(runs), len(gains), sum(gain <= 0 for gain in gains)
+            row(seed, count, learner, *counts, " ".join(f"{gain:+.3f}" for gain in gains))
 
 
 def main():
