@@ -96,7 +96,7 @@ def test_progress_shows_the_time_left_as_a_bar_or_as_lines(capsys, monkeypatch, 
 
 
 def test_a_dry_run_only_states_the_cost(cli, capsys, tmp_path):
-    for command in ("value", "select", "diagnose", "train"):
+    for command in ("value", "clean", "select", "diagnose", "train"):
         cli(command, "dry_run=true", "logger=wandb")
         said = capsys.readouterr().out
         assert said.count("\n") == 1 and all(word in said for word in (" fit", "core", "GB"))

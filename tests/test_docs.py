@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("no_plots", "own_files")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXTS = {page.name: page.read_text().replace("\\\n", " ") for page in PAGES}
 # Commands on lines of their own. Those of the experiments are run by test_every_choice.py.
-COMMAND = re.compile(r"^ *python +(value|select|diagnose|train)\.py +(.*)$", re.M)
+COMMAND = re.compile(r"^ *python +(value|clean|select|diagnose|train)\.py +(.*)$", re.M)
 ELSEWHERE = re.compile("cluster=|launcher=")  # test_sweeps.py runs these, so here they only compose
 
 
@@ -55,7 +55,7 @@ def smaller(command, line):
         words += ["learner.n_estimators=2" if "forest" in line else "learner.epochs=1"]
     if "my_models.Classifier" in line:
         return [*words, "data.n=4", "method=loo", "curves=false"]
-    if command == "train":
+    if command in ("train", "clean"):
         return words
     return [*words, "budget.fits=1000" if command == "diagnose" else "budget.fits=450"]
 

@@ -10,7 +10,7 @@ from itertools import islice
 
 import numpy as np
 
-from dataworth.arrays import Floats
+from dataworth.arrays import Floats, Ints
 from dataworth.budget import Ledger
 from dataworth.cleaning.base import Action
 from dataworth.cleaning.change import Change
@@ -29,13 +29,10 @@ class Candidate:
 
     action: Action
     step: int
-    changes: list[Change]  # each fold's
+    changes: list[Change]  # each fold's, for as long as some view prefers it
+    share: float  # of the rows that they change
     gains: Floats  # NaN in a view that had given the action up
     score: float  # the plain metric on all folds
-
-    @property
-    def share(self) -> float:
-        return float(np.mean([change.count / len(change.y) for change in self.changes]))
 
 
 class Search:
@@ -58,7 +55,10 @@ class Search:
             changes = [next(path) for path in paths]
             rated, score = self._rate(changes)
             gains = np.where(waited < PATIENCE, np.nan_to_num(rated - self.base), np.nan)
-            self.candidates.append(Candidate(action, step, changes, gains, score))
+            share = float(np.mean([change.count / len(change.y) for change in changes]))
+            self.candidates.append(Candidate(action, step, changes, share, gains, score))
+            for beaten in set(self.candidates) - set(self.choices()):
+                beaten.changes.clear()
             # Only a loss counts against it: the first small steps may change no prediction.
             waited = np.where(gains >= best, 0, waited + 1)
             best = np.fmax(best, gains)
@@ -78,7 +78,7 @@ class Search:
         rated = [self._mean_score(blurred, view) for view in self.views]
         return np.array(rated), float(self.panel.score(pooled[None])[0])
 
-    def _mean_score(self, outputs: Floats, view: np.ndarray) -> float:
+    def _mean_score(self, outputs: Floats, view: Ints) -> float:
         varied = np.ptp(self.panel.rows.y[view])
         return float(self.panel.score(outputs, view).mean()) if varied else 0.0
 
