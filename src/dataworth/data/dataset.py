@@ -45,7 +45,7 @@ class Rows:
         return len(self.y)
 
     def __getitem__(self, which: Array | slice) -> "Rows":
-        per_row = (self.weights, self.entities, self.times)
+        per_row: list[Array | None] = [self.weights, self.entities, self.times]
         weights, entities, times = (None if x is None else x[which] for x in per_row)
         frame = None if self.frame is None else self.frame.iloc[which].reset_index(drop=True)
         return Rows(self.X[which], self.y[which], weights, frame, entities, times)
@@ -107,7 +107,7 @@ class Dataset:
     raw: bool = False  # whether a learner may get the table's own columns in place of features
     # By position in `cells`, the names of a Python caller's columns, if no keyword rereads them.
     given_columns: Mapping[int, Hashable] | None = None
-    entities: Ints | None = None  # (n,) whose each pool row is. No split parts an entity's rows
+    entities: Array | None = None  # (n,) whose each pool row is. No split parts an entity's rows
     times: Floats | None = None  # (n,) when each pool row happened. Held-out rows are later
     fold_count: int | None = None  # if the user chose it
     fold_roles: Array | None = None  # (n, folds) each row's part in the user's own folds

@@ -16,7 +16,6 @@ from dataworth.data.readers.tables.kinds import ID_NAME, SERIAL_NAME, kind_of, w
 from dataworth.data.readers.tables.numbers import NumberFormat
 from dataworth.data.readers.tables.options import Options
 from dataworth.data.readers.tables.table_encoder import Columns, candidates
-from dataworth.data.split_rules import with_keys
 from dataworth.errors import InputError
 
 PEOPLE = "user|customer|client|member|patient|employee|person|participant|respondent|student"
@@ -53,7 +52,11 @@ def with_entity_found(pool: Columns, rows: Ints, sources: Array | None) -> Optio
     if not found:
         return options
     name = pool.names[place := min(found)[2]]
-    return replace(options, entity=name if pool.names.count(name) == 1 else None)
+    if pool.names.count(name) > 1:
+        return options
+    if pool.cells(place).dtype == "category":  # a frame's types are believed, as `kinds` are
+        options = replace(options, kinds={**(options.kinds or {}), name: "category"})
+    return replace(options, entity=name)
 
 
 def _repeats(column: Column) -> bool:
@@ -79,7 +82,7 @@ def with_key_columns(
 
     `found` says that the entity is our own choice.
     """
-    pool, notes = columns["pool"], list[str]()
+    pool, notes, remarks = columns["pool"], list[str](), list[str]()
     by_setting: dict[str, dict[str, Column]] = {"entity": {}, "time": {}}
     for setting, by_role in by_setting.items():
         if (name := getattr(pool.options, setting)) is None or name is False:
@@ -87,13 +90,31 @@ def with_key_columns(
         if (place := pool.find(f"data.{setting}", name)) == pool.target:
             raise InputError(f"data.{setting}={name} is the column of labels: name another.")
         by_role |= {r: own.column(place, rows[r]) for r, own in columns.items() if place in own}
+        if place in candidates(pool):
+            remarks.append(f"The {setting} is a feature too, as you gave its column a kind.")
     entities = entities_of(by_setting["entity"], notes)
     if entities and found:
         notes[0] = (
             f"{by_setting['entity']['pool'].name!r} repeats, so it is taken as the entity "
             f"(data.entity=false turns that off). {notes[0]}"
         )
-    return with_keys(data, entities, times_of(by_setting["time"], notes), notes)
+    times = times_of(by_setting["time"], notes)
+    return with_keys(data, entities, times, notes + remarks)
+
+
+def with_keys(
+    data: Dataset, entities: Mapping[str, Array], times: Mapping[str, Array], notes: list[str]
+) -> Dataset:
+    """With the entities' numbers and the times of some of the roles in `FIELDS`."""
+    fields: dict[str, Any] = {}
+    for name, by_role in (("entities", entities), ("times", times)):
+        for role, column in by_role.items():
+            if role == "pool":
+                fields[name] = column
+            else:
+                rows = fields.get(FIELDS[role], getattr(data, FIELDS[role]))
+                fields[FIELDS[role]] = replace(rows, **{name: column})
+    return replace(data, notes=[*data.notes, *notes], **fields) if fields else data
 
 
 def as_columns(setting: str, given: Mapping[str, Any], data: Dataset) -> dict[str, Column]:
@@ -126,8 +147,11 @@ def entities_of(columns: Mapping[str, Column], notes: list[str]) -> dict[str, In
     for column in columns.values():
         spelt = np.array([spelling.strip() for spelling in column.spellings], object)
         names.append(np.where(column.gap, np.array(None), spelt)[column.codes])
-    numbers = pd.factorize(np.concatenate(names))[0].astype(np.int64)
-    numbers[numbers < 0] = numbers.max() + 1 + np.arange(np.sum(numbers < 0))
+    numbers, distinct = pd.factorize(np.concatenate(names), sort=True)
+    # They keep the order of the user's own, by which a splitter such as GroupKFold deals them.
+    if len(distinct) and not pd.isna(amounts := pd.to_numeric(distinct, errors="coerce")).any():
+        numbers = np.where(numbers < 0, -1, amounts.argsort(kind="stable").argsort()[numbers])
+    numbers[numbers < 0] = len(distinct) + np.arange(np.sum(numbers < 0))
     ends = np.cumsum([len(own) for own in names])
     entities = dict(zip(columns, np.split(numbers, ends[:-1]), strict=True))
     notes.append(
