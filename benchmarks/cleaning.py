@@ -7,7 +7,7 @@ NoisyAG-News, the Hausa headlines of Hedderich et al. and the music genres of Ro
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier
-from sklearn.datasets import load_digits, load_svmlight_file
+from sklearn.datasets import load_digits
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
@@ -84,7 +84,7 @@ def real_noise(names=("agnews", "hausa", "music"), seed=0):
 
 
 def adult():
-    table = pd.read_csv(data_folder() / "adult/adult.data", header=None, skipinitialspace=True)
+    table = pd.read_csv(data_folder() / "adult/adult.data.gz", header=None, skipinitialspace=True)
     X = pd.get_dummies(table.iloc[:, :-1], dtype=float).to_numpy()
     return X, (table[14] == ">50K").to_numpy(int), table
 
@@ -116,8 +116,8 @@ def untouched_tables():
     for name, table in (("bank", bank), ("telco", telco.dropna())):
         X = pd.get_dummies(table.iloc[:, :-1], dtype=float).to_numpy()
         yield name, X, (table.iloc[:, -1].str.lower() == "yes").to_numpy(int)
-    X, y = load_svmlight_file(str(folder / "a9a/a9a.t"))
-    yield "a9a", X.toarray(), (y > 0).astype(int)
+    cover = pd.read_csv(folder / "uci/covertype_sample.csv.gz", index_col=0).to_numpy(float)
+    yield "odd cover types", cover[:, :-1], cover[:, -1].astype(int) % 2
     X, y = load_digits(return_X_y=True)
     yield "odd digits", X, y % 2
 

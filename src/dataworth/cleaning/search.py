@@ -1,7 +1,10 @@
 """Which action, and how much of it. Every change is rated on rows that did not aim it.
 
-The choice is made once from all folds, to act on, and once without each fold, for that fold to
+The choice is made once from all folds, to act on, and again without each fold, for that fold to
 judge. So a lucky winner among many candidates gains nothing in the verdict.
+
+Among near equals, the winner on the other folds tends to be the loser on this one, which makes a
+verdict erratic. So each fold judges several winners, each from a random half of the others' rows.
 """
 
 from collections.abc import Iterator, Sequence
@@ -17,15 +20,16 @@ from dataworth.cleaning.change import Change
 from dataworth.cleaning.evidence import Evidence
 from dataworth.cleaning.panel import Panel
 
+DRAWS = 6  # of those halves
 PATIENCE = 3  # steps without a new best, after which an action is given up
 BLUR = 0.15  # of a model's mean lead. Much more would favour confidence over being right
-BLURRED_OUTPUTS = 100_000  # drawn for each candidate, in at least 2 and at most 32 copies
+BLURRED_OUTPUTS = 50_000  # drawn for each candidate, in at least 2 and at most 32 copies
 THRIFT = 0.2  # changing every row must gain this much more than changing none, to be preferred
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """`gains` has one for each view: all folds but the first, and so on, and last all folds."""
+    """`gains` has one for each of the search's views."""
 
     action: Action
     step: int
@@ -40,15 +44,24 @@ class Search:
         self.panel, self.ledger, self.candidates = panel, ledger, list[Candidate]()
         needs = panel.metric.needs
         self.models = panel.predictions("scores" if needs == "labels" else needs)
-        others = [np.flatnonzero(panel.fold_of != k) for k in range(len(panel.folds))]
-        self.views = [*others, np.arange(len(panel.rows))]
+        rng, count = np.random.default_rng(0), len(panel.folds)
+        others = [np.flatnonzero(panel.fold_of != k) for k in range(count)]
+        halves = [
+            half
+            for rows in others
+            for _ in range(DRAWS // 2)
+            for half in np.array_split(rng.permutation(rows), 2)
+        ]
+        self.views = [*others, np.arange(len(panel.rows)), *halves]  # rows to rate changes on
+        # A half gives an action up when the rows that it is drawn from do.
+        self.parents = np.append(np.arange(count + 1), np.repeat(np.arange(count), DRAWS))
         pools = [fold.evidence.problem.data.pool for fold in panel.folds]
         self.base, self.before = self._rate([Change.none(pool.y) for pool in pools])
 
     def explore(self, action: Action, steps: int) -> None:
         """Step all folds together, for as long as any view has hope and there is time."""
         paths = [_path(action, fold.evidence) for fold in self.panel.folds]
-        best, waited = np.full(len(self.views), -np.inf), np.zeros(len(self.views))
+        best, waited = np.full(len(self.views), -np.inf), np.zeros(len(self.views), np.int64)
         for step in range(steps):
             if (waited >= PATIENCE).all() or (self.candidates and self.ledger.late):
                 return
@@ -57,13 +70,23 @@ class Search:
             gains = np.where(waited < PATIENCE, np.nan_to_num(rated - self.base), np.nan)
             share = float(np.mean([change.count / len(change.y) for change in changes]))
             self.candidates.append(Candidate(action, step, changes, share, gains, score))
-            for beaten in set(self.candidates) - set(self.choices()):
+            for beaten in set(self.candidates) - set(self._winners()):
                 beaten.changes.clear()
             # Only a loss counts against it: the first small steps may change no prediction.
-            waited = np.where(gains >= best, 0, waited + 1)
+            waited = np.where(gains >= best, 0, waited + 1)[self.parents]
             best = np.fmax(best, gains)
 
-    def choices(self) -> list[Candidate]:
+    @property
+    def choice(self) -> Candidate:
+        return self._winners()[len(self.panel.folds)]
+
+    @property
+    def draws(self) -> list[list[Candidate]]:
+        """(DRAWS, folds) winners, each chosen without its fold."""
+        winners = self._winners()[len(self.panel.folds) + 1 :]
+        return [winners[draw::DRAWS] for draw in range(DRAWS)]
+
+    def _winners(self) -> list[Candidate]:
         """The best in each view. A candidate that changes nothing is the last resort."""
         gains = np.array([candidate.gains for candidate in self.candidates])
         shares = np.array([[candidate.share] for candidate in self.candidates])
@@ -91,7 +114,8 @@ class Search:
         leads = outputs[0] if len(outputs) == 1 else np.diff(np.sort(outputs, 0)[-2:], axis=0)[0]
         fold_of = self.panel.fold_of
         spreads = np.bincount(fold_of, abs(leads)) / np.bincount(fold_of)
-        pairs = int(np.clip(BLURRED_OUTPUTS // (2 * outputs.size), 1, 16))
+        most = 1 if self.panel.metric.seconds else 16  # the user's own metric is slow
+        pairs = int(np.clip(BLURRED_OUTPUTS // (2 * outputs.size), 1, most))
         noise = np.random.default_rng(0).normal(size=(pairs, *outputs.shape))
         return outputs + BLUR * spreads[fold_of] * np.concatenate([noise, -noise])
 

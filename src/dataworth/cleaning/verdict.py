@@ -43,8 +43,8 @@ class Verdict:
         return after["low"] > 0 and after["gain"] > random["gain"]
 
 
-def judge(panel: Panel, changes: Sequence[Change], shared: bool = False) -> Verdict:
-    """`changes` has one for each fold, which is `shared` if it follows the other folds' labels."""
+def judge(panel: Panel, draws: Sequence[Sequence[Change]], shared: bool = False) -> Verdict:
+    """Each draw has a change for each fold. They are `shared` if they follow other folds' rows."""
     models = panel.predictions(panel.metric.needs)
     problems = [fold.evidence.problem for fold in panel.folds]
     unchanged = [Change.none(problem.data.pool.y) for problem in problems]
@@ -57,15 +57,21 @@ def judge(panel: Panel, changes: Sequence[Change], shared: bool = False) -> Verd
         seeds = seeds[:1]  # the learner has no randomness
     rng = np.random.default_rng(problems[0].config.seed)
     at_random = (
-        [_at_random(*pair, panel, rng) for pair in zip(unchanged, changes, strict=True)]
-        for _ in range(SEEDS)
+        [
+            _at_random(*pair, panel, rng)
+            for pair in zip(unchanged, draws[i % len(draws)], strict=True)
+        ]
+        for i in range(SEEDS)
     )
     runs = {
         BEFORE: [outputs(unchanged, seed) for seed in seeds],
-        AFTER: [outputs(changes, seed) for seed in seeds],
+        AFTER: [
+            outputs(draws[i % len(draws)], seeds[i % len(seeds)])
+            for i in range(max(len(draws), len(seeds)))
+        ],
         RANDOM: [outputs(own, seeds[draw % len(seeds)]) for draw, own in enumerate(at_random)],
     }
-    runs |= {name: [own] for name, own in _with_clean_rows(panel, models, changes)}
+    runs |= {name: [own] for name, own in _with_clean_rows(panel, models, draws[0])}
     return Verdict(_compared(panel, runs, 1 + WIDENING * shared))
 
 

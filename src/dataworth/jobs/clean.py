@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 ROUNDS = (12, 9, 6, 4, 3)  # the most that the budget pays for
 USUAL_WORK = 120.0  # modelled core-seconds, with no cap given
 MIN_USUAL_ROUNDS = 6
-VERDICT_FITS = 12  # for each fold, at most
+VERDICT_FITS = 15  # for each fold, at most
 
 
 def request_of(settings: Settings) -> Request:
@@ -106,14 +106,14 @@ class CleanRequest(Request):
             ledger.stage = action.name
             search.explore(action, action.steps(evidence))
         status, ledger.stage = "budget" if ledger.late else "complete", "verdict"
-        *by_fold, choice = search.choices()
-        unchanged = Change.none(problem.data.pool.y)
+        choice, unchanged = search.choice, Change.none(problem.data.pool.y)
         if test:
-            verdict = judge(test, [change := carried_out(choice, evidence)])
+            verdict = judge(test, [[change := carried_out(choice, evidence)]])
         else:
-            # Without clean rows, each fold is most of the others' training rows.
-            shared = [c.action.follows_clean_rows or not evidence.has_clean_rows for c in by_fold]
-            verdict = judge(folds, [own.changes[k] for k, own in enumerate(by_fold)], any(shared))
+            draws = [[own.changes[k] for k, own in enumerate(draw)] for draw in search.draws]
+            aimed = any(own.action.follows_clean_rows for draw in search.draws for own in draw)
+            # Without clean rows, each fold is among the others' training rows.
+            verdict = judge(folds, draws, shared=aimed or not evidence.has_clean_rows)
             change = carried_out(choice, evidence) if verdict.improved else unchanged
         improved = verdict.improved and change.count > 0
         result = Cleaning.of(
@@ -170,7 +170,7 @@ class ApplyRequest(Request):
 
         def run(runtime: Runtime) -> Cleaning:
             ledger.started(runtime.watch)
-            lines = judge(panel, [change]).lines if panel and change.count else []
+            lines = judge(panel, [[change]]).lines if panel and change.count else []
             return Cleaning.of(
                 problem.data,
                 change,
