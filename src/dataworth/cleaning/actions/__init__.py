@@ -25,4 +25,7 @@ def actions_named(names: object) -> list[Action]:
     for name in names:
         if str(name) not in NAMES:
             raise unknown("action", name, NAMES)
-    return [action for action in ACTIONS if action.name in names]
+    actions = [action for action in ACTIONS if action.name in names]
+    if DropHarmful.name in names and any(action.reads_suspects for action in actions):
+        actions[-1] = DropHarmful(by_doubt=True)  # the suspects are paid for already
+    return actions
