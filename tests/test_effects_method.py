@@ -12,9 +12,8 @@ from sklearn.naive_bayes import GaussianNB
 
 import dataworth
 from dataworth import InputError
-from dataworth.games import Subsets
 from dataworth.testing import check_scorer
-from dataworth.valuation.effect_draws import Draws
+from dataworth.valuation.effect_draws import AllSizes, Halves
 
 BOOSTER = {"name": "lightgbm", "n_estimators": 10, "min_child_samples": 5}
 
@@ -27,7 +26,7 @@ def test_weighted_draws_give_the_shapley_value_of_an_enumerated_game():
     rng, n = np.random.default_rng(0), 8
     table, bits = rng.random(2**n), 2 ** np.arange(n)
     game = dataworth.games.FunctionGame(lambda rows: table[bits[rows].sum()], n)
-    draws = Draws("shapley", np.arange(n) // 5)
+    draws = AllSizes(np.arange(n) // 5)
     subsets = next(draws.batches(8192, rng))
     keys = (subsets.matrix @ bits).astype(int)[:, None]
     found = draws.weights[subsets.sizes] @ (table[keys | bits] - table[keys & ~bits]) / 8192
@@ -35,8 +34,8 @@ def test_weighted_draws_give_the_shapley_value_of_an_enumerated_game():
 
 
 def test_halves_come_with_their_complements():
-    batches = Draws("banzhaf", np.zeros(9, int)).batches(4, np.random.default_rng(0))
-    assert (Subsets.concatenate([next(batches)]).matrix.sum(0) == 2).all()
+    batches = Halves(np.zeros(9, int)).batches(4, np.random.default_rng(0))
+    assert (next(batches).matrix.sum(0) == 2).all()
 
 
 @pytest.mark.parametrize("has_validation", [True, False])

@@ -15,7 +15,7 @@ import dataworth
 RECORD = Path(__file__).with_name("stored") / "recorded.json"
 METHODS = ["auto", "banzhaf", "beta", "datamodel", "distributional", "influence", "knn_shapley"]
 METHODS += ["loo", "mislabel", "oob", "permutation", "random", "shapley", "tmc"]
-METHODS += ["classwise", "lava", "least_core"]
+METHODS += ["classwise", "lava", "least_core", "effects"]
 SELECTORS = ["auto", "double_greedy", "exhaustive", "facility", "greedy", "kcenter", "pipeline"]
 SELECTORS += ["pps", "random", "random_greedy", "topk"]
 VARIANTS = {

@@ -163,7 +163,7 @@ def test_a_full_disk_gets_one_line_and_the_checkpoint_survives(cli, monkeypatch,
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match=r"No space left.*resume="):
         patch.setattr(Path, "open", full)
         cli("value", *JOBS["value"])
-    assert Journal(tmp_path / "run1/checkpoint.bin").fits > 1000
+    assert sum(n for _, n in Journal(tmp_path / "run1/checkpoint.bin").places.values()) > 1000
     cli("value", "resume=run1")
     assert table(tmp_path / "run1") == table(whole)
 
@@ -223,7 +223,7 @@ def test_stored_runs_open_and_stay_as_they_are(cli, fits, capsys, tmp_path, stor
     if stored.name == "train":
         assert torch.load(folder / "model.ckpt", weights_only=True)["state_dict"]
     else:
-        assert Journal(folder / "checkpoint.bin").fits > 0
+        assert Journal(folder / "checkpoint.bin").places
     before = files(folder)
     cli(stored.name, f"resume={folder}")
     assert files(folder) == before and not fits
@@ -304,7 +304,7 @@ def test_an_edited_result_is_not_refined_away(cli, fits):
 
 
 def test_auto_keeps_its_choice_under_another_budget(cli):
-    folder = cli("value", *DATA, "budget.fits=1100", "curves=false")
+    folder = cli("value", *DATA, "budget.fits=40000", "budget.precision=1", "curves=false")
     cli("value", f"resume={folder}", "budget.fits=100")
     assert Record.read(folder).chosen["name"] == dataworth.load(folder).method == "shapley"
-    assert dataworth.load(cli("value", *DATA, "budget.fits=100")).method == "knn_shapley"
+    assert dataworth.load(cli("value", *DATA, "budget.fits=100")).method == "effects"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from dataworth.errors import DataworthError, FitError, InputError
 
 if TYPE_CHECKING:
-    from dataworth.api import clean, dataset, diagnose, game, load, price, select, value
+    from dataworth.api import clean, dataset, diagnose, explain, game, load, price, select, value
 
 __version__ = "0.1.0"
 __all__ = [
@@ -16,6 +16,7 @@ __all__ = [
     "clean",
     "dataset",
     "diagnose",
+    "explain",
     "game",
     "load",
     "price",

@@ -6,6 +6,7 @@ from dataworth.report.base import Report
 from dataworth.report.cleaning import CleaningReport
 from dataworth.report.diagnosis import DiagnosisReport
 from dataworth.report.experiment import ExperimentReport
+from dataworth.report.explanation import ExplanationReport
 from dataworth.report.selection import SelectionReport
 from dataworth.report.study import StudyReport
 from dataworth.report.training import TrainingReport
@@ -19,6 +20,7 @@ _KINDS = (
     DiagnosisReport,
     TrainingReport,
     ExperimentReport,
+    ExplanationReport,
     StudyReport,
 )
 REPORTS = {report.kind: report for report in _KINDS}

@@ -81,7 +81,6 @@ class Scorer(Named, ABC):
     scale: ClassVar[Scale] = "contribution"
     needs_validation: ClassVar[bool] = True
     suggested: ClassVar[bool] = True  # in place of a scorer that refuses
-    budget_kind: ClassVar[type[Budget]] = Budget  # which has its default precision
 
     @property
     def interpolates(self) -> bool:
@@ -108,6 +107,10 @@ class Scorer(Named, ABC):
     def cost(self, subject: Subject, budget: Budget) -> Cost | None:
         """The most that it spends, where that can be told before it runs."""
         return None
+
+    def aimed(self, budget: Budget) -> Budget:
+        """The budget, with this scorer's default precision."""
+        return budget
 
     def stands_in(self, problem: Problem) -> bool:
         """Whether its values only approximate those of the problem's learner, and need a check."""

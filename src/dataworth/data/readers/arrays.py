@@ -2,9 +2,11 @@
 
 import zipfile
 import zlib
+from pathlib import Path
 
 import numpy as np
 
+from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Task, assemble
 from dataworth.data.readers.tables.limits import check_bytes
 from dataworth.data.split_rules import with_key_arrays
@@ -72,3 +74,18 @@ def _names(name: str | None) -> dict[str, str]:
     """By role: `w_train` or `w` goes with `w_valid` and `w_test`."""
     stem = (name or "").removesuffix("_train")
     return {"pool": name, "validation": f"{stem}_valid", "test": f"{stem}_test"} if name else {}
+
+
+def new_rows(file: Path) -> tuple[Array, Array | None]:
+    """The arrays X and, if it is there, y."""
+    try:
+        with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as stored:
+            assert stored.zip is not None
+            check_bytes(file.name, sum(member.file_size for member in stored.zip.infolist()))
+            return stored["X"], stored.get("y")
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{file} cannot be read ({first_line(error)}): give an .npz with the arrays X and y."
+        ) from error

@@ -14,14 +14,13 @@ from dataworth.budget import Budget, Cost, Ledger
 from dataworth.games import Subsets
 from dataworth.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning, Subject
-from dataworth.valuation.effect_draws import Draws, Weights
+from dataworth.valuation.effect_draws import DRAWS, AllSizes, Weights
 from dataworth.valuation.estimate import MANY, Estimate, Estimates
 from dataworth.valuation.fidelity import Fidelity, by_halves, by_marginals
 
 # Independent streams of subsets, whose spread gives the standard errors; and the fewest to stop on.
 REPLICATES, MIN_REPLICATES = 12, 4
-# With no cap given, a run may cost as much as this many subsets, but from and to this much work.
-USUAL_SUBSETS = {"shapley": 1500, "banzhaf": 150, "loo": 1}
+# With no cap given, a run may cost as much as its usual subsets, but from and to this much work.
 MIN_WORK, MAX_WORK = 40.0, 150.0
 MAX_ROW_WORK = 5e-4  # raises the latter for a pool of over 300,000 rows
 MAX_GAIN_WORK = 0.4  # of fitting all rows, to which Shapley values are then made to add up
@@ -30,11 +29,6 @@ MAX_GAIN_WORK = 0.4  # of fitting all rows, to which Shapley values are then mad
 FINE_ERROR, LITTLE_ROW_WORK, LITTLE_WORK = 0.03, 0.004, 10.0
 # Each of a few classes, with this share of the rows or more, must reach the target by itself.
 MAX_CLASSES_APART, MIN_CLASS_SHARE = 5, 0.02
-WORDS = {
-    "shapley": "over subsets of all sizes (Shapley weights)",
-    "banzhaf": "over random halves of the rows (Banzhaf weights)",
-    "loo": "on the model of all rows (leave-one-out)",
-}
 
 
 class _Budget(Budget):
@@ -53,7 +47,9 @@ class Effects(DataScorer):
     name = "effects"
     max_players = 2_000_000
     approximate = takes_weights = True
-    budget_kind = _Budget
+
+    def aimed(self, budget: Budget) -> Budget:
+        return _Budget(budget.fits, budget.seconds, budget.precision)
 
     def requirement(self, problem: Problem) -> str | None:
         if self.linear or problem.trainer.effects(problem.data.pool[:1]):
@@ -68,20 +64,20 @@ class Effects(DataScorer):
         sampler = self._sampler(subject.problem)
         cap = sampler.cap(budget)
         fits = min(cap.fits, cap.work / sampler.cost)
-        return Cost(fits, fits * sampler.cost) if np.isfinite(fits) else None
+        return Cost(float(fits), float(fits * sampler.cost)) if np.isfinite(fits) else None
 
     def fidelity(
         self, problem: Problem, values: Floats, work: float, rng: np.random.Generator
     ) -> Fidelity:
-        if not self.linear and self._sampler(problem).kind == "shapley":
+        if not self.linear and self._sampler(problem).kind is AllSizes:
             return by_marginals(problem, values, work, rng) or by_halves(problem, values, work, rng)
         return by_halves(problem, values, work, rng)
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         sampler, budget = self._sampler(problem), ledger.budget
-        ledger.require(len(sampler.draws) * (1 if sampler.kind == "loo" else 2), self.name)
+        ledger.require(len(sampler.draws) * (1 + sampler.kind.random), self.name)
         ledger.commit(*sampler.cap(budget))
-        note = f"A value is the row's estimated effect {WORDS[sampler.kind]}.{sampler.metric_note}"
+        note = f"A value is the row's estimated effect {sampler.kind.wording}.{sampler.metric_note}"
         patient = budget.precision is None and not budget.capped
         little = min(LITTLE_ROW_WORK * len(sampler.labels), LITTLE_WORK)
         for estimate in sampler.estimates(ledger, rng):
@@ -111,30 +107,30 @@ class _Sampler:
         data, folds = problem.data, problem.validation_folds
         reader = folds[0].trainer.effects(folds[0].scored)
         assert reader is not None
-        self.kind: Weights = kind or reader.weights
+        self.kind = DRAWS[kind or reader.weights]
         self.labels = data.pool.y if data.n_classes else np.zeros(len(data.pool), np.int64)
-        self.draws = [Draws(self.kind, self.labels[fold.members]) for fold in folds]
+        self.draws = [self.kind(self.labels[fold.members]) for fold in folds]
         law, trainer = self.draws[0].law, folds[0].trainer
         sizes = law.cumsum().searchsorted((np.arange(64) + 0.5) / 64).clip(1, len(law) - 1)
         each = trainer.cost(sizes, 0) + reader.cost(sizes, metric)
         self.cost, self.size = float(each.mean()) * problem.config.repeats, float(sizes.mean())
-        self.piece = {"shapley": 32, "banzhaf": 8, "loo": 1}[self.kind]
+        self.piece = self.kind.piece
 
     @property
     def sweep_cost(self) -> float:
         return self.cost * self.piece * len(self.draws)
 
     def cap(self, budget: Budget) -> Cost:
-        if self.kind == "loo":
+        if not self.kind.random:
             return Cost(len(self.draws), np.inf)
         if budget.capped:
             return Cost(budget.fits or np.inf, np.inf)
         most = max(MAX_WORK, MAX_ROW_WORK * len(self.labels))
-        return Cost(np.inf, min(max(USUAL_SUBSETS[self.kind] * self.cost, MIN_WORK), most))
+        return Cost(np.inf, min(max(self.kind.usual_count * self.cost, MIN_WORK), most))
 
     def estimates(self, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         folds, n = len(self.draws), len(self.labels)
-        if self.kind != "loo":  # a tight budget still gets a few sweeps, for standard errors
+        if self.kind.random:  # a tight budget still gets a few sweeps, for standard errors
             fits = min(ledger.left(self.cost), ledger.seconds_allowed / self.cost)
             self.piece = 2 * int(np.clip(fits / folds / 8, 1, self.piece // 2))
         games = self.problem.effect_games([draws.weights for draws in self.draws])
@@ -152,7 +148,7 @@ class _Sampler:
                 if game is not games[-1]:  # so that a deadline is noticed
                     yield estimate and replace(estimate, settled=False)
             counts += np.bincount(turns, minlength=REPLICATES)
-            if self.kind == "loo":
+            if not self.kind.random:
                 yield Estimate.without_error(sums[0])
             else:
                 yield (estimate := _mean(sums[counts > 0], counts[counts > 0], gain))
@@ -160,12 +156,12 @@ class _Sampler:
     def _next_sweeps(self, ledger: Ledger) -> int:
         subsets = self.piece * len(self.draws)
         wanted = max(ledger.sampling_batch(self.cost, self.size) // subsets, 2)
-        return max(int(min(wanted, ledger.left(self.cost) / subsets)), not ledger.fits)
+        return max(int(min(wanted, ledger.left(self.cost) / subsets)), int(not ledger.fits))
 
     def _gain(self) -> float | None:
         """What Shapley values add up to, unless the model of all rows is slow to fit."""
         game = self.problem.game
-        if self.kind != "shapley" or game.cost_of(game.n) > MAX_GAIN_WORK:
+        if self.kind is not AllSizes or game.cost_of(game.n) > MAX_GAIN_WORK:
             return None
         return self.unit * float(np.diff(game.ends())[0])
 

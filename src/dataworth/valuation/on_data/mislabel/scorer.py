@@ -47,6 +47,10 @@ class Mislabel(DataScorer):
             models.insert(0, problem.learner_name)
         return Meaning(f"{', '.join(models[:-1])} and {models[-1]}", "label likelihood", self.scale)
 
+    def stands_in(self, problem: Problem) -> bool:
+        """Its values are about the labels, and claim nothing of the learner's score."""
+        return False
+
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         from dataworth.valuation.on_data.mislabel import evidence, labels, numbers
 
@@ -55,7 +59,7 @@ class Mislabel(DataScorer):
         self._require_suitable(data, len(known))
         given = None if self.probabilities is None else own_model.as_given(self.probabilities, data)
         X, y = _varying(flat(known.X), classes), known.y
-        grouping = Grouping.of(X, y, n, getattr(data, "entities", None))
+        grouping = Grouping.of(X, y, n, data.entities)
         X = X[grouping.first]
         trusted = bool(classes) and self.trust_valid is not False
         clean = np.flatnonzero((grouping.first >= n) & trusted)
