@@ -111,7 +111,7 @@ def untouched_tables():
         table = pd.read_csv(folder / "benchmarks" / f"{name}.csv.gz")
         yield name, table.iloc[:, :-1].to_numpy(float), table.iloc[:, -1].to_numpy(int)
     yield "adult", *adult()[:2]
-    bank = pd.read_csv(folder / "tables/bank-additional.csv", sep=";")
+    bank = pd.read_csv(folder / "tables/bank-additional.csv", sep=";").dropna()
     telco = pd.read_csv(folder / "tables/Telco-Customer-Churn.csv", na_values=" ", index_col=0)
     for name, table in (("bank", bank), ("telco", telco.dropna())):
         X = pd.get_dummies(table.iloc[:, :-1], dtype=float).to_numpy()
