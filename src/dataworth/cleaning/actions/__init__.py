@@ -11,7 +11,7 @@ from dataworth.cleaning.base import Action
 from dataworth.errors import InputError, unknown
 
 # Those with few steps come first, so that a run that is short of time has tried the most.
-ACTIONS = (
+ACTIONS: tuple[Action, ...] = (
     *(DropCopies(), DropSources(), Relabel(), DropSuspects()),
     *(Unaided(Relabel()), Unaided(DropSuspects()), RelabelThenDrop(), DropHarmful()),
 )
