@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -39,6 +39,8 @@ def _with_leaks(finding: Callable[[Any], str]) -> Callable[[Any], str]:
 class Report(Result):
     """Mixed into each kind of result. It adds no data: all of this follows from the result's."""
 
+    rows_first: ClassVar[bool] = False  # whether its page lists the rows above its figures
+
     def __init_subclass__(cls) -> None:
         """A leak undermines every figure, so it opens the finding of every kind of result."""
         if "finding" in vars(cls):
@@ -51,6 +53,10 @@ class Report(Result):
     @abstractmethod
     def drawings(self) -> dict[str, Drawing]:
         """Each plot by name. Drawing one titles and labels the axes that it is given."""
+
+    def listed(self) -> Columns:
+        """The lines of the main table that a page lists."""
+        return self.columns()
 
     def details(self) -> dict[str, Columns]:
         """Small tables to show under the finding, by title."""

@@ -13,6 +13,7 @@ from dataworth.data.row_order import order_digests
 from dataworth.errors import InputError, first_line
 from dataworth.files import write_text
 from dataworth.results.base import Result
+from dataworth.results.cleaning import Cleaning
 from dataworth.results.diagnosis import Diagnosis
 from dataworth.results.experiments import Experiment, Study
 from dataworth.results.explanation import Explanation
@@ -34,7 +35,7 @@ from dataworth.results.valuation import Valuation
 from dataworth.valuation.pricing.valuer import FILE as VALUER
 from dataworth.valuation.pricing.valuer import Valuer
 
-_KINDS = (Valuation, Selection, Diagnosis, Explanation, Training, Experiment, Study)
+_KINDS = (Valuation, Cleaning, Selection, Diagnosis, Explanation, Training, Experiment, Study)
 KINDS = {kind.kind: kind for kind in _KINDS}
 
 
