@@ -82,12 +82,13 @@ def runs(*overrides, seeds=(0, 1)):
 
 def show(name, seconds, gigabytes, results):
     first, last = results[0], results[-1]
-    classes = [first.labels == label for label in np.unique(first.labels)]
+    known = np.isfinite(first.values)  # rows with no label have no value
+    classes = [first.labels == label for label in set(first.labels[known].tolist())]
     within = [spearmanr(first.values[own], last.values[own])[0] for own in classes]
-    agreement = f"{spearmanr(first.values, last.values)[0]:.3f}"
+    agreement = f"{spearmanr(first.values[known], last.values[known])[0]:.3f}"
     agreement += f" ({np.median(within):.3f}, {min(within):.3f})"
     rare = min(classes, key=np.sum)
-    negative = " / ".join(f"{np.mean(first.values[own] < 0):.0%}" for own in (rare, ~rare))
+    negative = " / ".join(f"{np.mean(first.values[own] < 0):.0%}" for own in (rare, known & ~rare))
     checks = (result.evaluation["fidelity"] for result in results)
     fidelity = ", ".join(f"{own['spearman']:.2f} of {own['ceiling']:.2f}" for own in checks)
     used = f"{seconds:.0f}", f"{gigabytes:.1f}"

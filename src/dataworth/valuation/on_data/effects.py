@@ -23,6 +23,7 @@ REPLICATES, MIN_REPLICATES = 12, 4
 # With no cap given, a run may cost as much as its usual subsets, but from and to this much work.
 MIN_WORK, MAX_WORK = 40.0, 150.0
 MAX_ROW_WORK = 5e-4  # raises the latter for a pool of over 300,000 rows
+FOLD_PIECE = 16  # subsets at most, so that a sweep of several folds stays short
 MAX_GAIN_WORK = 0.4  # of fitting all rows, to which Shapley values are then made to add up
 # It goes on past its target toward the fine error, which is below the approximation's own, while
 # that has cost under this much for each row, and in all.
@@ -114,7 +115,7 @@ class _Sampler:
         sizes = law.cumsum().searchsorted((np.arange(64) + 0.5) / 64).clip(1, len(law) - 1)
         each = trainer.cost(sizes, 0) + reader.cost(sizes, metric)
         self.cost, self.size = float(each.mean()) * problem.config.repeats, float(sizes.mean())
-        self.piece = self.kind.piece
+        self.piece = self.kind.piece if len(folds) == 1 else min(self.kind.piece, FOLD_PIECE)
 
     @property
     def sweep_cost(self) -> float:
