@@ -29,7 +29,8 @@ def test_weighted_draws_give_the_shapley_value_of_an_enumerated_game():
     draws = AllSizes(np.arange(n) // 5)
     subsets = next(draws.batches(8192, rng))
     keys = (subsets.matrix @ bits).astype(int)[:, None]
-    found = draws.weights[subsets.sizes] @ (table[keys | bits] - table[keys & ~bits]) / 8192
+    weights = draws.sided_weights[(keys & bits > 0) * 1, subsets.sizes[:, None]]
+    found = (weights * (table[keys | bits] - table[keys & ~bits])).mean(0)
     assert found == pytest.approx(dataworth.value(game, method="shapley").values, abs=0.015)
 
 
@@ -197,3 +198,11 @@ def test_auto_values_the_users_model_or_a_stand_in_that_passed(
     assert (result.method, result.meaning.learner) == (method, model)
     assert (result.status == "exact") == (n == 8)
     assert ("mostly noise" in result.finding()) == (model == "Erratic")
+
+
+def test_dear_marginals_are_compared_with_effects_on_the_same_subsets(blobs, monkeypatch):
+    monkeypatch.setattr("dataworth.valuation.fidelity.MIN_BASES", 10**9)
+    X, y, _ = blobs(200, classes=3)
+    result = dataworth.value(X, y, method="effects", metric="auroc", fits=40)
+    assert result.evaluation["fidelity"]["against"] == "paired marginals"
+    assert result.fidelity > 0.9 and "48 rows' effects" in str(result)

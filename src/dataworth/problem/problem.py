@@ -201,7 +201,7 @@ class Problem:
         games = []
         for fold, own in zip(self.validation_folds, weights, strict=True):
             game = self._retraining(fold.trainer, fold.scored)
-            identity = partial(self._identity, game, "effects", float(own[0]))
+            identity = partial(self._identity, game, "effects", float(own.sum()))
             games.append(cast(Piecewise, self.backend.wrap(EffectsGame(game, own), identity)))
         return games
 

@@ -19,6 +19,7 @@ SHOWN = 5  # rows at each end of the terminal summary
 COMPARED = {
     "halves": "summed values with {learner}'s real {metric} on {samples} fresh halves",
     "marginals": "{samples} rows' values with their real gains in {learner}'s {metric}",
+    "paired marginals": "{samples} rows' effects with their real gains in {learner}'s {metric}",
 }
 VERDICTS = {
     "better": "is better than removing random ones",

@@ -35,6 +35,11 @@ class Draws(ABC):
         """What a subset of each size counts for."""
         return np.ones(len(self.labels) + 1)
 
+    @property
+    def sided_weights(self) -> Floats:
+        """(2, n + 1) the same, for the rows that it lacks and for those that it has."""
+        return np.tile(self.weights, (2, 1))
+
     @abstractmethod
     def batches(self, count: int, rng: np.random.Generator) -> Iterator[Subsets]:
         """`count` at a time, without end."""
@@ -80,6 +85,18 @@ class AllSizes(Draws):
     @property
     def weights(self) -> Floats:
         return 1 / ((len(self.labels) + 1) * self.law)
+
+    @property
+    def sided_weights(self) -> Floats:
+        """A gain on k rows shows in a subset of k that lacks the row, or in one of k + 1 with it.
+
+        For small k the first counts most. Such a subset has few rows, and their rare large effects
+        would be most of the noise.
+        """
+        n, k = len(self.labels), np.arange(len(self.labels))
+        by_adding = 1 - (k / n) ** 2
+        sides = np.append(by_adding / (n - k), 0), np.append(0, (1 - by_adding) / (k + 1))
+        return np.array(sides) / self.law
 
     def batches(self, count: int, rng: np.random.Generator) -> Iterator[Subsets]:
         """Spread evenly over the sizes and over the counts of the commonest class. Later ones

@@ -29,13 +29,16 @@ class Basis:
     mirrors: tuple[Tensor, Tensor] | None = None  # reflections that bring a wide pool's axes first
     rotation: Tensor | None = None  # of those axes, or of all, to the principal ones
 
-    def __call__(self, X: Matrix, dtype: torch.dtype, device: torch.device) -> Tensor:
-        """(m, r). Products are taken in `dtype`, a block of rows at a time."""
+    def __call__(
+        self, X: Matrix, dtype: torch.dtype, device: torch.device, kept: torch.dtype | None = None
+    ) -> Tensor:
+        """(m, r), `kept` in that type. Products are taken in `dtype`, a block of rows at a time."""
         span = None if self.span is None else self.span.to(dtype)
         step = max(BLOCK // X.shape[1], 128)
         starts = range(0, X.shape[0], step)
         blocks = (self.prepared(X[i : i + step], dtype, device) for i in starts)
-        return torch.cat([self.from_span(A if span is None else A @ span) for A in blocks])
+        turned = (self.from_span(A if span is None else A @ span) for A in blocks)
+        return torch.cat([A.to(kept or dtype) for A in turned])
 
     def prepared(self, X: Matrix, dtype: torch.dtype, device: torch.device) -> Tensor:
         A = torch.tensor(as_array(X), device=device)
@@ -74,7 +77,8 @@ def in_basis(
         basis = replace(basis, mirrors=mirrors, rotation=rotation)
     else:
         basis = replace(basis, rotation=_principal(A, len(A) == n, stiff))
-    return basis, basis(X, dtype, device) if n > d else basis.from_span(A.to(dtype))
+    kept = torch.float64 if stiff else torch.float32
+    return basis, basis(X, dtype, device, kept) if n > d else basis.from_span(A.to(dtype))
 
 
 def _principal(A: Tensor, whole: bool, stiff: bool) -> Tensor:

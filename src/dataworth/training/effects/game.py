@@ -21,11 +21,14 @@ from dataworth.training.threads import repeatable, side_by_side
 
 class EffectsGame(Piecewise):
     """`stream` gives each piece's (n,) mean effects, with a subset of s rows counted `weights[s]`
-    times. Being a game in pieces is what lets a checkpoint keep them and a cluster work them out.
+    times. Two lines of weights are for the rows that it lacks and for those that it has.
+
+    Being a game in pieces is what lets a checkpoint keep them and a cluster work them out.
     """
 
     def __init__(self, game: Retraining, weights: Floats) -> None:
-        self.game, self.weights, self.n = game, weights, game.n
+        self.game, self.n = game, game.n
+        self.weights = np.broadcast_to(weights, (2, weights.shape[-1]))
 
     @cached_property
     def readers(self) -> list[Reader]:
@@ -47,7 +50,7 @@ class EffectsGame(Piecewise):
 
         def work(piece: Ints) -> Floats:
             own = trainer.counted(subsets.take(piece))
-            weights = self.weights[subsets.sizes[piece]]
+            weights = self.weights[:, subsets.sizes[piece]]
             with full_precision(), torch.no_grad():
                 return np.mean([self._mean(reader, own, weights) for reader in readers], 0)
 
@@ -81,7 +84,8 @@ class EffectsGame(Piecewise):
                     level = float(game.metric.score(outputs, game.targets))
             if constant[place]:
                 effects = self._from_constant(rows, counts[place], effects, level)
-            total += weights[place] * effects
+            total += weights[0, place] * effects
+            total[rows] += (weights[1, place] - weights[0, place]) * effects[rows]
         if not np.isfinite(total).all():
             raise FloatingPointError("they are not finite")
         sample_weights = game.trainer.pool.weights

@@ -109,7 +109,8 @@ class LinearFit(Fit):
         scored = plan.sample(metric, targets, int(plan.expanded_rows(size, K)), rng)
         if K == 1 or not metric.stepped or self.counts.min() > FEW:
             effects, _, strides = self._by_expansion(metric, targets, scored, self._blocks(0))
-            if self.design.classes and (far := int((strides > LONG_STRIDE).sum())):
+            far = int((strides > LONG_STRIDE).sum())
+            if far and 0 < self.design.classes <= MANY_CLASSES:  # more would need more scored rows
                 scored = plan.sample(metric, targets, plan.MAX_SAMPLED, rng)
                 longest = strides.topk(min(far, MAX_LONG // (K * len(scored)) + 1)).indices
                 effects[longest] = self._by_scoring(

@@ -16,18 +16,18 @@ from dataworth.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning, Subject
 from dataworth.valuation.effect_draws import DRAWS, AllSizes, Weights
 from dataworth.valuation.estimate import MANY, Estimate, Estimates
-from dataworth.valuation.fidelity import Fidelity, by_halves, by_marginals
+from dataworth.valuation.fidelity import Fidelity, by_halves, by_marginals, by_paired_marginals
 
 # Independent streams of subsets, whose spread gives the standard errors; and the fewest to stop on.
 REPLICATES, MIN_REPLICATES = 12, 4
 # With no cap given, a run may cost as much as its usual subsets, but from and to this much work.
-MIN_WORK, MAX_WORK = 40.0, 150.0
+MIN_WORK, MAX_WORK = 40.0, 175.0
 MAX_ROW_WORK = 5e-4  # raises the latter for a pool of over 300,000 rows
 FOLD_PIECE = 16  # subsets at most, so that a sweep of several folds stays short
 MAX_GAIN_WORK = 0.4  # of fitting all rows, to which Shapley values are then made to add up
 # It goes on past its target toward the fine error, which is below the approximation's own, while
 # that has cost under this much for each row, and in all.
-FINE_ERROR, LITTLE_ROW_WORK, LITTLE_WORK = 0.03, 0.004, 10.0
+FINE_ERROR, LITTLE_ROW_WORK, LITTLE_WORK = 0.03, 0.006, 12.0
 # Each of a few classes, with this share of the rows or more, must reach the target by itself.
 MAX_CLASSES_APART, MIN_CLASS_SHARE = 5, 0.02
 
@@ -70,9 +70,12 @@ class Effects(DataScorer):
     def fidelity(
         self, problem: Problem, values: Floats, work: float, rng: np.random.Generator
     ) -> Fidelity:
-        if not self.linear and self._sampler(problem).kind is AllSizes:
-            return by_marginals(problem, values, work, rng) or by_halves(problem, values, work, rng)
-        return by_halves(problem, values, work, rng)
+        sampler, found = self._sampler(problem), None
+        if not self.linear and sampler.kind is AllSizes:
+            found = by_marginals(problem, values, work, rng)
+            if not found and sampler.is_linear and not sampler.metric_note:
+                found = by_paired_marginals(problem, values, work, rng)
+        return found or by_halves(problem, values, work, rng)
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         sampler, budget = self._sampler(problem), ledger.budget
@@ -109,6 +112,7 @@ class _Sampler:
         reader = folds[0].trainer.effects(folds[0].scored)
         assert reader is not None
         self.kind = DRAWS[kind or reader.weights]
+        self.is_linear = reader.fits_one_class
         self.labels = data.pool.y if data.n_classes else np.zeros(len(data.pool), np.int64)
         self.draws = [self.kind(self.labels[fold.members]) for fold in folds]
         law, trainer = self.draws[0].law, folds[0].trainer
@@ -134,7 +138,7 @@ class _Sampler:
         if self.kind.random:  # a tight budget still gets a few sweeps, for standard errors
             fits = min(ledger.left(self.cost), ledger.seconds_allowed / self.cost)
             self.piece = 2 * int(np.clip(fits / folds / 8, 1, self.piece // 2))
-        games = self.problem.effect_games([draws.weights for draws in self.draws])
+        games = self.problem.effect_games([draws.sided_weights for draws in self.draws])
         streams = [[d.batches(self.piece, r) for r in rng.spawn(REPLICATES)] for d in self.draws]
         self.sums, self.counts = np.zeros((REPLICATES, n)), np.zeros(REPLICATES, np.int64)
         sums, counts, gain, estimate = self.sums, self.counts, self._gain(), None
