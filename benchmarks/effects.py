@@ -17,7 +17,7 @@ import dataworth
 from benchmarks.timing import ROOT, command, cpu_timed, header, row, threads
 from dataworth.data.named.download import data_folder
 
-TRUE_FITS, ROUGH = 5_000_000, 0.15
+TRUE_FITS, ROUGH, PATIENCE = 5_000_000, 0.15, 25
 TABLES = {
     "Telco": ("tables/Telco-Customer-Churn.csv", "Churn"),
     "bank": ("tables/bank-additional.csv", "y"),
@@ -61,7 +61,9 @@ def accuracy():
 
         def seconds_to_rough(method, fits, name=name, error=error):
             while error((run := valued(name, method=method, fits=fits, precision=0))[1]) > ROUGH:
-                fits = int(fits * np.clip((error(run[1]) / ROUGH) ** 2, 1.15, 8))
+                if run[0] > PATIENCE:
+                    return np.nan
+                fits = int(fits * np.clip((error(run[1]) / ROUGH) ** 2, 1.3, 8))
             return run[0]
 
         with threads(1):
