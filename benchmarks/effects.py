@@ -116,7 +116,7 @@ def tables():
 def million():
     commands()
     rng = np.random.default_rng(0)
-    for n in (250_000, 1_000_000):
+    for n in (125_000, 1_000_000):
         X = rng.standard_normal((n, 50), np.float32)
         y = X @ rng.normal(size=50) / 4 + rng.logistic(size=n) > 0
         with tempfile.TemporaryDirectory() as folder:

@@ -58,7 +58,7 @@ class AllRows(Draws):
 
 
 class Halves(Draws):
-    wording, piece, usual_count = "over random halves of the rows (Banzhaf weights)", 8, 150
+    wording, piece, usual_count = "over random halves of the rows (Banzhaf weights)", 8, 110
 
     @property
     def law(self) -> Floats:
