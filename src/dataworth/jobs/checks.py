@@ -28,7 +28,7 @@ CURVES_SHARE, MIN_CURVES_WORK, MAX_CURVES_WORK = 0.01, 0.5, 10.0
 # for, it is left out if it would take more modelled core-seconds than these.
 REHEARSAL_SHARE, REHEARSAL_ROWS, REHEARSAL_WORK = 1 / 6, 5000, 20.0
 # The same for the fidelity check: a share of the run's, what any run may add, and the smallest's.
-FIDELITY_SHARE, SMALL_FIDELITY_WORK, MAX_FIDELITY_WORK = 0.15, 8.0, 60.0
+FIDELITY_SHARE, SMALL_FIDELITY_WORK, MAX_FIDELITY_WORK = 0.15, 8.0, 120.0
 MIN_FIDELITY_ROWS = 8
 SLOW = "The removal curves would be slow here: give curves=true to get them."
 NO_TEST = "To have the values checked by removing rows, give test rows or curves=true."
