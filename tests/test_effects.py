@@ -91,7 +91,6 @@ def test_effects_follow_the_refits_of_scikit_learns_linear_models(blobs, classes
 @pytest.mark.parametrize("metric", CLASS_METRICS)
 def test_the_expansion_follows_refits_on_larger_subsets(blobs, monkeypatch, classes, metric):
     monkeypatch.setattr(linear_plan, "small_size", lambda *_: 0)
-    monkeypatch.setattr(linear_plan, "MAX_TABLE", 0)
     X, y, valid = blobs(300, 8, classes, valid=2000)
     game = dataworth.game(X, y, valid=valid, metric=metric)
     # Refits count whole rows, which is noise, and average precision is expanded pair by pair.
@@ -120,7 +119,6 @@ def test_effects_follow_refits_in_any_form_of_features(blobs, monkeypatch, class
 @pytest.mark.parametrize(("metric", "size"), [("auroc", 10), ("auroc", 60), ("accuracy", 60)])
 def test_the_first_rows_of_one_of_many_classes(monkeypatch, metric, size):
     monkeypatch.setattr(linear_plan, "small_size", lambda *_: 0)
-    monkeypatch.setattr(linear_plan, "MAX_TABLE", 0)
     X, y = make_classification(
         900, 20, n_informative=16, n_classes=20, n_clusters_per_class=1, class_sep=3, random_state=0
     )

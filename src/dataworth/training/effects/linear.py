@@ -106,8 +106,6 @@ class LinearFit(Fit):
         if self.design.classes and size < plan.small_size(n, K):
             count = len(targets.y) if size == n else plan.sampled_rows(size)  # it is fitted once
             return self._by_scoring(metric, targets, plan.sample(metric, targets, int(count), rng))
-        if plan.counts_exactly(metric, n, len(targets.y), K):
-            return self._by_scoring(metric, targets, np.arange(len(targets.y)))
         scored = plan.sample(metric, targets, int(plan.expanded_rows(size, K)), rng)
         if K == 1 or not metric.stepped or self.counts.min() > FEW:
             effects, _, strides = self._by_expansion(metric, targets, scored, self._blocks(0))

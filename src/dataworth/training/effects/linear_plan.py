@@ -32,11 +32,6 @@ def small_size(n: int, outputs: int) -> float:
     return affordable if outputs > MANY_CLASSES else max(affordable, ALWAYS_SMALL / outputs)
 
 
-def counts_exactly(metric: Metric, n: int, m: int, outputs: int) -> bool:
-    """Whether larger subsets are scored too, on all m rows. Blurring biases a count of labels."""
-    return metric.stepped and not metric.sorts and n * m * outputs <= MAX_TABLE
-
-
 def max_axes(n: int, outputs: int) -> int:
     return int(np.clip((MAX_FORM_WORK / (outputs * n)) ** 0.5, 96 / outputs**0.5 + 16, 800))
 
@@ -87,13 +82,11 @@ class Extent:
         forms = (2 if K > MANY_CLASSES else K) * form
         each = ~own_axes * row * axes + forms + unit.row + K * (unit.output + row)
         scoring = K * (unit.product * axes + unit.table + metric.sorts * Scoring.sort / 2)
-        small = bool(self.classes) & (sizes < small_size(n, K))
-        compared = np.where(small, np.minimum(sampled_rows(sizes), self.m), self.m)
-        table = n * compared * (scoring + ~own_axes * row)
+        table = n * np.minimum(sampled_rows(sizes), self.m) * (scoring + ~own_axes * row)
         grid = metric.sorts * grid_of(K) * (unit.level + 2 * unit.product * axes)
         scored = np.minimum(self.m, expanded_rows(sizes, K))
         expansion = n * forms + scored * (each + K * (form + grid))
         solving = sizes * (3 * each + K * form) + 4 * form * (K * axes + ~own_axes * self.r)
-        tabled = small | counts_exactly(metric, n, self.m, K)
+        small = bool(self.classes) & (sizes < small_size(n, K))
         python = unit.subset + (K > 1) * K * unit.of_class
-        return python + n * each + solving + np.where(tabled, table, expansion)
+        return python + n * each + solving + np.where(small, table, expansion)
