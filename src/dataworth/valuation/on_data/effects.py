@@ -22,7 +22,7 @@ from dataworth.valuation.fidelity import Fidelity, by_halves, by_marginals, by_p
 REPLICATES, MIN_REPLICATES = 12, 4
 # With no cap given, a run may cost as much as its usual subsets, but from and to this much work.
 MIN_WORK, MAX_WORK = 40.0, 175.0
-MAX_ROW_WORK = 5e-4  # raises the latter for a pool of over 300,000 rows
+MAX_ROW_WORK = 5e-4  # raises the latter for a pool of over 350,000 rows
 FOLD_PIECE = 16  # subsets at most, so that a sweep of several folds stays short
 MAX_GAIN_WORK = 0.4  # of fitting all rows, to which Shapley values are then made to add up
 # It goes on past its target toward the fine error, which is below the approximation's own, while
