@@ -9,4 +9,4 @@ Array = NDArray[Any]
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
-Matrix = Any  # features (n, ...) as an `Array`, or (n, d) as SciPy's `csr_array`
+Matrix = Any  # features (n, ...) as an `Array`, (n, d) as SciPy's `csr_array`, or `Streamed`

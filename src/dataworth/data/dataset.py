@@ -10,6 +10,7 @@ from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
 from dataworth.data.matrices import stacked
 from dataworth.data.positive import positive_class
 from dataworth.data.readers.tables import limits
+from dataworth.data.streamed import Streamed
 from dataworth.data.task import Task as Task
 from dataworth.data.task import describe_task, infer_task
 from dataworth.errors import InputError
@@ -118,6 +119,18 @@ class Dataset:
         return "regression" if self.classes is None else "classification"
 
     @property
+    def is_streamed(self) -> bool:
+        return isinstance(self.pool.X, Streamed)
+
+    @property
+    def has_labels(self) -> bool:
+        """Rows with no label are streamed, and count as a regression whose targets are all 0.
+
+        A model's one output for such a row is minus its own loss, and the metric is `loss`.
+        """
+        return not self.is_streamed or self.pool.X.label is not None
+
+    @property
     def n_classes(self) -> int:
         """0 for regression."""
         return 0 if self.classes is None else len(self.classes)
@@ -207,12 +220,16 @@ def assemble(
     task: Task | None = None,
     name: str = "arrays",
 ) -> Dataset:
-    """Check (X, y) pairs and number their classes. Features are used as given."""
+    """Check (X, y) pairs and number their classes. Features are used as given.
+
+    Streamed rows with no label have None as y.
+    """
+    task = "regression" if isinstance(pool[0], Streamed) and pool[1] is None else task
     given = {"train": pool, "valid": valid, "test": test}
     parts = {role: _checked(role, pair) for role, pair in given.items() if pair is not None}
     train = parts["train"]
     for role, rows in parts.items():
-        if rows.X.shape[1:] != train.X.shape[1:]:
+        if rows.X.shape[1:] != train.X.shape[1:] and not isinstance(rows.X, Streamed):
             raise InputError(
                 f"X_{role} has rows of shape {rows.X.shape[1:]} but X_train has "
                 f"{train.X.shape[1:]}: give both the same columns."
@@ -240,8 +257,15 @@ def _checked(role: str, pair: Pair) -> Rows:
     if not isinstance(pair, tuple | list) or len(pair) != 2:
         raise InputError(f"{role} must be a pair: give {role}=(X_{role}, y_{role}).")
     X, y = checked_features(f"X_{role}", pair[0]), np.asarray(pair[1])
+    if isinstance(X, Streamed) and X.label is None:
+        y = np.zeros(len(X))
     y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-    if X.ndim < 2 or y.ndim != 1 or X.shape[0] != len(y) or 0 in X.shape:
+    if (
+        (X.ndim < 2 and not isinstance(X, Streamed))
+        or y.ndim != 1
+        or X.shape[0] != len(y)
+        or 0 in X.shape
+    ):
         raise InputError(
             f"X_{role} has shape {X.shape} and y_{role} has {y.shape}: "
             "give (rows, features) and (rows,), with at least one row and one feature."
@@ -258,7 +282,8 @@ def _checked(role: str, pair: Pair) -> Rows:
 
 
 def checked_features(name: str, given: Any) -> Matrix:
-    if getattr(given, "format", None) == "csr":  # as `sparse.from_sparse` has checked it
+    # `sparse.from_sparse` has checked a sparse one.
+    if isinstance(given, Streamed) or getattr(given, "format", None) == "csr":
         return given
     try:
         X = np.asarray(given)

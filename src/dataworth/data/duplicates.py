@@ -9,6 +9,7 @@ from dataworth.data.dataset import Rows
 from dataworth.data.matrices import sketch, squared_norms
 from dataworth.data.neighbours import cells, sample, squared_distances
 from dataworth.data.splits import distinct_rows
+from dataworth.data.streamed import Streamed
 
 THRESHOLD = 0.2  # of the usual distance from a row to its nearest distinct neighbour
 CROWD = 30
@@ -52,6 +53,8 @@ def find_copies(rows: Rows, numeric: bool, threshold: float = THRESHOLD) -> Copi
 def leaders(X: Matrix, threshold: float = THRESHOLD) -> Ints:
     """For each row, the earliest row that it is a copy of. No seed changes the answer."""
     alive, kind = distinct_rows(X)
+    if isinstance(X, Streamed):  # only exact copies are known
+        return alive[kind]
     X, rng = sketch(X, AXES), np.random.default_rng(0)
     leader = alive[kind]
     radius = near_radius(X, alive, threshold, rng)

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from dataworth.arrays import Array, Matrix
+from dataworth.data.streamed import Streamed
 
 BLOCK = 2**22  # cells of a sparse matrix that are made dense at a time
 NARROW, THIN = 1000, 0.03  # columns, and the share of the cells that are not zero
 
 
 def is_sparse(X: Matrix) -> bool:
-    return not isinstance(X, np.ndarray)
+    return not isinstance(X, np.ndarray | Streamed)
 
 
 def is_thin(X: Matrix) -> bool:
@@ -30,6 +32,8 @@ def filled(X: Matrix) -> int:
 
 def varies(X: Matrix) -> bool:
     """Whether any two rows differ. The first few usually show it."""
+    if isinstance(X, Streamed):
+        return bool(np.ptp(X.hashes))
     parts = (flat(rows) for rows in (X[:8], X))
     return any((as_array(rows.max(0)) != as_array(rows.min(0))).any() for rows in parts)
 
@@ -39,7 +43,7 @@ def width(X: Matrix) -> int:
 
 
 def flat(X: Matrix) -> Matrix:
-    return X if is_sparse(X) else X.reshape(len(X), width(X))
+    return X if is_sparse(X) else np.asarray(X).reshape(len(X), width(X))
 
 
 def as_array(X: Matrix) -> Array:
@@ -47,6 +51,8 @@ def as_array(X: Matrix) -> Array:
 
 
 def stacked(parts: Sequence[Matrix]) -> Matrix:
+    if isinstance(parts[0], Streamed):
+        return reduce(Streamed.joined, parts)
     if not is_sparse(parts[0]):
         return np.concatenate(parts)
     from scipy.sparse import vstack

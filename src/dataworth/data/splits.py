@@ -9,6 +9,7 @@ import numpy as np
 from dataworth.arrays import Bools, Floats, Ints, Matrix
 from dataworth.data.dataset import Dataset, Rows, Task, assemble
 from dataworth.data.matrices import flat, is_sparse, width
+from dataworth.data.streamed import Streamed
 from dataworth.errors import InputError
 from dataworth.settings import Count
 
@@ -236,7 +237,9 @@ def bootstrap(data: Dataset, count: int, rng: np.random.Generator) -> list[Ints]
 
 def distinct_rows(X: Matrix) -> tuple[Ints, Ints]:
     """The first position of each distinct row, in order, and each row's place among those."""
-    if is_sparse(X):
+    if isinstance(X, Streamed):
+        keys = (key.tobytes() for key in X.hashes)
+    elif is_sparse(X):
         cells = np.rec.fromarrays([X.indices, X.data])
         content, ends = cells.tobytes(), (X.indptr.astype(np.int64) * cells.itemsize).tolist()
         keys = (content[start:end] for start, end in pairwise(ends))

@@ -13,6 +13,7 @@ from dataworth import catalog
 from dataworth.arrays import Array
 from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.matrices import is_sparse
+from dataworth.data.streamed import Streamed
 from dataworth.games import Game
 from dataworth.problem.object_digest import of_object
 
@@ -26,7 +27,7 @@ def of_rows(*parts: Rows | None) -> str:
 
 
 def _arrays(rows: Rows) -> Iterator[Array]:
-    X = rows.X
+    X = np.frombuffer(rows.X.fingerprint(), np.uint8) if isinstance(rows.X, Streamed) else rows.X
     yield from (X.indptr, X.indices, X.data, rows.y) if is_sparse(X) else (X, rows.y)
     if rows.weights is not None:
         yield rows.weights

@@ -241,7 +241,7 @@ class Problem:
 def default_metric(data: Dataset) -> str:
     """AUROC for uneven classes, unless some rows to be scored have only one class to rank."""
     if not data.n_classes:
-        return "r2"
+        return "r2" if data.has_labels else "loss"
     if not is_uneven(data):
         return "accuracy"
     scored = [rows.y for rows in (data.valid, data.test) if rows]

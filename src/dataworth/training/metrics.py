@@ -76,7 +76,7 @@ class Metric:
     name: str
     score: Score
     task: Task
-    needs: str = "labels"  # of a model: labels, scores or probabilities
+    needs: str = "labels"  # of a model: labels, scores, probabilities or losses
     stepped: bool = False  # one more row often changes nothing
     class_balanced: bool = False  # a small class counts as much as a large one
     needs_variety: bool = False  # undefined on rows that all have one target
@@ -94,8 +94,18 @@ class Metric:
         return self.seconds + self.sorts * np.maximum(Scoring.sort * outputs - fit / 2, 0)
 
     def for_data(self, data: Dataset) -> "Metric":
+        if self.needs == "losses" and data.has_labels:
+            raise InputError(
+                "metric=loss is for a Dataset's rows with no label: use log_loss or mse, or give "
+                "data.label=false to go by your module's own loss."
+            )
+        if self.needs != "losses" and not data.has_labels:
+            raise InputError(
+                f"metric={self.name} needs labels, which these rows lack: use metric=loss, or "
+                "name them with data.label."
+            )
         if self.task != data.task:
-            fitting = [m.name for m in BUILT_IN.values() if m.task == data.task]
+            fitting = [m.name for m in suited_to(data)]
             raise InputError(
                 f"metric={self.name} does not suit {data.task}: use {', '.join(fitting)}."
             )
@@ -104,6 +114,11 @@ class Metric:
 
 BUILT_IN: dict[str, Metric] = {}
 _OF_RANKS = dict.fromkeys(["stepped", "class_balanced", "needs_variety", "sorts"], True)
+
+
+def suited_to(data: Dataset) -> list[Metric]:
+    same_task = (metric for metric in BUILT_IN.values() if metric.task == data.task)
+    return [metric for metric in same_task if (metric.needs != "losses") == data.has_labels]
 
 
 def _metric(task: Task, needs: str = "labels", **traits: Any) -> Callable[[Score], Score]:
@@ -237,6 +252,12 @@ def brier(outputs: Tensor, targets: Targets) -> Tensor:
     if outputs.shape[1] == 1:
         return -targets.mean(outputs[:, 0].sigmoid().sub_(targets.indicator[1]).square_())
     return -targets.mean(outputs.softmax(1).sub_(targets.indicator).square_().sum(1))
+
+
+@_metric("regression", "losses", negated=True)
+def loss(outputs: Tensor, targets: Targets) -> Tensor:
+    """For rows with no label, where a model's output is minus its own loss on the row."""
+    return targets.mean(outputs[:, 0])
 
 
 @_metric("regression", negated=True)

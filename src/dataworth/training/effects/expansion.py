@@ -39,6 +39,8 @@ class Expansion:
 def expand(metric: Metric, outputs: Tensor, targets: Targets, blur: float) -> Expansion:
     """`blur` is the standard deviation of the noise that smooths a step, in the outputs' units."""
     shares = shares_of(targets).to(outputs)
+    if metric.needs == "losses":  # the mean of the outputs
+        return Expansion(shares[None], torch.zeros_like(outputs))
     if metric.task == "regression":
         y = targets.y.to(outputs)
         unit = shares @ (y - shares @ y).square() if metric.needs_variety else 1  # R², or the MSE

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from dataworth.data.dataset import Dataset
-from dataworth.training.metrics import BUILT_IN, Metric, Targets
+from dataworth.training.metrics import BUILT_IN, Metric, Targets, suited_to
 
 MODELS, ROWS = 48, 600
 
@@ -21,7 +21,7 @@ def nearest_built_in(metric: Metric, data: Dataset) -> tuple[Metric, float]:
         return own.score(outputs.clone(), Targets(torch.tensor(y), classes, own.positive)).numpy()
 
     wanted = np.nan_to_num(scores(metric))
-    options = [own.for_data(data) for own in BUILT_IN.values() if own.task == data.task]
+    options = [own.for_data(data) for own in suited_to(data)]
     covariances = np.array([np.cov(scores(own), wanted)[0] for own in options])  # (options, 2)
     variances = covariances[:, 0] + 1e-300
     best = int((covariances[:, 1] / np.sqrt(variances)).argmax())

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from dataworth.data.dataset import Rows
+from dataworth.data.streamed import GENERATOR_LOCK
 
 if TYPE_CHECKING:
     import torch
     from torch import Tensor, nn
-
-_GLOBAL_GENERATOR_LOCK = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -82,6 +80,6 @@ def seeded(seed: int) -> Iterator[None]:
     import torch
 
     gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    with _GLOBAL_GENERATOR_LOCK, torch.random.fork_rng(gpus):
+    with GENERATOR_LOCK, torch.random.fork_rng(gpus):
         torch.manual_seed(seed)
         yield
