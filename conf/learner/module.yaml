@@ -1,8 +1,15 @@
-defaults:
-  - _network
-  - _self_
-
 name: module
 _target_: dataworth.learners.user_module.module
+_open_: true  # +learner.NAME=VALUE is an argument of your class
 model: null  # package.module.name of a module class, or of a function that makes a module
 loss: null  # the same for a function (outputs, y) -> one loss for each row
+pretrained: auto  # whether its weights already know something: true, false, or auto to tell from them
+# Where these are null, a Lightning module's optimiser and a loader's batch size count, and else
+# those of _network.yaml. Your class gets any that it names.
+optimizer: null
+lr: null
+weight_decay: null
+momentum: null
+epochs: null
+batch_size: null
+seconds_per_fit: null  # of one core on all rows, for plans; null models it

@@ -1,1 +1,5 @@
-name: auto
+defaults:
+  - _lightning
+  - _self_
+
+name: auto  # lightning, if any of its arguments is given

@@ -1,1 +1,5 @@
+defaults:
+  - _lightning
+  - _self_
+
 name: lightning

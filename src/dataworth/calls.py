@@ -123,4 +123,6 @@ def _fingerprints(request: Request, subject: Problem | Game) -> dict[str, str]:
     if isinstance(subject, Problem):
         parts |= {key: getattr(subject.config, key) for key in ("learner", "trainer", "repeats")}
         parts["metric"] = subject.metric
+        if options := subject.config.trainer_options:
+            parts["trainer"] = options
     return {"method" if key == "scorer" else key: of_object(part) for key, part in parts.items()}

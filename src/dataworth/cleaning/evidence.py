@@ -109,7 +109,9 @@ class Effects:
         assert valid is not None
         self.by_stand_in = problem.trainer.effects(valid) is None
         problem = problem.with_learner("auto") if self.by_stand_in else problem
-        self.problem = problem.with_metric("log_loss" if problem.data.n_classes else "mse")
+        self.problem = problem.with_metric(
+            "log_loss" if problem.data.n_classes else "mse" if problem.data.has_labels else "loss"
+        )
         reader, n = self.problem.trainer.effects(valid), len(problem.data.pool)
         assert reader is not None
         sizes = np.array([n // 2])

@@ -121,7 +121,7 @@ def _panel(evidence: Evidence, parts: list[Fold], role: Judges) -> Panel:
     panel = Panel(parts, role, problem.metric, problem.data.n_classes)
     _require_enough(panel.rows, role)
     for fold in parts:
-        if not np.ptp(fold.evidence.problem.data.pool.counted().y):
+        if not fold.evidence.problem.data.pool.counted().varied:
             raise InputError(
                 "Without a fold of them, the training rows all have one label: give more rows of "
                 "the others, or validation rows."
@@ -130,7 +130,7 @@ def _panel(evidence: Evidence, parts: list[Fold], role: Judges) -> Panel:
 
 
 def _require_enough(rows: Rows, role: Judges) -> None:
-    if len(rows) < MIN_ROWS or not np.ptp(rows.y):
+    if len(rows) < MIN_ROWS or not rows.varied:
         raise InputError(
             f"{len(rows):,} {role} rows cannot judge a cleaning: give at least {MIN_ROWS}, whose "
             f"labels vary{', or none' * (role != 'training')}."

@@ -32,7 +32,7 @@ class OutputsGame(Retraining):
         subsets = self.trainer.counted(subsets)
         counts = subsets.sizes[:, None]
         if self.labels is not None:
-            counts = subsets.counts(self.labels, self.classes)
+            counts = self.trainer.known_classes(subsets.counts(self.labels, self.classes))
 
         def flattened(chunk: Ints, tiles: Iterable[Tensor]) -> Floats:
             outputs = with_lacking(torch.cat([tile.clone() for tile in tiles]), counts[chunk])

@@ -102,7 +102,7 @@ class Search:
         return np.array(rated), float(self.panel.score(pooled[None])[0])
 
     def _mean_score(self, outputs: Floats, view: Ints) -> float:
-        varied = np.ptp(self.panel.rows.y[view])
+        varied = not self.panel.metric.needs_targets or np.ptp(self.panel.rows.y[view])
         return float(self.panel.score(outputs, view).mean()) if varied else 0.0
 
     @property

@@ -87,7 +87,7 @@ def _with_clean_rows(
     trainings: dict[str, list[Rows]] = {PLUS_CLEAN: [], BOTH: [], ALONE: []}
     for fold, change in zip(panel.folds, changes, strict=True):
         pool, clean = fold.evidence.problem.data.pool, fold.evidence.problem.data.valid
-        if clean is None or not np.ptp(clean.counted().y):
+        if clean is None or not clean.counted().varied:
             return
         trainings[PLUS_CLEAN].append(pool.joined(clean))
         trainings[BOTH].append(replace(pool, y=change.y)[change.keep].joined(clean))
@@ -142,5 +142,5 @@ def _resamples(panel: Panel) -> Iterator[Ints]:
     for _ in range(RESAMPLES):
         times = np.bincount(rng.integers(count, size=count), minlength=count)
         rows = np.repeat(np.arange(len(clusters)), times[clusters])
-        if np.ptp(panel.rows.y[rows]):
+        if not panel.metric.needs_targets or np.ptp(panel.rows.y[rows]):
             yield rows

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from dataworth.data.dataset import Dataset
+from dataworth.errors import InputError
 from dataworth.settings import Fraction, Share
 
 
@@ -17,6 +18,10 @@ def corrupt(
     """
     if not flip and not duplicate:
         return data
+    if flip and not data.has_labels:
+        raise InputError(
+            "data.flip needs labels, which these rows lack: name them with data.label."
+        )
     rng, n = np.random.default_rng([seed, 1]), len(data.pool)
     copies, real = np.split(rng.permutation(n), [min(round(duplicate * n), n - 1)])
     wrong = rng.permutation(real)[: round(flip * len(real))]

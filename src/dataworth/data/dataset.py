@@ -51,6 +51,11 @@ class Rows:
         frame = None if self.frame is None else self.frame.iloc[which].reset_index(drop=True)
         return Rows(self.X[which], self.y[which], weights, frame, entities, times)
 
+    @property
+    def varied(self) -> bool:
+        """Whether a model could learn from them or be judged by them: not all have one target."""
+        return (isinstance(self.X, Streamed) and self.X.label is None) or bool(np.ptp(self.y))
+
     def counted(self) -> "Rows":
         """Without the rows of weight 0."""
         return self if self.weights is None or self.weights.all() else self[self.weights > 0]

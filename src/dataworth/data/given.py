@@ -10,6 +10,7 @@ import numpy as np
 from dataworth.data.dataset import Dataset, Pair, Task, assemble
 from dataworth.data.sparse import from_sparse
 from dataworth.data.split_rules import with_cv, with_key_arrays
+from dataworth.data.torch_data import as_one_array, from_torch, is_torch_data, scan_given
 from dataworth.data.weights import with_arrays
 from dataworth.errors import InputError
 from dataworth.settings import check
@@ -26,7 +27,7 @@ TABLE_KEYWORDS = (
     "raw",
 )
 SPLIT_KEYWORDS = ("valid", "test", "entity", "time", "cv")
-DATA_KEYWORDS = (*SPLIT_KEYWORDS, "groups", "weights", "task", "positive", *TABLE_KEYWORDS)
+DATA_KEYWORDS = (*SPLIT_KEYWORDS, "groups", "weights", "task", "positive", "label", *TABLE_KEYWORDS)
 
 
 def dataset_from_inputs(
@@ -64,6 +65,7 @@ def _dataset(
     groups: Any = None,
     weights: Any = None,
     task: Task | None = None,
+    label: Any = None,
     **about_table: Any,
 ) -> Dataset:
     check("task", task, Task | None)
@@ -79,15 +81,24 @@ def _dataset(
     if isinstance(X, str | Path):
         call = f'"images", path="{X}"' if Path(X).is_dir() else f'"table", path="{X}", target={y!r}'
         raise InputError(f"X is a path: give dataworth.dataset({call}) in place of X and y.")
-    X = X.dataset if _is(X, "torch.utils.data", "DataLoader") else X
-    if y is None and not _is(X, "torch.utils.data", "Dataset"):
+    if y is None and not is_torch_data(X):
         raise InputError("The labels are missing: give X and y.")
+    if y is not None and is_torch_data(X):
+        raise InputError("A Dataset holds its own labels: leave y out, or name them with label=.")
     roles = {"pool": X if y is None else (X, y), "validation": valid, "test": test}
     by_role = {} if weights is None else {"pool": plain(weights)}
     for role, part in roles.items():
         if role != "pool" and isinstance(part, tuple | list) and len(part) == 3:
             roles[role] = part[:2]
             by_role |= {} if part[2] is None else {role: plain(part[2])}
+    if y is None:
+        for keyword in about_table:
+            raise InputError(f"{keyword}= is for tables and texts: leave it out.")
+        parts = {role: _as_torch_data(role, part) for role, part in roles.items()}
+        data = from_torch(parts, label, task or expected)
+        return with_arrays(data.with_groups(plain(groups)), by_role)
+    if label is not None:
+        raise InputError("label= is for a Dataset or a DataModule: leave it out.")
     pairs = {role: _pair(role, part, y) for role, part in roles.items() if part is not None}
     X, task = pairs["pool"][0], task or expected
     if _is_table(X):
@@ -118,9 +129,9 @@ def _dataset(
 
 
 def _pair(role: str, part: Any, pool_y: Any) -> Pair:
-    part = part.dataset if _is(part, "torch.utils.data", "DataLoader") else part
-    if _is(part, "torch.utils.data", "Dataset"):
-        part = _items(part)
+    if is_torch_data(part):  # held-out rows beside arrays
+        streamed, labels = scan_given(part)
+        part = as_one_array(streamed), labels
     elif isinstance(pool_y, str | int) and not isinstance(part, tuple | list):
         part = (part, pool_y)  # a table that holds its own labels, as the pool does
     if not isinstance(part, tuple | list) or len(part) != 2:
@@ -129,18 +140,12 @@ def _pair(role: str, part: Any, pool_y: Any) -> Pair:
     return plain(part[0]), plain(part[1])
 
 
-def _items(dataset: Any) -> Pair:
-    """A torch Dataset of (input, target) items, read once."""
-    if _is(dataset, "torch.utils.data", "TensorDataset") and len(dataset.tensors) == 2:
-        return dataset.tensors[0], dataset.tensors[1]
-    streamed = _is(dataset, "torch.utils.data", "IterableDataset")
-    items = list(dataset) if streamed else [dataset[i] for i in range(len(dataset))]
-    if not items or not all(isinstance(item, tuple | list) and len(item) >= 2 for item in items):
-        raise InputError("A Dataset must have items, each a pair (input, target): wrap yours.")
-    inputs = [np.asarray(plain(item[0])) for item in items]
-    if len({x.shape for x in inputs}) > 1:
-        raise InputError("A Dataset's inputs must all have one shape: add a transform to resize.")
-    return np.stack(inputs), np.array([plain(item[1]) for item in items])
+def _as_torch_data(role: str, part: Any) -> Any:
+    """Held-out arrays beside a Dataset become one too."""
+    if part is None or is_torch_data(part):
+        return part
+    X, y = _pair(role, part, None)
+    return list(zip(np.asarray(X), np.asarray(y).tolist(), strict=True))
 
 
 def plain(part: Any) -> Any:

@@ -146,6 +146,6 @@ def _parts(rows: Rows, numeric: bool, roles: list[str], spare: int) -> dict[str,
         taken = rng.permutation(clusters[np.diff(marks) > 0])
         taken = taken[np.cumsum(size[taken]) <= min(1.5 * room, spare // (len(roles) - place))]
         members = np.flatnonzero(np.isin(leader, taken))
-        if len(members) >= LEAST and np.ptp(rows.y[members]):
+        if len(members) >= LEAST and rows[members].varied:
             parts[role], free[taken], spare = members, False, spare - len(members)
     return parts

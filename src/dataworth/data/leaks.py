@@ -11,6 +11,7 @@ from dataworth.data.duplicates import AXES, THRESHOLD, near_radius
 from dataworth.data.matrices import BLOCK, flat, is_sparse, sketch, width
 from dataworth.data.neighbours import sample, squared_distances
 from dataworth.data.splits import cuts
+from dataworth.data.streamed import Streamed
 
 MIN_COPIES = 0.02  # of the held-out rows, beyond those that chance explains
 FEW_COPIES = 10  # fewer occur in most tables
@@ -32,7 +33,8 @@ class _Side:
 
     @classmethod
     def of(cls, rows: Rows) -> "_Side":
-        return cls(_half_hashes(rows.X).sum(1), rows.entities, rows.times)
+        hashes = rows.X.hashes if isinstance(rows.X, Streamed) else _half_hashes(rows.X).sum(1)
+        return cls(hashes, rows.entities, rows.times)
 
     def __getitem__(self, rows: Ints) -> "_Side":
         entities, times = (None if x is None else x[rows] for x in (self.entities, self.times))
@@ -41,6 +43,11 @@ class _Side:
 
 def find_leaks(data: Dataset) -> list[str]:
     """A sentence for each. The cost is one pass over the features, and a sort of each column."""
+    if data.is_streamed:  # of such rows, only exact copies are known
+        sides = {"validation rows": data.valid, "test rows": data.test}
+        own = _Side.of(data.keyed_pool)
+        shared = (_shared(name, own, _Side.of(rows), True) for name, rows in sides.items() if rows)
+        return list(filter(None, shared))
     halves = _half_hashes(data.pool.X)
     pool = _Side(halves.sum(1), data.entities, data.times)
     distinct = np.sort(np.unique(pool.hashes, return_index=True)[1])

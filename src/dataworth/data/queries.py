@@ -1,5 +1,6 @@
 """Rows whose predictions are to be explained, encoded as the pool was. They may lack labels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +21,10 @@ from dataworth.data.readers.tables.frames import as_table
 from dataworth.data.readers.tables.layout import Table
 from dataworth.data.readers.tables.libsvm import read_libsvm
 from dataworth.data.readers.tables.table_encoder import TableEncoder
+from dataworth.data.scan import scan, stacking
 from dataworth.data.sparse import SparseEncoder
+from dataworth.data.streamed import Streamed, fields, main_input
+from dataworth.data.torch_data import as_one_array, is_torch_data, scan_given
 from dataworth.errors import InputError, unknown
 from dataworth.files import existing_file
 
@@ -79,6 +83,17 @@ def with_queries(data: Dataset, source: object, notes: list[str]) -> tuple[Datas
         if encoder.target in columns:
             y = encoder.labels.transform(columns.column(encoder.target), notes)
         data = replace(data, held_out={**(data.held_out or {}), "test": table})
+    elif is_torch_data(source):
+        X, labels = scan_given(source, data.pool.X.label if data.is_streamed else None)
+        if data.is_streamed:
+            items = replace(X.parts[0], finish=data.pool.X.parts[0].finish)
+            X = Streamed.of(items if data.has_labels else replace(items, label=None))
+        X = (
+            X
+            if data.is_streamed and data.has_labels == (X.label is not None)
+            else _features(data, as_one_array(X))
+        )
+        y = _targets(data, labels if data.has_labels else None, len(X))
     else:
         if not isinstance(source, str | Path):
             given, labels = _pair(source)
@@ -150,7 +165,22 @@ def _features(data: Dataset, X: Any) -> Matrix:
             f"The queries have shape {X.shape}: give one or more rows of shape {pool.shape[1:]}, "
             "like the training rows."
         )
-    return X.astype(pool.dtype)
+    return _as_main_inputs(X, pool) if data.is_streamed else X.astype(pool.dtype)
+
+
+def _as_main_inputs(X: Array, pool: Streamed) -> Streamed:
+    """Each query takes the place of the main input in a copy of the pool's first item."""
+    own = pool.parts[0]
+    item = pool.batch(slice(0, 1))
+    if pool.label is None or own.collate is not stacking:
+        raise InputError("These rows have a form of their own: give the queries as a Dataset.")
+    main, parts = main_input(item, pool.label), fields(item)
+    rows = [
+        {key: main.new_tensor(x) if part is main else part[0] for key, part in parts.items()}
+        for x in X
+    ]
+    items = rows if isinstance(item, Mapping) else [list(row.values()) for row in rows]
+    return scan(items, label=pool.label)[0]
 
 
 def _targets(data: Dataset, labels: Any, count: int) -> Floats:

@@ -62,6 +62,9 @@ def _digests(data: Dataset, rows: int) -> Iterator[str]:
 
 def _columns(data: Dataset, rows: int) -> Iterator[Array]:
     """Alike for a file's text and for the DataFrame that pandas reads from it."""
+    if data.is_streamed:
+        yield data.pool.X.hashes[:rows]
+        return
     if data.cells is None:
         X = flat(data.pool.X)[:rows]
         for mix in np.random.default_rng(0).integers(X.shape[1], size=(3, min(X.shape[1], 64))):

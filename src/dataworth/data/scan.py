@@ -40,9 +40,11 @@ def scan(
     """
     from torch.utils.data import default_collate
 
+    collate = stacking if collate in (None, default_collate) else collate
+    assert collate is not None
     if not len(dataset):
         raise InputError("A Dataset has no items: check its path and its split.")
-    plain, collate = dataset if plain is None else plain, collate or default_collate
+    plain = dataset if plain is None else plain
     items = Items(dataset, plain, collate, None, np.empty(0), random=is_random(dataset))
     hashes, labels, shapes = [], [], set()
     with own_randomness():
@@ -53,15 +55,39 @@ def scan(
             if not start:
                 key = _label_key(batch, len(block), label)
                 shape = tuple(getattr(main_input(batch, key), "shape", (0,))[1:])
-                pairs = not isinstance(block[0], Mapping) and key == 1
+                pairs = not isinstance(block[0], Mapping) and key == 1 and len(block[0]) == 2
             hashes += [content_hash(_inputs(item, key)) for item in block]
             shapes.add(tuple(getattr(fields(batch).get(0), "shape", (0,))[1:]))
             if key is not None:
-                labels.append(np.array(batch[key]).reshape(len(block)))
-    simple = pairs and shapes == {shape} and collate is default_collate
+                labels.append(np.array(_listed(batch[key])).reshape(len(block)))
+    simple = pairs and shapes == {shape} and collate is stacking
     found = np.frombuffer(b"".join(hashes), np.uint64)
     items = replace(items, label=key, hashes=found, shape=shape, simple=simple)
     return Streamed.of(items), np.concatenate(labels) if labels else None
+
+
+def stacking(items: list[Any]) -> Any:
+    """Torch's usual collation, which here takes images and lists of numbers too."""
+    import torch
+    from torch.utils.data import default_collate
+
+    def as_array(part: Any) -> Any:
+        if hasattr(part, "getbands"):  # a PIL image
+            pixels = np.asarray(part if part.mode == "L" else part.convert("RGB"), np.float32)
+            return np.atleast_3d(pixels).transpose(2, 0, 1) / 255
+        if isinstance(part, list) and part and isinstance(part[0], int | float):
+            return np.array(part)
+        if isinstance(part, np.ndarray) and not part.flags.writeable:
+            return part.copy()
+        if isinstance(part, torch.Tensor):
+            return part.detach()
+        return str(part) if isinstance(part, np.str_) else part
+
+    if isinstance(items[0], Mapping):
+        items = [{key: as_array(part) for key, part in item.items()} for item in items]
+    elif type(items[0]) in (tuple, list):
+        items = [list(map(as_array, item)) for item in items]
+    return default_collate(items)
 
 
 def sampled(dataset: Any, seed: int) -> list[Any]:
@@ -102,6 +128,10 @@ def _collated(collate: Callable[[list[Any]], Any], block: list[Any]) -> Any:
             "A Dataset's inputs must all have one shape: add a transform to resize, or give a "
             "DataLoader whose collate_fn pads them."
         ) from error
+
+
+def _listed(labels: Any) -> Any:
+    return labels.tolist() if hasattr(labels, "tolist") else labels
 
 
 def _label_key(batch: Any, rows: int, given: Key | bool | None) -> Key | None:

@@ -170,12 +170,24 @@ def content_hash(thing: Any) -> bytes:
 
 
 @contextmanager
-def own_randomness() -> Iterator[None]:
-    """Around reading items: torch's, NumPy's and Python's generators are then put back."""
+def kept_generators() -> Iterator[None]:
+    """Torch's, NumPy's and Python's global generators are put back afterwards."""
     import torch
 
     with GENERATOR_LOCK:
         states = torch.get_rng_state(), np.random.get_state(), random.getstate()
+        try:
+            yield
+        finally:
+            torch.set_rng_state(states[0])
+            np.random.set_state(states[1])
+            random.setstate(states[2])
+
+
+@contextmanager
+def own_randomness() -> Iterator[None]:
+    """Around reading items, which may draw random numbers, and may fail."""
+    with kept_generators():
         try:
             yield
         except (DataworthError, MemoryError):
@@ -185,10 +197,6 @@ def own_randomness() -> Iterator[None]:
                 f"The Dataset could not be read ({first_line(error)}): check that a plain "
                 "DataLoader runs through it."
             ) from error
-        finally:
-            torch.set_rng_state(states[0])
-            np.random.set_state(states[1])
-            random.setstate(states[2])
 
 
 def reseed(seed: int) -> None:
@@ -202,13 +210,13 @@ def reseed(seed: int) -> None:
 
 
 def _with_labels(batch: Any, key: Key, labels: Array) -> Any:
-    """In the type and the shape of the labels that they replace."""
+    """In the shape of the labels that they replace, and as floats if those are."""
     import torch
 
     old, new = batch[key], torch.tensor(labels)
     if isinstance(old, torch.Tensor):
         new = new.view(old.shape)
-        new = new if new.is_floating_point() > old.is_floating_point() else new.to(old.dtype)
+        new = new.to(old.dtype) if old.is_floating_point() else new
     if isinstance(batch, Sequence):
         parts = [new if place == key else part for place, part in enumerate(batch)]
         return type(batch)(*parts) if hasattr(batch, "_fields") else parts

@@ -57,6 +57,6 @@ def _halves(problem: Problem, rng: np.random.Generator) -> list[Problem] | None:
     leader = with_entities(leaders(valid.X), valid.entities)
     firsts = rng.permutation(np.unique(leader))
     odd = np.isin(leader, firsts[np.argsort(valid.y[firsts], kind="stable")][::2])
-    if not all(side.sum() >= 2 and np.ptp(valid.y[side]) for side in (odd, ~odd)):
+    if not all(side.sum() >= 2 and valid[side].varied for side in (odd, ~odd)):
         return None
     return [problem.with_valid(valid[side]) for side in (odd, ~odd)]

@@ -81,6 +81,9 @@ class Record:
         added = set(map(key_of, self.overrides or ())) - set(map(key_of, earlier.overrides or ()))
         # A setting that the run lacks is otherwise a default from a later version.
         changed = [k for k in now if (k in then or k in added) and then.get(k) != _stored(now[k])]
+        # A module's options that the user leaves unset were once stored with our defaults.
+        typed = set(map(key_of, [*(self.overrides or ()), *(earlier.overrides or ())]))
+        changed = [k for k in changed if k in typed or now[k] is not None or "learner." not in k]
         for key in sorted(changed, key=lambda key: not key.endswith(".name")):
             if not self._is_free(key):
                 raise InputError(
@@ -108,7 +111,9 @@ class Record:
                 )
 
     def _is_free(self, key: str) -> bool:
-        return key.partition(".")[0] in FREE or (self.command, key) == ("train", "learner.epochs")
+        return key.partition(".")[0] in FREE or (
+            self.command == "train" and key in ("learner.epochs", "trainer.max_epochs")
+        )
 
 
 def key_of(word: str) -> str:

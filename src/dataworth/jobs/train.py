@@ -2,10 +2,11 @@
 
 import pickle
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -24,6 +25,7 @@ from dataworth.training.contract import SubsetTrainer
 from dataworth.training.metrics import BUILT_IN
 from dataworth.training.networks.lightning import LightningTrainer
 from dataworth.training.networks.runner import lightning_of
+from dataworth.training.networks.shape import trains_itself
 from dataworth.training.networks.trained import score_trained
 
 CHECKPOINT, FORMAT = "model.ckpt", 1
@@ -87,7 +89,7 @@ def _train(
 def _reported(problem: Problem, scored: Rows | None, ranks: bool = False) -> dict[str, Problem]:
     """The problem under each metric that is reported, its own first. `ranks` adds AUROC."""
     usual = ["accuracy", *["auroc"] * ranks, "f1"] if problem.data.n_classes else ["r2", "mse"]
-    chosen = problem.metric.name
+    chosen, usual = problem.metric.name, usual if problem.data.has_labels else []
     if scored is not None and (scored.y == scored.y[0]).all():
         if problem.metric.needs_variety:
             raise InputError(
@@ -120,7 +122,8 @@ def _with_lightning(
     resume: bool,
     watch: Watcher,
 ) -> tuple[dict[str, float], list[dict[str, float]]]:
-    data = problem.data
+    data, learner = problem.data, cast(Network, subset_trainer.learner)
+    arguments = learner.hyperparameters(subset_trainer.shape)
     subset = subset_trainer.trainable(Subsets.of([rows], len(data.pool)))
     module = subset_trainer.module(subset, measured=True)
     package, history, start = lightning_of(module), [], time.perf_counter()
@@ -152,40 +155,46 @@ def _with_lightning(
                 Progress(
                     0,
                     time.perf_counter() - start,
-                    len(history) / subset_trainer.learner.epochs,
+                    len(history) / learner.epochs,
                     np.inf,
                 )
             )
 
         def on_save_checkpoint(self, _: Any, __: Any, saved: dict[str, Any]) -> None:
-            saved.pop("hyper_parameters", None)  # the user's module may keep any object there
+            saved.pop("hparams_type", None)
+            kept = arguments | dict(saved.pop("hyper_parameters", {}))
+            if trains_itself(subset_trainer.initial):  # for its `load_from_checkpoint`
+                saved["hyper_parameters"] = _plain(kept)
             classes = None if data.classes is None else data.classes.tolist()
             saved["dataworth"] = {"format": FORMAT, "classes": classes, "history": history}
 
         def on_load_checkpoint(self, _: Any, __: Any, saved: dict[str, Any]) -> None:
             history.extend(saved["dataworth"]["history"])
 
-    fit: dict[str, Any] = {}
-    extras = {"callbacks": [Keeper()], "logger": logger(package) or False, "log_every_n_steps": 1}
-    if (
-        data.valid is not None
-        and type(module).validation_step is not package.LightningModule.validation_step
-    ):
-        fit["val_dataloaders"], extras["limit_val_batches"] = (
-            _batches(data.valid, subset_trainer),
-            1.0,
-        )
-    if resume and checkpoint.exists():
-        fit["ckpt_path"] = _readable(checkpoint, subset_trainer.learner.epochs)
-    subset_trainer.train(module, subset, fit, **extras)
+    earlier = _readable(checkpoint, learner.epochs) if resume and checkpoint.exists() else None
+    loggers = list(filter(None, [logger(package)]))
+    subset_trainer.train(module, subset, checkpoint.parent, earlier, [Keeper()], loggers)
     return figures("valid") | figures("test"), history
 
 
-def _batches(rows: Rows, subset_trainer: LightningTrainer) -> Any:
-    X = torch.tensor(rows.X, dtype=subset_trainer.dtype)
-    y = torch.tensor(rows.y, dtype=None if subset_trainer.classes else subset_trainer.dtype)
-    parts = torch.arange(len(y)).tensor_split(1 + len(y) // 256)
-    return torch.utils.data.DataLoader(torch.utils.data.TensorDataset(X, y), None, sampler=parts)
+def _plain(hyperparameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are plain data. The user's module may keep any object among them."""
+
+    def converted(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return {converted(key): converted(item) for key, item in value.items()}
+        if isinstance(value, Sequence) and not isinstance(value, str):
+            return (tuple if isinstance(value, tuple) else list)(map(converted, value))
+        value = value.item() if isinstance(value, np.generic) else value
+        if type(value) not in (type(None), bool, int, float, str, torch.Tensor):
+            raise TypeError(value)
+        return value
+
+    plain = {}
+    for name, value in hyperparameters.items():
+        with suppress(TypeError):
+            plain[name] = converted(str(value) if isinstance(value, Path) else value)
+    return plain
 
 
 def _readable(checkpoint: Path, epochs: int) -> Path:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 from dataworth.data.dataset import Dataset, Rows, Task
+from dataworth.data.torch_data import in_memory
 
 if TYPE_CHECKING:
     import torch
@@ -24,6 +26,8 @@ class TrainerSetup:
     seed: int
     kind: str = "auto"  # the `trainer=` setting
     stated_cost: tuple[int, float] | None = None  # see `SubsetTrainer`
+    options: Mapping[str, Any] = field(default_factory=dict)  # of Lightning's `Trainer`
+    monitored: Rows | None = None  # the validation rows that a scheduler or a callback may watch
 
     def priced(self, trainer: Trainer) -> Trainer:
         trainer.stated_cost = self.stated_cost
@@ -54,6 +58,14 @@ class Learner(ABC):
 
     def takes_weights(self, data: Dataset) -> bool:
         """Whether its trainer heeds the pool's sample weights."""
+        return False
+
+    def for_data(self, data: Dataset) -> tuple[Learner, Dataset]:
+        """It with what the data settles, and the data in a form that it can be fitted to."""
+        return self, in_memory(data, "This learner")
+
+    def has_own_features(self, data: Dataset) -> bool:
+        """Whether a stand-in should read its last hidden layer in place of these rows."""
         return False
 
     def for_task(self, task: Task) -> tuple[Learner, str | None]:

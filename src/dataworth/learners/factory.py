@@ -80,6 +80,6 @@ def _shape_follows(
 def _missing_values(names: list[str]) -> InputError:
     return InputError(
         f"The learner needs {' and '.join(names)}, and only arguments such as inputs and outputs "
-        f"are filled in: give defaults, or name it by learner._target_ and add "
+        f"are filled in: give defaults, or add "
         f"++learner.{names[0]}=VALUE (in Python, use functools.partial)."
     )

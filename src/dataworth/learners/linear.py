@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import TYPE_CHECKING, Literal
 
-from dataworth.data.dataset import Rows, Task
-from dataworth.learners.base import TrainerSetup
+from dataworth.data.dataset import Dataset, Rows, Task
+from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.learners.network import Network
 from dataworth.settings import Positive
 from dataworth.training.networks.shape import Shape
@@ -36,6 +36,9 @@ class LinearModel(Network):
     def takes_sparse(self, rows: Rows) -> bool:
         return self.optimizer == "exact"
 
+    def for_data(self, data: Dataset) -> tuple[Learner, Dataset]:
+        return Learner.for_data(self, data)  # it never streams
+
     def trainer(self, setup: TrainerSetup) -> SubsetTrainer:
         if self.optimizer != "exact" or setup.kind == "lightning":
             return super().trainer(setup)
@@ -50,7 +53,7 @@ class LinearModel(Network):
 
         whole = replace(self, batch_size=2**62, epochs=LBFGS_ROUNDS)
         trainer = ExactLightningTrainer(whole, setup.pool, setup.classes, setup.device, setup.seed)
-        return setup.priced(trainer)
+        return setup.priced(trainer.configured(setup.options, setup.monitored))
 
     def model(self, shape: Shape) -> nn.Module:
         from torch import nn

@@ -8,11 +8,13 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from dataworth.data.dataset import Dataset
+from dataworth.data.streamed import Streamed
+from dataworth.errors import InputError
 from dataworth.learners.base import Learner, TrainerSetup
-from dataworth.settings import Count, Fraction, NonNegative, Positive
+from dataworth.settings import Count, Fraction, NonNegative
 from dataworth.training.networks.shape import Shape, seeded
 
 if TYPE_CHECKING:
@@ -22,11 +24,13 @@ if TYPE_CHECKING:
     from dataworth.training.contract import SubsetTrainer
     from dataworth.training.networks.lightning import LightningTrainer
 
+MAX_HELD_CELLS = 2**26  # of plain rows that are read once and kept, which trains faster
+
 
 @dataclass(frozen=True, kw_only=True)
 class Network(Learner):
     optimizer: Literal["adamw", "sgd"]
-    lr: Positive
+    lr: NonNegative
     weight_decay: NonNegative
     momentum: Fraction
     epochs: Count
@@ -34,11 +38,34 @@ class Network(Learner):
     trainers = ("auto", "vmap", "lightning")
 
     def trainer(self, setup: TrainerSetup) -> SubsetTrainer:
-        if setup.kind == "lightning":
+        streamed = isinstance(setup.pool.X, Streamed)
+        if streamed and setup.kind == "vmap":
+            raise InputError("trainer=vmap needs the rows as arrays: use trainer=auto.")
+        if streamed or setup.kind == "lightning":
             return self.lightning_trainer(setup)
         from dataworth.training.networks.stacked import StackedTrainer
 
         return StackedTrainer(self, setup.pool, setup.classes, setup.device, setup.seed)
+
+    def for_data(self, data: Dataset) -> tuple[Learner, Dataset]:
+        """Augmented rows are read as needed, and so are many."""
+        if data.is_streamed and data.has_labels:
+            items = data.pool.X.parts[0]
+            if items.random or items.finish or data.pool.X.size > MAX_HELD_CELLS:
+                return self, data
+        return super().for_data(data)
+
+    def has_own_features(self, data: Dataset) -> bool:
+        return data.is_streamed or self.is_pretrained
+
+    @property
+    def is_pretrained(self) -> bool:
+        """If so, the empty set scores the initial model, and no class is masked."""
+        return False
+
+    def hyperparameters(self, shape: Shape) -> dict[str, Any]:
+        """What the class of its model is called with."""
+        return {}
 
     def takes_weights(self, data: Dataset) -> bool:
         return True
@@ -48,7 +75,7 @@ class Network(Learner):
         from dataworth.training.networks.lightning import LightningTrainer
 
         trainer = LightningTrainer(self, setup.pool, setup.classes, setup.device, setup.seed)
-        return setup.priced(trainer)
+        return setup.priced(trainer.configured(setup.options, setup.monitored))
 
     @abstractmethod
     def model(self, shape: Shape) -> nn.Module:
@@ -58,7 +85,8 @@ class Network(Learner):
         from dataworth.training.networks.dropout import with_seeded_dropout
 
         with seeded(seed):
-            return with_seeded_dropout(self.model(shape), seed, self.batch_size)
+            model = self.model(shape)
+        return model if shape.streamed else with_seeded_dropout(model, seed, self.batch_size)
 
     def losses(self, outputs: Tensor, y: Tensor, shape: Shape) -> Tensor:
         """(..., rows) losses of (..., rows, K) outputs."""

@@ -1,7 +1,7 @@
 """How to train and score, checked before any data is read."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Annotated, Any
 
 from dataworth import catalog
@@ -9,8 +9,10 @@ from dataworth.data.dataset import Task
 from dataworth.errors import InputError, unknown
 from dataworth.learners.base import Learner
 from dataworth.learners.choice import learner_of
+from dataworth.learners.network import Network
 from dataworth.settings import Count, Natural, Rule, check
 from dataworth.training.devices import check_device
+from dataworth.training.networks.options import device_of
 
 if TYPE_CHECKING:
     from dataworth.training.metrics import Metric
@@ -32,6 +34,7 @@ class TrainingConfig:
     repeats: int
     seed: int
     seconds_per_fit: float | None = None  # of one core on all rows, if the user states it
+    trainer_options: Mapping[str, Any] = field(default_factory=dict)  # Lightning's own arguments
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "TrainingConfig":
@@ -41,19 +44,42 @@ class TrainingConfig:
         settings = catalog.settings("_shared") | {k: v for k, v in given.items() if v is not None}
         check("seed", settings["seed"], Natural)
         check("repeats", settings["repeats"], Count)
-        trainer, device = catalog.choose("trainer", settings["trainer"]).name, settings["device"]
+        trainer, options = _trainer(settings["trainer"])
+        place = options.pop("accelerator", "auto"), options.pop("devices", "auto")
+        device, epochs = device_of(*place, settings["device"]), options.pop("max_epochs", None)
         learner, name = learner_of(settings["learner"])
+        if (options or epochs) and not isinstance(learner, Network):
+            key = min(options, default="max_epochs")
+            raise InputError(f"trainer.{key} is for torch learners: leave it out.")
         if trainer not in learner.trainers:
             raise InputError(f"trainer={trainer} is for torch learners: use trainer=auto.")
+        if epochs and isinstance(learner, Network):
+            learner = replace(learner, epochs=epochs)
+        trainer = "lightning" if options else trainer
         numbers = settings["repeats"], settings["seed"], _seconds_per_fit(settings)
         return cls(
-            learner, name, metric_of(settings["metric"]), trainer, check_device(device), *numbers
+            learner,
+            name,
+            metric_of(settings["metric"]),
+            trainer,
+            check_device(device),
+            *numbers,
+            options,
         )
 
     @property
     def task(self) -> Task | None:
         """The task that the learner or the metric implies, if either does."""
-        return self.learner.task or (self.metric.task if self.metric else None)
+        by_targets = self.metric and getattr(self.metric, "needs_targets", True)
+        return self.learner.task or (self.metric.task if self.metric and by_targets else None)
+
+
+def _trainer(spec: catalog.Spec) -> tuple[str, dict[str, Any]]:
+    """Its name, and the arguments for Lightning that were given."""
+    if isinstance(spec, Mapping):  # whose `_target_` may be Lightning's `Trainer`
+        spec = {"name": "auto"} | {key: x for key, x in spec.items() if key != "_target_"}
+    choice = catalog.choose("trainer", spec)
+    return choice.name, choice() if choice.options else {}
 
 
 def _seconds_per_fit(settings: Mapping[str, Any]) -> float | None:

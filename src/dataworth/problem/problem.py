@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.data.balance import is_uneven
-from dataworth.data.dataset import Dataset, Rows
+from dataworth.data.dataset import FIELDS, Dataset, Rows
 from dataworth.data.devices import pick_device
 from dataworth.data.duplicates import Copies, find_copies
 from dataworth.data.leaks import find_leaks
@@ -22,6 +22,7 @@ from dataworth.games import Game, Grouped, Mean
 from dataworth.games.piecewise import Piecewise
 from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.learners.choice import learner_of
+from dataworth.learners.network import Network
 from dataworth.problem.backend import Backend, learner_key
 from dataworth.problem.config import TrainingConfig, metric_of
 from dataworth.problem.fingerprints import of_rows
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 
     from dataworth.training.contract import SubsetTrainer
     from dataworth.training.metrics import Metric
+    from dataworth.training.networks.base import NetworkTrainer
+    from dataworth.training.networks.features import HiddenLayer
     from dataworth.training.queries import OfQueries
     from dataworth.training.retraining import Retraining
 
@@ -52,11 +55,14 @@ class Problem:
     backend: Backend = field(default_factory=Backend)
     same_pool: "Problem | None" = None  # whose trainer and copies this one shares
     stated_cost: tuple[int, float] | None = None  # see `SubsetTrainer`
+    monitored: Rows | None = None  # the validation rows that may steer a network's training
 
     @classmethod
     def of(cls, data: Dataset, config: TrainingConfig, backend: Backend | None = None) -> "Problem":
         learner, name = config.learner.for_task(data.task)
         config = replace(config, learner=learner, learner_name=name or config.learner_name)
+        learner, data = learner.for_data(data)
+        config = replace(config, learner=learner)
         _require_suitable(data, config)
         if data.cells is not None:
             from dataworth.learners.table_inputs import for_table
@@ -70,7 +76,9 @@ class Problem:
         metric = config.metric or metric_of(default_metric(data))
         assert metric is not None
         stated = (len(data.pool), config.seconds_per_fit) if config.seconds_per_fit else None
-        return cls(data, config, metric.for_data(data), backend or Backend(), stated_cost=stated)
+        return cls(
+            data, config, metric.for_data(data), backend or Backend(), None, stated, data.valid
+        )
 
     @property
     def learner(self) -> Learner:
@@ -100,7 +108,18 @@ class Problem:
             about["positive"] = data.classes.tolist()[self.metric.positive]
         place = {"seed": self.config.seed, "device": describe_device(self.device)}
         leaks = {"leaks": self.leaks} if self.leaks else {}
-        return {"data": data.name, "task": data.task, **about, **place, **leaks}
+        task = data.task if data.has_labels else "no labels"
+        return {"data": data.name, "task": task, **about, **self._training, **place, **leaks}
+
+    @property
+    def _training(self) -> dict[str, object]:
+        """How a user's module is really trained."""
+        if (
+            not (isinstance(self.learner, Network) and hasattr(self.learner, "source"))
+            and not self.config.trainer_options
+        ):
+            return {}
+        return {"training": cast("NetworkTrainer", self.trainer).description}
 
     @cached_property
     def leaks(self) -> list[str]:
@@ -110,7 +129,8 @@ class Problem:
 
     def trainer_setup(self, pool: Rows) -> TrainerSetup:
         classes, seed, kind = self.data.n_classes, self.config.seed, self.config.trainer
-        return TrainerSetup(pool, classes, self.device, seed, kind, self.stated_cost)
+        lightning = self.config.trainer_options, self.monitored
+        return TrainerSetup(pool, classes, self.device, seed, kind, self.stated_cost, *lightning)
 
     def _trainer_on(self, pool: Rows) -> "SubsetTrainer":
         setup = self.trainer_setup(pool)
@@ -120,7 +140,9 @@ class Problem:
     def trainer(self) -> "SubsetTrainer":
         other = self.same_pool
         if other and other.data.pool is self.data.pool and other.learner is self.learner:
-            return other.trainer
+            shared = other.trainer
+            if getattr(shared, "monitored", self.monitored) is self.monitored:
+                return shared
         return self._trainer_on(self.data.pool)
 
     @cached_property
@@ -132,7 +154,35 @@ class Problem:
 
     @cached_property
     def reduced_features(self) -> Dataset:
-        return reduced_features(self.data)
+        return reduced_features(self.featured)
+
+    @cached_property
+    def featured(self) -> Dataset:
+        """The data for a stand-in, or for any method that reads features: see `features`."""
+        if not self.learner.has_own_features(self.data):
+            return self.data
+        parts = {name: rows for name in FIELDS.values() if (rows := getattr(self.data, name))}
+        roles: dict[str, Any] = {name: self.features(rows) for name, rows in parts.items()}
+        return replace(self.data, **roles)
+
+    def features(self, rows: Rows) -> Rows:
+        """These rows as they are, or where raw inputs say little, as the network sees them.
+
+        That is its last hidden layer: as given if it is pretrained, else after a fit on the pool.
+        """
+        if not self.learner.has_own_features(self.data):
+            return rows
+        return replace(rows, X=self._hidden_layer(rows))
+
+    @cached_property
+    def _hidden_layer(self) -> "HiddenLayer":
+        from dataworth.training.networks.features import HiddenLayer
+
+        other = self.same_pool
+        alike = other and (other.data.pool.X is self.data.pool.X or self.trainer.is_pretrained)
+        if other and alike and other.learner is self.learner:
+            return other._hidden_layer
+        return HiddenLayer(cast("NetworkTrainer", self.trainer))
 
     @cached_property
     def validation_folds(self) -> list[ValidationFold]:
@@ -170,7 +220,12 @@ class Problem:
 
     def with_data(self, data: Dataset) -> "Problem":
         """The same learner and metric, on other rows of the same data set."""
-        return self if data is self.data else replace(self, data=data, same_pool=self)
+        if data is self.data:
+            return self
+        # Test rows may have been taken from the validation rows, and must then steer nothing.
+        split = data.test is not None and data.test is not self.data.test
+        monitored = data.valid if split or self.monitored is None else self.monitored
+        return replace(self, data=data, same_pool=self, monitored=monitored)
 
     def with_valid(self, rows: Rows) -> "Problem":
         return self.with_data(replace(self.data, valid=rows, test=None))
@@ -182,11 +237,25 @@ class Problem:
         return replace(self, metric=metric.for_data(self.data), same_pool=self)
 
     def with_learner(self, name: str) -> "Problem":
+        """A stand-in, which gets `featured` data."""
+        if not self.data.has_labels:
+            raise InputError("A stand-in needs labels, which these rows lack: use method=shapley.")
         learner, own_name = learner_of(name)[0].for_task(self.data.task)
         config = replace(
-            self.config, learner=learner, learner_name=own_name or name, trainer="auto"
+            self.config,
+            learner=learner,
+            learner_name=own_name or name,
+            trainer="auto",
+            trainer_options={},
         )
-        return replace(self, config=config, same_pool=self, stated_cost=None)
+        return replace(
+            self,
+            data=self.featured,
+            config=config,
+            same_pool=self,
+            stated_cost=None,
+            monitored=None,
+        )
 
     def reseeded(self) -> "Problem":
         """The same, but for the training seed."""
@@ -235,6 +304,7 @@ class Problem:
 
     def _identity(self, game: "Retraining | OfQueries", *more: object) -> str:
         key = of_rows(game.trainer.pool, game.scored), self.metric.name, learner_key(self.learner)
+        more += ("pretrained",) * game.trainer.is_pretrained
         return repr((*key, self.config.seed, len(game.trainers), *more))
 
 

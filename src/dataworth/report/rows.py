@@ -151,6 +151,8 @@ def _cells(
 
 
 def _own(data: Dataset, rows: Ints) -> list[tuple[str, list[Any]]]:
+    if data.is_streamed:
+        return []
     if data.cells is None:
         features = as_array(flat(data.pool.X[rows])[:, :FEATURES])
         return [(f"x{i}", list(map(plain, cells))) for i, cells in enumerate(features.T.tolist())]
@@ -165,6 +167,8 @@ def _items(column: Array) -> list[Any]:
 
 
 def _width(data: Dataset) -> int:
+    if data.is_streamed:
+        return 0
     return width(data.pool.X) if data.cells is None else data.cells.shape[1]
 
 

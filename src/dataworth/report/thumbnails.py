@@ -8,20 +8,21 @@ import numpy as np
 from dataworth.arrays import Array, Ints
 from dataworth.data.dataset import Dataset
 from dataworth.data.readers.rendering import Rendering
+from dataworth.data.streamed import main_input
 from dataworth.errors import InputError
 
 SIDE = 96  # pixels, at most
 
 
 def has_pictures(data: Dataset) -> bool:
-    return data.pictures is not None or _as_images(data.pool.X[:1]) is not None
+    return data.pictures is not None or _as_images(_pixels(data, np.arange(1))) is not None
 
 
 def thumbnails(data: Dataset, rows: Ints) -> list[str]:
     if data.pictures is not None:
         rendering = Rendering.of(data.pictures[rows])
         return [_of_file(path, rendering) for path in data.pictures[rows]]
-    images = _as_images(data.pool.X[rows])
+    images = _as_images(_pixels(data, rows))
     if images is None or not len(rows):
         return []
     low, high = min(images.min(), 0), images.max()
@@ -30,6 +31,20 @@ def thumbnails(data: Dataset, rows: Ints) -> list[str]:
 
 def data_address(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _pixels(data: Dataset, rows: Ints) -> Array:
+    """Of streamed rows, every few pixels, as each is read."""
+    X = data.pool.X
+    if not data.is_streamed:
+        return X[rows]
+    if X.ndim < 3 or not len(rows):
+        return np.empty((len(rows), 0))
+    steps = (slice(None), *(slice(None, None, max(side // SIDE, 1)) for side in X.shape[1:]))
+    images = [
+        main_input(X.batch(row), X.label)[steps].float().numpy().copy() for row in rows[:, None]
+    ]
+    return np.concatenate(images) if len({i.shape for i in images}) == 1 else np.empty((0, 0))
 
 
 def _as_images(X: Array) -> Array | None:

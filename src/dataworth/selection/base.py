@@ -92,7 +92,7 @@ class Search:
         """Flat features and classes, if there are features. Without classes, all have class 0."""
         if not self.problem:
             return None
-        data = self.problem.data
+        data = self.problem.featured
         return Rows(flat(data.pool.X), data.pool.y if data.n_classes else np.zeros(self.n, int))
 
     @property

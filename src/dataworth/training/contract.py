@@ -32,9 +32,11 @@ LONE_SUBSET_RETRIES = 7  # each scores in tiles a quarter of the size
 
 
 class SubsetTrainer(ABC):
-    """Trains one learner on subsets of one pool. It never sees an empty or one-class subset."""
+    """Trains one learner on subsets of one pool. It never sees an empty subset."""
 
     stated_cost: tuple[int, float] | None = None  # rows, and the user's seconds for a fit on them
+    is_pretrained = False  # it knows every class, and is trained on subsets of one class too
+    starts_as_model = False  # the empty set scores `initial_outputs`, and no constant
 
     def __init__(self, pool: Rows, classes: int, device: torch.device) -> None:
         self.pool, self.classes, self.device = pool, classes, device
@@ -46,6 +48,14 @@ class SubsetTrainer(ABC):
         if (weights := self.pool.weights) is None or weights.all():
             return subsets
         return subsets.renamed(np.where(weights > 0, np.arange(len(weights)), -1), subsets.n)
+
+    def known_classes(self, counts: Ints) -> Ints:
+        """From subsets' (B, classes) `counts`: 0 for each class that their models cannot know."""
+        return counts + counts.any(1, keepdims=True) if self.is_pretrained else counts
+
+    def initial_outputs(self, X: Matrix) -> Tensor:
+        """(1, K, m) of the model before any training, if it `starts_as_model`."""
+        raise NotImplementedError
 
     def inputs(self, rows: Rows) -> Matrix:
         """What its models are given for these rows."""

@@ -86,6 +86,10 @@ class Metric:
     seconds: float = 0.0  # modelled for each model, beyond what a trainer's cost allows for
     sorts: bool = False  # it ranks the scored rows
 
+    @property
+    def needs_targets(self) -> bool:
+        return self.needs != "losses"
+
     def cost(self, fit: Floats, outputs: int) -> Floats:
         """Modelled seconds to score a model's `outputs` numbers, beyond the seconds of its `fit`.
 
@@ -94,12 +98,12 @@ class Metric:
         return self.seconds + self.sorts * np.maximum(Scoring.sort * outputs - fit / 2, 0)
 
     def for_data(self, data: Dataset) -> "Metric":
-        if self.needs == "losses" and data.has_labels:
+        if not self.needs_targets and data.has_labels:
             raise InputError(
                 "metric=loss is for a Dataset's rows with no label: use log_loss or mse, or give "
                 "data.label=false to go by your module's own loss."
             )
-        if self.needs != "losses" and not data.has_labels:
+        if self.needs_targets and not data.has_labels:
             raise InputError(
                 f"metric={self.name} needs labels, which these rows lack: use metric=loss, or "
                 "name them with data.label."
@@ -118,7 +122,7 @@ _OF_RANKS = dict.fromkeys(["stepped", "class_balanced", "needs_variety", "sorts"
 
 def suited_to(data: Dataset) -> list[Metric]:
     same_task = (metric for metric in BUILT_IN.values() if metric.task == data.task)
-    return [metric for metric in same_task if (metric.needs != "losses") == data.has_labels]
+    return [metric for metric in same_task if metric.needs_targets == data.has_labels]
 
 
 def _metric(task: Task, needs: str = "labels", **traits: Any) -> Callable[[Score], Score]:

@@ -55,7 +55,7 @@ class Outputs(OfQueries):
             outputs = torch.cat([tile.clone() for tile in tiles])  # a trainer may reuse a tile
             if classes := self.trainer.classes:
                 counts = subsets.take(chunk).counts(self.trainer.pool.y, classes)
-                outputs = with_lacking(outputs, counts)
+                outputs = with_lacking(outputs, self.trainer.known_classes(counts))
             return outputs.double().cpu().numpy().ravel()
 
         with _as_fit_error("The learner failed on a subset"):

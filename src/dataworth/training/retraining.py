@@ -13,6 +13,7 @@ from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.data.matrices import is_sparse, width
 from dataworth.data.splits import Cut
+from dataworth.data.streamed import Streamed
 from dataworth.errors import DataworthError, FitError, first_line
 from dataworth.games import Players, Subsets
 from dataworth.games.piecewise import Piecewise
@@ -33,6 +34,7 @@ class Retraining(Piecewise):
     The empty set predicts the scored rows' class shares (regression: their mean). A class that a
     subset of s rows lacks gets the probability 1 / (s + classes), by the rule of succession. So
     it is never predicted, a one-class subset predicts its class, and every metric is finite.
+    A pretrained model is exempt: the empty set scores it as it is, and it knows every class.
     """
 
     def __init__(
@@ -89,6 +91,7 @@ class Retraining(Piecewise):
         counts = subsets.sizes[:, None]
         if self.labels is not None:
             counts = subsets.counts(self.labels, self.classes)
+            counts = self.trainer.known_classes(counts)
         trained = np.count_nonzero(counts, axis=1) >= (2 if self.classes else 1)
         chunks = [piece[trained[piece]] for piece in pieces]
         fitted = self._trained(subsets, [chunk for chunk in chunks if len(chunk)], counts)
@@ -130,6 +133,8 @@ class Retraining(Piecewise):
 
     def untrained(self, counts: Ints) -> Floats:
         """Utilities of empty and one-class subsets, whose predictions are constant."""
+        if self.trainer.starts_as_model and not counts.any():
+            return np.full(len(counts), self.initial_utility)
         sizes, m = counts.sum(1), len(self.scored)
         _, first, kind = np.unique(
             sizes * counts.shape[1] + counts.argmax(1), return_index=True, return_inverse=True
@@ -145,6 +150,13 @@ class Retraining(Piecewise):
         scores = [self.metric.score(tile.repeat(1, 1, m), self.targets) for tile in tiles]
         return torch.cat(scores).cpu().numpy()[kind]
 
+    @cached_property
+    def initial_utility(self) -> float:
+        outputs = (trainer.initial_outputs(self.scored.X) for trainer in self.trainers)
+        return float(
+            np.mean([self.metric.score(own, self.targets).cpu().numpy() for own in outputs])
+        )
+
     def _shares(self) -> Floats:
         return np.maximum(np.bincount(self.scored.y, self.scored.weights, self.classes), 1e-9)
 
@@ -156,6 +168,8 @@ def _low_influence_mask(trainer: SubsetTrainer) -> Bools | None:
 def _controls(trainer: SubsetTrainer, scored: Rows) -> Floats | None:
     """Rows that help a linear model tend to help any other."""
     X = trainer.pool.X
+    if isinstance(X, Streamed):
+        return None
     if not isinstance(trainer, ConvexTrainer):
         work = X.size * (100 if is_sparse(X) else min(len(X), width(X))) * trainer.width
         if work > MAX_CONTROLS_WORK:
@@ -172,7 +186,7 @@ def out_of_fold_predictions(trainer: SubsetTrainer, cuts: Sequence[Cut]) -> Floa
     predictions = np.empty((len(pool), classes or 1))
     for train, inside in cuts:
         rest = trainer.counted(Subsets.from_lists([train], len(pool)))
-        present = np.isin(np.arange(classes), pool.y[rest.rows])
+        present = np.isin(np.arange(classes), pool.y[rest.rows]) | trainer.is_pretrained
         if present.sum() == 1:
             predictions[inside] = present
             continue

@@ -162,6 +162,7 @@ class DataScorer(Scorer):
 
     additive: ClassVar[bool] = True  # a source is worth the sum of its rows; otherwise their mean
     takes_weights: ClassVar[bool] = False  # whether it heeds sample weights, as every game does
+    reads_features: ClassVar[bool] = False  # it gets `Problem.featured` data, and trains nothing
 
     @abstractmethod
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
@@ -170,6 +171,10 @@ class DataScorer(Scorer):
     def requirement(self, problem: Problem) -> str | None:
         """What it needs and `problem` lacks, such as "classes"."""
         return None
+
+    @property
+    def needs_labels(self) -> bool:
+        return True
 
     def fit_cost(self, problem: Problem) -> float:
         """The modelled cost of a typical fit, from which its default cap follows."""
@@ -180,6 +185,8 @@ class DataScorer(Scorer):
             return "reads the rows themselves, which a game does not show"
         if problem.data.is_weighted and not self.takes_weights:
             return "cannot take sample weights"
+        if not problem.data.has_labels and self.needs_labels:
+            return "needs labels, which these rows lack"
         if needed := self.requirement(problem):
             return f"needs {needed}, not {problem.data.task} by learner={problem.learner_name}"
         return self._too_many(len(problem.data.pool))

@@ -73,6 +73,7 @@ def _start(scorer: Scorer, subject: Subject, budget: Budget, rng: np.random.Gene
     if isinstance(scorer, DataScorer):
         problem = subject.problem
         assert problem is not None
+        problem = problem.with_data(problem.featured) if scorer.reads_features else problem
         ledger = Ledger(budget, budget.sampling_cap(scorer.fit_cost(problem)))
         n = len(problem.data.pool)
         stream = scorer.estimates(problem, ledger, rng.spawn(1)[0])

@@ -1,5 +1,6 @@
 """Gives new images the features that a folder's images got."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,8 +36,29 @@ class ImageEncoder:
     def transform(self, paths: list[str]) -> Array:
         if self.embed:
             return embed_files(paths, self.rendering, self.embed, self.size)
-        channels, height, width = self.shape
+        return self.planes(self.pixels(paths))
+
+    def pixels(self, paths: Iterable[str]) -> Array:
+        """(n, H, W, 3) from 0 to 255."""
+        _, height, width = self.shape
         detail = 2 * max(height, width)
-        pixels = np.stack([self.rendering.read(path, (height, width), detail) for path in paths])
-        planes = pixels.mean(3, np.float32)[..., None] if channels == 1 else pixels
+        return np.stack([self.rendering.read(path, (height, width), detail) for path in paths])
+
+    def planes(self, pixels: Array) -> Array:
+        """(n, channels, H, W) from 0 to 1."""
+        planes = pixels.mean(3, np.float32)[..., None] if self.shape[0] == 1 else pixels
         return np.ascontiguousarray(planes.transpose(0, 3, 1, 2), np.float32) / 255
+
+
+@dataclass(frozen=True)
+class ImageFiles:
+    """A dataset of (pixels, label), whose labels are written in when a batch is taken."""
+
+    paths: list[str]
+    encoder: ImageEncoder
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    def __getitem__(self, index: int) -> tuple[Array, int]:
+        return self.encoder.transform([self.paths[index]])[0], 0

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from dataworth.arrays import Array
+from dataworth.arrays import Array, Matrix
 from dataworth.data.dataset import Dataset, Unlabelled, assemble
 from dataworth.data.readers.embed import embed_files
-from dataworth.data.readers.image_encoder import ImageEncoder
+from dataworth.data.readers.image_encoder import ImageEncoder, ImageFiles
 from dataworth.data.readers.image_folders import is_visible, list_images
 from dataworth.data.readers.rendering import Rendering
-from dataworth.data.readers.tables.limits import CELLS
+from dataworth.data.scan import stacking
+from dataworth.data.streamed import Items, Streamed, content_hash
 from dataworth.errors import InputError
 from dataworth.settings import Count
 
@@ -22,6 +23,7 @@ SPLITS = {
     "valid_path": ("val", "valid", "validation"),
     "test_path": ("test", "testing"),
 }
+MAX_HELD_CELLS = 2**26  # past this many numbers, images are read as they are needed
 SIDE = 32  # pixels a side, unless all images share one size of at most twice this
 
 
@@ -51,6 +53,7 @@ def images(
     labels = _labels(folders, notes)
     rendering = Rendering.of(path for files in paths.values() for path in files)
     notes += rendering.notes
+    features: dict[str, Matrix]
     if embed:
         features = _embedded(paths, rendering, embed, size, notes)
     else:
@@ -128,29 +131,30 @@ def _embedded(
 
 def _pixels(
     paths: dict[str, Array], rendering: Rendering, size: int | None, notes: list[str]
-) -> dict[str, Array]:
+) -> dict[str, Matrix]:
     """(n, channels, H, W) from 0 to 1, with one channel if all of the pool is grey."""
     sample = paths["path"][:: 1 + len(paths["path"]) // 50]
     sizes = {rendering.read(path).shape[:2] for path in sample}
     own = sizes.pop() if len(sizes) == 1 and max(next(iter(sizes))) <= 2 * SIDE else (SIDE, SIDE)
     height, width = (size, size) if size else own
-    if (most := max(map(len, paths.values()))) * height * width * 3 > CELLS:
-        raise InputError(
-            f"{most:,} images of {width} by {height} pixels are past the limit of {CELLS:,} "
-            "numbers: lower data.size, or use data.embed."
-        )
-    detail = 2 * max(height, width)
-    pixels = {
-        role: np.stack([rendering.read(path, (height, width), detail) for path in files])
-        for role, files in paths.items()
-    }
-    grey = (pixels["path"] == pixels["path"][..., :1]).all()
+    colour = ImageEncoder(None, size, (3, height, width), rendering)
+    streams = max(map(len, paths.values())) * height * width * 3 > MAX_HELD_CELLS
+    pixels = {} if streams else {role: colour.pixels(files) for role, files in paths.items()}
+    pool = (colour.pixels([path]) for path in paths["path"]) if streams else [pixels["path"]]
+    grey = all((part == part[..., :1]).all() for part in pool)
     notes.append(
         f"Features are {width} by {height} {'grey' if grey else 'colour'} pixels. For photographs, "
         "data.embed=timm/resnet18.a1_in1k gives far better ones."
     )
-    planes = {r: p.mean(3, np.float32)[..., None] if grey else p for r, p in pixels.items()}
-    return {
-        role: np.ascontiguousarray(plane.transpose(0, 3, 1, 2), np.float32) / 255
-        for role, plane in planes.items()
-    }
+    encoder = replace(colour, shape=(1 if grey else 3, height, width))
+    if streams:
+        return {role: _streamed(files.tolist(), encoder) for role, files in paths.items()}
+    return {role: encoder.planes(part) for role, part in pixels.items()}
+
+
+def _streamed(paths: list[str], encoder: ImageEncoder) -> Streamed:
+    """Files with the same bytes are copies, so none is decoded here."""
+    hashes = b"".join(content_hash(memoryview(Path(path).read_bytes())) for path in paths)
+    files = ImageFiles(paths, encoder)
+    found = np.frombuffer(hashes, np.uint64)
+    return Streamed.of(Items(files, files, stacking, 1, found, encoder.shape, simple=True))

@@ -80,7 +80,7 @@ class Auto(Selector):
         proxy = replace(search, ledger=Ledger(Budget(seconds=seconds and seconds / 5)))
         stand_in = problem.with_learner("auto")
         stand_in = stand_in.with_data(
-            replace(problem.data, pool=problem.data.pool.with_mean_weight_one())
+            replace(stand_in.data, pool=stand_in.data.pool.with_mean_weight_one())
         )
         linear = Metered(surrogate_objective(stand_in, good, k, rng).game, proxy.ledger)
         searched = final(exchange(proxy, picks, linear, among, self.passes), picks)

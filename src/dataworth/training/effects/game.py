@@ -69,7 +69,7 @@ class EffectsGame(Piecewise):
         game, total = self.game, np.zeros(self.n)
         counts = subsets.sizes[:, None]
         if game.labels is not None:
-            counts = subsets.counts(game.labels, game.classes)
+            counts = game.trainer.known_classes(subsets.counts(game.labels, game.classes))
         constant = np.count_nonzero(counts, axis=1) < (2 if game.classes else 1)
         fitted = ~constant | (reader.fits_one_class & (subsets.sizes > 0))
         fits = reader.fits(subsets.take(np.flatnonzero(fitted)))
@@ -82,7 +82,7 @@ class EffectsGame(Piecewise):
                 if constant[place]:
                     outputs = with_lacking(fit.outputs[None].clone(), counts[[place]])
                     level = float(game.metric.score(outputs, game.targets))
-            if constant[place]:
+            if constant[place] and not game.trainer.starts_as_model:
                 effects = self._from_constant(rows, counts[place], effects, level)
             total += weights[0, place] * effects
             total[rows] += (weights[1, place] - weights[0, place]) * effects[rows]

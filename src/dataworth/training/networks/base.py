@@ -1,7 +1,8 @@
 """What the two network trainers share, so that they fit the very same models."""
 
+import math
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from copy import deepcopy
 from functools import cached_property
@@ -11,18 +12,24 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
-from dataworth.arrays import Array, Floats, Ints
+from dataworth.arrays import Array, Floats, Ints, Matrix
 from dataworth.costs import GPU_SPEED, Networks
 from dataworth.data.dataset import Rows
 from dataworth.data.devices import full_precision
+from dataworth.data.streamed import Streamed
 from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.training.contract import Predictor, SubsetTrainer
+from dataworth.training.effects.base import Reader
 from dataworth.training.effects.networks import NetworkReader
-from dataworth.training.networks.probe import probe
+from dataworth.training.networks.batches import Batch, Batches, batch_of, scores
+from dataworth.training.networks.frozen import FrozenReader
+from dataworth.training.networks.probe import PROBE_ROWS, probe
 from dataworth.training.networks.shape import Shape, TorchLearner, as_outputs, seeded
 
 State = dict[str, Tensor]  # parameters and buffers by name, with one slice for each model
+READ_ROW, READ_CELL = 1e-4, 2e-8  # a guess at the seconds that a user's Dataset takes
+MAX_KEPT_CELLS = 2**24  # of streamed rows that are read once for all the models scored on them
 MAX_CPU_ACTIVATIONS = 2**22  # numbers made in one scoring pass, so that each layer's stay in cache
 
 
@@ -34,11 +41,44 @@ class NetworkTrainer(SubsetTrainer):
     ) -> None:
         super().__init__(pool, classes, device)
         self.learner, self.seed, self.shape = learner, seed, Shape.of(pool, classes)
-        self.X = torch.tensor(pool.X, dtype=self.dtype, device=device)
         self.y = torch.tensor(pool.y, dtype=None if classes else self.dtype, device=device)
-        self.weights = None if pool.weights is None else self.X.new_tensor(pool.weights)
+        self.weights = (
+            None
+            if pool.weights is None
+            else torch.tensor(pool.weights, dtype=self.dtype, device=device)
+        )
         self.initial = self._initial()
-        self.probe = probe(self.initial, self.X, self.shape)
+        tried = np.arange(PROBE_ROWS) * (len(pool) - 1) // (PROBE_ROWS - 1)
+        self.probe = probe(
+            self.initial, batch_of(pool, tried, device, None, self.dtype), self.shape
+        )
+        self.is_pretrained = learner.is_pretrained
+        self.starts_as_model = self.is_pretrained or (self.shape.streamed and pool.X.label is None)
+        if not self.shape.streamed:
+            self.X = torch.tensor(pool.X, dtype=self.dtype, device=device)
+
+    @property
+    def learns(self) -> bool:
+        """False if its learning rate is 0."""
+        return self.learner.lr > 0
+
+    @property
+    def description(self) -> str:
+        """How it trains, for a run's record."""
+        optimiser = self.learner.optimiser([torch.zeros(1, requires_grad=True)])
+        return self._described(f"{type(optimiser).__name__} at lr {self.learner.lr:g}")
+
+    def _described(self, *how: str) -> str:
+        epochs, size = self.learner.epochs, self.learner.batch_size
+        start = ["from pretrained weights"] * self.is_pretrained
+        return ", ".join([*how, f"{epochs} epochs", f"batches of {size}", *start])
+
+    def to_train(self) -> nn.Module:
+        """A copy of the initial model. As under Lightning, parts that the user put in evaluation
+        mode stay so. One that cannot learn stays so as a whole, with batch norm's statistics.
+        """
+        model = deepcopy(self.initial)
+        return model if model.training and self.learns else model.train(self.learns)
 
     def _initial(self) -> nn.Module:
         with torch.device("cpu"):  # so that a seed gives the same weights on any device
@@ -70,8 +110,10 @@ class NetworkTrainer(SubsetTrainer):
     def model(self, rows: Array) -> nn.Module:
         return self.models(Subsets.of([rows], len(self.pool)))[0]
 
-    def effects(self, scored: Rows) -> NetworkReader:
-        return NetworkReader(self, scored)
+    def effects(self, scored: Rows) -> Reader | None:
+        if not self.learns:
+            return FrozenReader(self, scored)
+        return None if self.shape.streamed else NetworkReader(self, scored)
 
     @cached_property
     def row_keys(self) -> Ints:
@@ -111,21 +153,24 @@ class NetworkTrainer(SubsetTrainer):
         return np.add.reduceat(self.pool.weights[subsets.rows], subsets.starts[:-1])
 
     def class_mask(self, subsets: Subsets) -> Tensor:
-        """(B, classes) which classes each subset has."""
+        """(B, classes) which classes each subset has. A pretrained model keeps them all."""
         labels = self.pool.y if self.classes else np.zeros(len(self.pool), np.int64)
-        return torch.as_tensor(subsets.counts(labels, self.classes or 1) > 0, device=self.device)
+        counts = self.known_classes(subsets.counts(labels, self.classes or 1))
+        return torch.as_tensor(counts > 0, device=self.device)
 
     def work(self, rows: Array | float, passes: float) -> Floats:
         """Modelled core-seconds to push `rows` through the model: 1 pass scores, 3 train."""
         arithmetic = Networks.flops * self.probe.flops / 36e9
         each = arithmetic + Networks.activation * self.probe.activations * passes
-        return np.asarray(passes * each * rows) / (1 if self.device.type == "cpu" else GPU_SPEED)
+        reading = self.shape.streamed * (READ_ROW + READ_CELL * math.prod(self.shape.features))
+        speed = 1 if self.device.type == "cpu" else GPU_SPEED
+        return np.asarray(passes * each * rows) / speed + reading * rows
 
     def steps(self, sizes: Array) -> Array:
         return self.learner.epochs * np.ceil(sizes / self.learner.batch_size)
 
-    def predictor(self, X: Array, needs: str = "scores") -> Predictor:
-        scored = torch.tensor(X, dtype=self.dtype, device=self.device)
+    def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
+        scored = self.placed(X)
 
         def predict(subsets: Subsets) -> Iterator[Tensor]:
             with torch.inference_mode(False), torch.enable_grad():
@@ -134,8 +179,41 @@ class NetworkTrainer(SubsetTrainer):
 
         return predict
 
-    def outputs(self, state: State, X: Tensor) -> Iterator[Tensor]:
-        """Tiles (b, K, m) of what the trained models give for the m rows of `X`."""
+    def placed(self, X: Matrix) -> Tensor | Iterable[Batch]:
+        """Rows as `outputs` takes them."""
+        if not isinstance(X, Streamed):
+            return torch.tensor(X, dtype=self.dtype, device=self.device)
+        batches = self.batches(Rows(X, np.zeros(len(X), self.pool.y.dtype)))
+        return list(batches) if X.size <= MAX_KEPT_CELLS else batches
+
+    def batches(self, rows: Rows) -> Batches:
+        """For scoring: no larger than those that it trains on, unless the model is small."""
+        small = min(MAX_CPU_ACTIVATIONS // max(self.probe.activations, 1), 256)
+        size = max(small, self.learner.batch_size) * min(self.share, 1)
+        return Batches(rows, max(int(size), 1), self.device, self.dtype)
+
+    @full_precision()
+    @torch.no_grad()
+    def initial_outputs(self, X: Matrix) -> Tensor:
+        state = {name: tensor[None] for name, tensor in self.initial.named_parameters()}
+        return next(self.outputs(state, self.placed(X)))
+
+    def outputs(self, state: State, X: Tensor | Iterable[Batch]) -> Iterator[Tensor]:
+        """Tiles (b, K, m) of what the trained models give for the m rows that were `placed`."""
+        for tile in self._tiles(state, X) if isinstance(X, Tensor) else self._streamed(state, X):
+            if not tile.isfinite().all():
+                raise diverged()
+            yield tile.mT.contiguous()
+
+    def _streamed(self, state: State, batches: Iterable[Batch]) -> Iterator[Tensor]:
+        model = deepcopy(self.initial).eval()
+        for place in range(len(next(iter(state.values())))):
+            model.load_state_dict({name: t[place] for name, t in state.items()}, strict=False)
+            with seeded(self.seed):
+                tile = torch.cat([scores(model, batch) for batch in batches])
+            yield tile[None]
+
+    def _tiles(self, state: State, X: Tensor) -> Iterator[Tensor]:
         model, activations = deepcopy(self.initial).eval(), max(self.probe.activations, 1)
         room = MAX_CPU_ACTIVATIONS * (1 if self.device.type == "cpu" else 64) * self.share
         # As many rows as fit come first, then as many models as fit with them.
@@ -148,9 +226,7 @@ class NetworkTrainer(SubsetTrainer):
                 outputs = torch.cat(
                     [forward(model, part, x, shared=True) for x in X.split(rows)], 1
                 )
-            if not outputs.isfinite().all():
-                raise diverged()
-            yield outputs.mT.contiguous()
+            yield outputs
 
 
 def forward(model: nn.Module, state: State, X: Tensor, shared: bool) -> Tensor:

@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -57,12 +57,29 @@ def batch_of(
     return Batch(_mapped(placed, rows.X.batch(positions, augment, labels)), y, rows.X.label)
 
 
+@dataclass(frozen=True)
+class Batches:
+    """All the rows in order, `size` at a time, without augmentation. Each pass reads them anew."""
+
+    rows: Rows
+    size: int
+    device: torch.device
+    dtype: torch.dtype = torch.float32
+
+    def __len__(self) -> int:
+        return -(-len(self.rows) // self.size)
+
+    def __iter__(self) -> Iterator[Batch]:
+        for start in range(0, len(self.rows), self.size):
+            yield batch_of(
+                self.rows, slice(start, start + self.size), self.device, None, self.dtype
+            )
+
+
 def batches_of(
     rows: Rows, size: int, device: torch.device, dtype: torch.dtype = torch.float32
 ) -> Iterator[Batch]:
-    """All the rows in order, `size` at a time, without augmentation."""
-    for start in range(0, len(rows), size):
-        yield batch_of(rows, np.arange(start, min(start + size, len(rows))), device, None, dtype)
+    return iter(Batches(rows, size, device, dtype))
 
 
 def outputs(model: nn.Module, batch: Batch) -> Tensor:

@@ -11,6 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from dataworth.data.devices import full_precision
 from dataworth.errors import InputError, first_line
+from dataworth.training.networks.batches import Batch, outputs, scores
 from dataworth.training.networks.dropout import begin_step, dropouts
 from dataworth.training.networks.shape import Shape, seeded
 
@@ -31,17 +32,23 @@ class Probe:
 
 
 @full_precision()
-def probe(model: nn.Module, X: Tensor, shape: Shape) -> Probe:
-    """`model` and the pool `X` are on one device. Neither is changed."""
-    X = X[torch.arange(PROBE_ROWS, device=X.device) * (len(X) - 1) // (PROBE_ROWS - 1)]
-    X = X + torch.linspace(0, 0.5, X.numel(), device=X.device).view_as(X)  # no two rows alike
-    trial, made = deepcopy(model), []
+def probe(model: nn.Module, batch: Batch, shape: Shape) -> Probe:
+    """`model` and the `batch` of `PROBE_ROWS` rows are on one device. Neither is changed."""
+    trial, made = deepcopy(model).requires_grad_(False), []
     leaves = [module for module in trial.modules() if not list(module.children())]
     for leaf in leaves:
         leaf.register_forward_hook(lambda _, __, out: made.append(getattr(out, "numel", int)()))
     try:
+        # Without a graph, which a large model would hold for all of these rows.
         with FlopCounterMode(display=False) as counter, seeded(0):
-            given = tuple(trial.eval()(X).shape)
+            if not shape.streamed:
+                given = tuple(trial.eval()(batch.items[0]).shape)
+            else:
+                given = tuple(
+                    (scores if batch.label is None else outputs)(trial.eval(), batch).shape
+                )
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"The learner cannot take rows of shape {shape.features} ({first_line(error)}): "
@@ -58,15 +65,10 @@ def probe(model: nn.Module, X: Tensor, shape: Shape) -> Probe:
         )
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise InputError("The learner has no parameter to train: give a module that has one.")
-    whole = _trained_outputs(model, X, 0)
-    random = not torch.allclose(whole, _trained_outputs(model, X, 1), equal_nan=True)
-    alone = torch.allclose(whole[:3], _trained_outputs(model, X[:3], 0), 1e-3, 1e-5, equal_nan=True)
-    normalises = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in model.modules())
-    obstacle: str | None
-    if normalises or not (alone or random):
-        obstacle = "a row's output depends on its minibatch, as under batch norm"
-    else:
-        obstacle = "it draws its own random numbers" if random else _vmap_failure(model, X)
+    mixes_rows = any(isinstance(m, nn.modules.batchnorm._BatchNorm) for m in model.modules())
+    obstacle: str | None = "its rows are read as needed"
+    if not shape.streamed:
+        mixes_rows, obstacle = _stacking(model, batch.items[0], mixes_rows)
     linear = [m for m in model.modules() if isinstance(m, nn.Linear)]
     return Probe(
         flops=counter.get_total_flops() / PROBE_ROWS,
@@ -76,9 +78,20 @@ def probe(model: nn.Module, X: Tensor, shape: Shape) -> Probe:
         linear_widths=sum(layer.in_features + layer.out_features for layer in linear),
         layers=len(leaves),
         convolves=any(isinstance(m, nn.modules.conv._ConvNd) for m in model.modules()),
-        mixes_rows=normalises or not (alone or random),
+        mixes_rows=mixes_rows,
         obstacle=obstacle,
     )
+
+
+def _stacking(model: nn.Module, X: Tensor, normalises: bool) -> tuple[bool, str | None]:
+    """Whether it mixes rows, and why subsets cannot be stacked."""
+    X = X + torch.linspace(0, 0.5, X.numel(), device=X.device).view_as(X)  # no two rows alike
+    whole = _trained_outputs(model, X, 0)
+    random = not torch.allclose(whole, _trained_outputs(model, X, 1), equal_nan=True)
+    alone = torch.allclose(whole[:3], _trained_outputs(model, X[:3], 0), 1e-3, 1e-5, equal_nan=True)
+    if normalises or not (alone or random):
+        return True, "a row's output depends on its minibatch, as under batch norm"
+    return False, "it draws its own random numbers" if random else _vmap_failure(model, X)
 
 
 def _trained_outputs(model: nn.Module, X: Tensor, seed: int) -> Tensor:

@@ -7,12 +7,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
+
 from dataworth.data.dataset import Rows
-from dataworth.data.streamed import GENERATOR_LOCK
+from dataworth.data.streamed import Streamed, kept_generators, main_input, reseed
 
 if TYPE_CHECKING:
     import torch
     from torch import Tensor, nn
+
+STREAMED_SAMPLE = 32  # rows that are read for the moments
 
 
 @dataclass(frozen=True)
@@ -23,12 +27,17 @@ class Shape:
     classes: int  # 0 for regression
     feature_moments: tuple[float, float]  # mean and standard deviation
     target_moments: tuple[float, float]
+    streamed: bool = False
 
     @classmethod
     def of(cls, pool: Rows, classes: int) -> Shape:
         X = pool.X[:: 1 + len(pool) // 10_000]
+        if streamed := isinstance(X, Streamed):
+            main = main_input(X.batch(slice(None, None, 1 + len(X) // STREAMED_SAMPLE)), X.label)
+            X = np.zeros(1) if main is None else main.float().numpy()
         targets = (0.0, 1.0) if classes else (float(pool.y.mean()), float(pool.y.std()) or 1.0)
-        return cls(pool.X.shape[1:], classes, (float(X.mean()), float(X.std()) or 1.0), targets)
+        moments = float(X.mean()), float(X.std()) or 1.0
+        return cls(pool.X.shape[1:], classes, moments, targets, streamed)
 
     @property
     def outputs(self) -> int:
@@ -43,6 +52,12 @@ class TorchLearner(Protocol):
 
     @property
     def batch_size(self) -> int: ...
+
+    @property
+    def lr(self) -> float: ...
+
+    @property
+    def is_pretrained(self) -> bool: ...
 
     def initial(self, shape: Shape, seed: int) -> nn.Module: ...
 
@@ -73,13 +88,14 @@ def as_outputs(outputs: Tensor) -> Tensor:
 
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed torch's global generators for a while, and leave the caller's state as it was.
+    """Seed the global generators for a while, and leave the caller's state as it was.
 
     Threads, such as a Dask worker's, share those generators, so they take turns here.
     """
     import torch
 
     gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
-    with GENERATOR_LOCK, torch.random.fork_rng(gpus):
+    with kept_generators(), torch.random.fork_rng(gpus):
+        reseed(seed)
         torch.manual_seed(seed)
         yield

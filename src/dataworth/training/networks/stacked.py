@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator
 from contextlib import nullcontext
-from copy import deepcopy
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +41,8 @@ class StackedTrainer(NetworkTrainer):
         if self.probe.obstacle:
             warn_once(f"Training one subset at a time, because {self.probe.obstacle}.")
             return 0
+        if not self.learns:  # so that its outputs are the initial model's to the last bit
+            return 0
         if self.device.type == "cuda":
             return torch.cuda.get_device_properties(self.device).total_memory / 24
         return 0 if self.probe.convolves else MAX_CPU_CELLS  # vmap's grouped convolutions are slow
@@ -79,7 +80,7 @@ class StackedTrainer(NetworkTrainer):
     def fit(self, subsets: Subsets) -> State:
         """For subsets in falling size."""
         subsets = self.trainable(subsets)
-        model, has_class = deepcopy(self.initial).train(), self.class_mask(subsets)
+        model, has_class = self.to_train(), self.class_mask(subsets)
         layers, size = dropouts(model), torch.as_tensor(self.masses(subsets), device=self.device)
         size = size.to(self.dtype) if size.is_floating_point() else size
         final, learnt = self._stacked(model, subsets)

@@ -26,8 +26,7 @@ def score_trained(
     """Each metric, on the `scored` rows, of the model `state` that was trained on `subset`."""
     scored = scored.counted()
     with full_precision(), torch.inference_mode():
-        X = torch.tensor(scored.X, dtype=trainer.dtype, device=trainer.device)
-        (outputs,) = trainer.outputs(state, X)
+        (outputs,) = trainer.outputs(state, trainer.placed(scored.X))
     known = _KnownOutputs(trainer, outputs)
     return {
         name: float(Retraining(known, scored, metric)(subset)[0])
@@ -40,7 +39,7 @@ class _KnownOutputs(SubsetTrainer):
 
     def __init__(self, trainer: SubsetTrainer, outputs: Tensor) -> None:
         super().__init__(trainer.pool, trainer.classes, trainer.device)
-        self.outputs = outputs
+        self.outputs, self.is_pretrained = outputs, trainer.is_pretrained
 
     def predictor(self, X: Matrix, needs: str = "scores") -> Predictor:
         return lambda _: iter([self.outputs.clone()])  # a metric may work in place

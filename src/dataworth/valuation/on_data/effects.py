@@ -49,6 +49,10 @@ class Effects(DataScorer):
     max_players = 2_000_000
     approximate = takes_weights = True
 
+    @property
+    def needs_labels(self) -> bool:
+        return self.linear
+
     def aimed(self, budget: Budget) -> Budget:
         return _Budget(budget.fits, budget.seconds, budget.precision)
 

@@ -26,6 +26,7 @@ class KnnShapley(DataScorer):
     neighbors: Count
     balanced: bool
     name = "knn_shapley"
+    reads_features = True
     max_players = 5_000_000
 
     def meaning(self, problem: Problem) -> Meaning:

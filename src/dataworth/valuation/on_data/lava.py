@@ -42,6 +42,7 @@ class Lava(DataScorer):
     epsilon: Positive
     scaling: Chance
     name = "lava"
+    reads_features = True
     max_players = 200_000
     approximate = True
     scale = "rating"

@@ -58,7 +58,7 @@ class Mislabel(DataScorer):
         known = data.pool.joined(data.valid) if data.valid else data.pool
         self._require_suitable(data, len(known))
         given = None if self.probabilities is None else own_model.as_given(self.probabilities, data)
-        X, y = _varying(flat(known.X), classes), known.y
+        X, y = _varying(flat(problem.features(known).X), classes), known.y
         grouping = Grouping.of(X, y, n, data.entities)
         X = X[grouping.first]
         trusted = bool(classes) and self.trust_valid is not False
