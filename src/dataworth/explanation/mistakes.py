@@ -17,7 +17,12 @@ def worst_mistakes(
 ) -> tuple[Queries, Ints, str]:
     """The queries, the rows left to train on, and a sentence that says where they come from."""
     data = problem.data
-    if data.valid is None and data.test is None:
+    unseen = data.valid is not None or data.test is not None
+    if not unseen and problem.learner.has_checkpoint:
+        candidates, source = Queries.of_role(data, "pool"), "on the training rows themselves"
+        outputs = Model(problem, members, data.pool).predicted(ledger)
+        order = members[np.argsort(-_errors(outputs, data.pool.y)[members], kind="stable")]
+    elif not unseen:
         candidates, outputs = Queries.of_role(data, "pool"), _out_of_fold(problem, ledger)
         errors = _errors(outputs, data.pool.y)
         order = members[np.argsort(-errors[members], kind="stable")]
@@ -26,13 +31,13 @@ def worst_mistakes(
     else:  # rows that are changed to mend a test row's prediction would flatter the test
         role = "test" if data.valid is None else "validation"
         candidates, source = Queries.of_role(data, role), f"on the {role} rows"
-        (outputs,) = Model(problem, members, candidates.rows).outputs([members], ledger)
+        outputs = Model(problem, members, candidates.rows).predicted(ledger)
         order = np.argsort(-_errors(outputs, candidates.rows.y), kind="stable")
     wrong = order[(predictions(outputs) != candidates.rows.y)[order]]
     chosen = (wrong if len(wrong) else order)[:count]
     what = "most confident mistakes" if data.n_classes else "largest errors"
     what = what if len(wrong) else "least confident predictions, as there is no mistake"
-    kept = np.setdiff1d(members, chosen) if candidates.data is data else members
+    kept = members if unseen or problem.learner.has_checkpoint else np.setdiff1d(members, chosen)
     return candidates.take(chosen), kept, f"The queries are the {what} {source}."
 
 

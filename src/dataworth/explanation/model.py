@@ -12,7 +12,7 @@ from dataworth.budget import Ledger
 from dataworth.data.dataset import Rows
 from dataworth.games import Subsets
 from dataworth.games.piecewise import Piecewise
-from dataworth.problem import Problem
+from dataworth.problem import Problem, checkpoints
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,12 @@ class Model:
         problem = self.problem
         game = Outputs(problem.repeated(problem.trainer), self.queries)
         return problem.on_backend(game, "outputs")
+
+    def predicted(self, ledger: Ledger) -> Floats:
+        """(queries, classes or 1) outputs of the checkpoints, or of a model of all members."""
+        if self.problem.learner.has_checkpoint:
+            return checkpoints.outputs(self.problem, self.queries)
+        return self.outputs([self.members], ledger)[0]
 
     def outputs(self, lists: Sequence[Ints], ledger: Ledger) -> Floats:
         """(B, queries, classes) logits of each subset's model, or (B, queries, 1) numbers."""

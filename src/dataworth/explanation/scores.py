@@ -1,6 +1,7 @@
 """Each row's mean effect on each query's margin, over random halves of the training rows.
 
-It is read from each fit where the learner has effects, and else regressed from real margins.
+It is read from each fit where the learner has effects, and else regressed from real margins. A
+checkpoint is read as it is, with no halves.
 """
 
 from abc import ABC, abstractmethod
@@ -12,12 +13,14 @@ from typing import ClassVar
 
 import numpy as np
 
+from dataworth import catalog
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import Budget, Cost, Ledger
 from dataworth.data.dataset import Rows
 from dataworth.errors import InputError
 from dataworth.explanation.model import Model, margins
 from dataworth.games import Subsets
+from dataworth.problem import checkpoints
 from dataworth.valuation.effect_draws import Halves
 
 # With no cap given, effects are read from as many halves as this work pays for, within these.
@@ -25,6 +28,7 @@ USUAL_WORK, MIN_HALVES, MAX_HALVES = 30.0, 16, 64
 MAX_TIMED_HALVES = 1024  # past which more seconds buy nothing
 PIECE, MAX_PIECES = 8, 16  # halves that are read together; such pieces in flight
 SCORED_ROWS = 256  # on which a network's reader calibrates itself
+MAX_READ_QUERIES = 8192  # whose gradients are held during one pass over the pool
 # A regression needs twice as many pairs of halves as rows, and gains from more.
 MIN_FITS_PER_ROW, USUAL_FITS_PER_ROW, MIN_USUAL_FITS = 4, 40, 1000
 MAX_REGRESSION_WORK, MAX_REGRESSED_ROWS, REGRESSION_BATCH = 120.0, 5000, 256
@@ -39,7 +43,7 @@ class Attribution(ABC):
 
     name: ClassVar[str]
     margin: ClassVar[str]  # its unit. A learner with no effects may have no probabilities either
-    wording: ClassVar[str]  # before "N random halves"
+    wording: ClassVar[str]  # of where scores come from, given the number of fits
     fits: int
     each: float
 
@@ -55,6 +59,8 @@ class Attribution(ABC):
 def attribution(model: Model, budget: Budget) -> Attribution:
     """The way that the learner allows, with an even number of fits that the budget does."""
     problem, n = model.problem, len(model.members)
+    if problem.learner.has_checkpoint:
+        return ByCheckpoints(0, 0.0)
     each, capped = model.cost(n / 2), Ledger(budget).left
     if reader := problem.trainer.effects(model.queries):
         reading = reader.cost(np.array([n // 2]), problem.metric)
@@ -77,7 +83,7 @@ def attribution(model: Model, budget: Budget) -> Attribution:
 
 
 class ByEffects(Attribution):
-    name, margin, wording = "effects", "log-odds", "estimated from the models of"
+    name, margin, wording = "effects", "log-odds", "estimated from the models of {:,} random halves"
 
     def estimates(self, model: Model, ledger: Ledger, rng: np.random.Generator) -> Iterator[Scores]:
         from dataworth.training.queries import QueryEffects
@@ -106,10 +112,30 @@ class ByEffects(Attribution):
             yield batch
 
 
+class ByCheckpoints(Attribution):
+    name, margin = "influence", "log-odds"
+    wording = "to first order, by the gradients of trained weights. Its size is rough"
+
+    def estimates(self, model: Model, ledger: Ledger, rng: np.random.Generator) -> Iterator[Scores]:
+        from dataworth.training.effects.checkpoint import CheckpointReader
+
+        problem, total = model.problem, np.zeros((len(model.queries), model.n))
+        damping = catalog.defaults("method", self.name)["damping"]
+        ledger.expected_work = checkpoints.count(problem) * model.n
+        for count, trained in enumerate(checkpoints.models(problem), 1):
+            reader, total = CheckpointReader(trained, damping, problem.config.seed), total.copy()
+            for start in range(0, len(model.queries), MAX_READ_QUERIES):
+                span = slice(start, start + MAX_READ_QUERIES)
+                for rows, effects in reader.on_margins(model.queries[span]):
+                    total[span, rows] += effects
+                    ledger.charge(0, effects.size / len(total))
+            yield partial(np.divide, total, count)
+
+
 class ByRefits(Attribution):
     """Least squares on the difference between each half's margins and its complement's."""
 
-    name, margin, wording = "refits", "margin", "by regression on the models of"
+    name, margin, wording = "refits", "margin", "by regression on the models of {:,} random halves"
 
     def estimates(self, model: Model, ledger: Ledger, rng: np.random.Generator) -> Iterator[Scores]:
         n, halves = len(model.members), _halves(model, rng)

@@ -56,16 +56,26 @@ class ExplainRequest(Request):
         data, count = problem.data, len(queries) if queries else self.count
         weights = data.pool.weights
         members = np.arange(len(data.pool)) if weights is None else np.flatnonzero(weights)
-        _require_enough(data, members, count)
+        _require_few_scores(data, count)
+        if not problem.learner.has_checkpoint:
+            _require_enough(data, members)
+        elif self.check is not True and self.check:
+            raise InputError(
+                f"check={self.check} retrains your model, which a checkpoint does not allow: "
+                "leave out check, or learner.checkpoint."
+            )
         model = Model(problem, members, queries.rows if queries else data.pool[:count])
         way = attribution(model, self.budget)
-        checks = flips.cost_of(model, min(self._checked(model), count))
+        checked = min(self._checked(model), count)
+        checks = flips.cost_of(model, checked) if checked else Cost(0, 0.0)
         cost = Cost(way.fits + checks.fits, way.cost.work + checks.work)
         digests = {"query data": _digest(queries)} if queries else {}
         job = partial(self._run, model, queries, way, notes)
-        return Plan("explain", job, lambda: cost, notes, inputs=digests)
+        return Plan("explain", job, lambda: cost if cost.fits else None, notes, inputs=digests)
 
     def _checked(self, model: Model) -> int:
+        if model.problem.learner.has_checkpoint:
+            return 0
         return flips.usual_count(model, self.budget) if self.check is True else int(self.check)
 
     def _run(
@@ -81,7 +91,7 @@ class ExplainRequest(Request):
         if queries is None:
             queries, members, note = worst_mistakes(problem, members, self.count, others)
             notes = [*notes, note]
-        (before,) = Model(problem, members, queries.rows).outputs([members], others)
+        before = Model(problem, members, queries.rows).predicted(others)
         predicted = predictions(before)
         unknown = predicted if data.n_classes else data.pool.y[members].mean()
         y = np.where(queries.labelled, queries.rows.y, unknown)
@@ -159,13 +169,16 @@ def _digest(queries: Queries) -> str:
     return of_rows(replace(queries.rows, y=np.where(queries.labelled, queries.rows.y, np.nan)))
 
 
-def _require_enough(data: Dataset, members: Ints, queries: int) -> None:
+def _require_enough(data: Dataset, members: Ints) -> None:
     """Both halves must be trainable, also after some rows have been taken as queries."""
     sizes = np.bincount(data.pool.y[members]) if data.n_classes else np.array([len(members)])
     if np.count_nonzero(sizes > 1) < (2 if data.n_classes else 1):
         raise InputError("These rows are too few to halve: give two or more of two classes.")
     if data.valid is None and data.test is None and sizes.max() * MAX_WITHHELD_SHARE < 1:
         raise InputError("These rows are too few to hold any out: give query.path, or queries=.")
+
+
+def _require_few_scores(data: Dataset, queries: int) -> None:
     if queries * len(data.pool) > MAX_SCORES:
         raise InputError(
             f"{queries:,} queries of {len(data.pool):,} rows are too many scores to hold: "
@@ -177,7 +190,7 @@ def _meaning(queries: Queries, way: Attribution, fits: int) -> str:
     rise = f"the {way.margin} of the query's label" if queries.data.n_classes else "the prediction"
     if queries.data.n_classes and not queries.labelled.all():
         rise += " (without one, of the predicted class)"
-    return f"A score is the rise in {rise} that a row brings, {way.wording} {fits:,} random halves."
+    return f"A score is the rise in {rise} that a row brings, {way.wording.format(fits)}."
 
 
 def _described(queries: Queries, outputs: Floats) -> list[dict[str, Any]]:

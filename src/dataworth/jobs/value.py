@@ -13,7 +13,7 @@ from dataworth.games import Game
 from dataworth.jobs.base import Plan, Request, Runtime, Settings, checking
 from dataworth.jobs.checks import NO_TEST, Curves, add_fidelity, detect, on_test_rows, rehearsed
 from dataworth.jobs.rows import interpolate, list_groups, list_rows, unvalue_untrained
-from dataworth.problem import Problem
+from dataworth.problem import Problem, checkpoints
 from dataworth.results.valuation import Valuation
 from dataworth.settings import Natural, check
 from dataworth.valuation.base import Meaning, Scorer, Subject, scorer_of, settle
@@ -48,7 +48,10 @@ class ValueRequest(Request):
         valued = Subject.of(subject)
         scorer, notes = settle(self.scorer, valued, self.budget)
         settled = None if scorer is self.scorer else {"name": scorer.name, **vars(scorer)}
-        job = partial(replace(self, scorer=scorer)._run, valued, notes)
+        request = replace(self, scorer=scorer)
+        if valued.problem and not scorer.trains(valued.problem):
+            request = replace(request, curves=self.curves is True, fidelity=self.fidelity is True)
+        job = partial(request._run, valued, notes)
         return Plan(scorer.name, job, partial(scorer.cost, valued, self.budget), notes, settled)
 
     def values(self, subject: Problem | Game) -> Valuation:
@@ -96,6 +99,7 @@ class ValueRequest(Request):
         notes = [*(problem.data.notes if problem else []), *notes, *filter(None, [estimate.note])]
         if not estimate.values.any():
             notes.append("Every value is zero: no subset that was tried changed the metric.")
+        read = {} if not problem or self.scorer.trains(problem) else checkpoints.about(problem)
         points = [point for point in outcome.curve if np.isfinite(point.error)][::-1]
         thinned = {p.fits: p for p in points[:: 1 + len(points) // MAX_CONVERGENCE_POINTS]}
         return Valuation(
@@ -114,7 +118,7 @@ class ValueRequest(Request):
                 {"fits": p.fits, "seconds": p.seconds, "error": p.error}
                 for p in reversed(thinned.values())
             ],
-            about=(_about(problem, meaning) if problem else {}) | {"seed": self.seed},
+            about=(_about(problem, meaning) if problem else {}) | {"seed": self.seed} | read,
             extra=dict(estimate.columns),
             notes=notes + self.scorer.notes(subject),
             facts=dict(estimate.facts),

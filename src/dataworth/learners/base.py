@@ -48,6 +48,11 @@ class Learner(ABC):
         """The metric that a search climbs in place of one that moves in steps."""
         return "log_loss"
 
+    @property
+    def has_checkpoint(self) -> bool:
+        """Whether it comes with trained weights, which can be read with no training."""
+        return False
+
     def takes_sparse(self, rows: Rows) -> bool:
         """Whether it can be fitted to these sparse rows as they are."""
         return False

@@ -21,12 +21,18 @@ class SupportsFit(Protocol):
 LearnerLike = catalog.Spec | Learner | SupportsFit | Callable[..., object]
 
 
-def learner_of(spec: LearnerLike) -> tuple[Learner, str]:
+def learner_of(spec: LearnerLike, checkpoint: object = None) -> tuple[Learner, str]:
     """The learner that a name, a config or an object stands for, and what to call it."""
+    options = {} if checkpoint is None else {"checkpoint": checkpoint}
     if not isinstance(spec, str | Mapping):
-        return _adapted(spec, {}), getattr(spec, "__name__", type(spec).__name__)
-    choice = _choice(spec)
-    return _adapted(choice.target, choice.options) if choice.foreign else choice(), choice.name
+        learner, name = _adapted(spec, options), getattr(spec, "__name__", type(spec).__name__)
+    else:
+        choice = _choice(spec, **options)
+        learner = _adapted(choice.target, choice.options) if choice.foreign else choice()
+        name = choice.name
+    if checkpoint is not None and checkpoint is not False and not learner.has_checkpoint:
+        raise InputError(f"checkpoint= is for a torch module, not {name}: leave it out.")
+    return learner, name
 
 
 def _choice(spec: catalog.Spec, /, **options: Any) -> catalog.Choice:
@@ -52,7 +58,7 @@ def _adapted(given: object, options: dict[str, Any]) -> Learner:
             "module or a function that makes one."
         )
     if isinstance(given, nn.Module):
-        return _choice("module", model=given)()
+        return _choice("module", model=given, **options)()
     # Options such as `epochs` are for training, unless the user's own target takes them.
     taken = inspect.signature(given).parameters
     usual = catalog.defaults("learner", "module")

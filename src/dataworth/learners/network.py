@@ -6,11 +6,12 @@ A learner's options are checked before torch is needed, so only its methods impo
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal
 
 from dataworth.data.dataset import Dataset
+from dataworth.learners import checkpoints
 from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.settings import Count, Fraction, NonNegative, Positive
 from dataworth.training.networks.shape import Shape, seeded
@@ -31,7 +32,17 @@ class Network(Learner):
     momentum: Fraction
     epochs: Count
     batch_size: Count
+    checkpoint: Any = field(default=None, repr=False)  # see `checkpoints.sources`
     trainers = ("auto", "vmap", "lightning")
+
+    def __post_init__(self) -> None:
+        checkpoints.sources(self.checkpoint)
+        if self.checkpoint is None:  # so that it has the digest which stored runs know it by
+            del vars(self)["checkpoint"]
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return bool(checkpoints.sources(self.checkpoint))
 
     def trainer(self, setup: TrainerSetup) -> SubsetTrainer:
         if setup.kind == "lightning":
@@ -54,11 +65,24 @@ class Network(Learner):
     def model(self, shape: Shape) -> nn.Module:
         """Maps (rows, *features) to (rows, outputs)."""
 
+    def trained_models(self, shape: Shape, seed: int) -> Iterator[nn.Module]:
+        """A model with each checkpoint's weights, one at a time."""
+        for source in checkpoints.sources(self.checkpoint):
+            with seeded(seed):
+                model = self.model(shape)
+            yield checkpoints.loaded(model, source)
+
+    def start(self, shape: Shape) -> nn.Module:
+        """What training begins with: the last checkpoint, if there is any."""
+        return checkpoints.loaded(
+            self.model(shape), [True, *checkpoints.sources(self.checkpoint)][-1]
+        )
+
     def initial(self, shape: Shape, seed: int) -> nn.Module:
         from dataworth.training.networks.dropout import with_seeded_dropout
 
         with seeded(seed):
-            return with_seeded_dropout(self.model(shape), seed, self.batch_size)
+            return with_seeded_dropout(self.start(shape), seed, self.batch_size)
 
     def losses(self, outputs: Tensor, y: Tensor, shape: Shape) -> Tensor:
         """(..., rows) losses of (..., rows, K) outputs."""

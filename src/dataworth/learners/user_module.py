@@ -11,6 +11,7 @@ from dataworth import catalog
 from dataworth.data.dataset import Dataset
 from dataworth.errors import InputError, first_line
 from dataworth.learners.base import TrainerSetup
+from dataworth.learners.checkpoints import with_hyperparameters
 from dataworth.learners.factory import size_arguments
 from dataworth.learners.network import Network
 from dataworth.settings import check_all
@@ -43,7 +44,7 @@ class UserModule(Network):
 
     def initial(self, shape: Shape, seed: int) -> nn.Module:
         with seeded(seed):
-            model = self.model(shape)
+            model = self.start(shape)
         return model if trains_itself(model) else with_seeded_dropout(model, seed, self.batch_size)
 
     def takes_weights(self, data: Dataset) -> bool:
@@ -77,5 +78,6 @@ def module(model: Any, loss: Any, **training: Any) -> UserModule:
         raise InputError("learner=module needs a model: add learner.model=package.module.factory.")
     source = catalog.resolve("learner.model", model) if isinstance(model, str) else model
     loss = catalog.resolve("learner.loss", loss) if isinstance(loss, str) else loss
+    source = with_hyperparameters(source, training.get("checkpoint"))
     check_all("learner.", training, Network)
     return UserModule(source=source, loss=loss, **training)

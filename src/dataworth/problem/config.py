@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from dataworth.training.user_metrics import UserMetric
 
 KEYS = ("learner", "metric", "trainer", "device", "repeats", "seed")
-KEYWORDS = (*KEYS, "seconds_per_fit")  # in Python, where a learner may be an object
+KEYWORDS = (*KEYS, "seconds_per_fit", "checkpoint")  # in Python, where a learner may be an object
 FitSeconds = Annotated[float, Rule(lambda x: 1e-9 <= x <= 1e9, "seconds, from 1e-9 to 1e9")]
 MetricLike = catalog.Spec | Callable[..., float]
 
@@ -42,7 +42,7 @@ class TrainingConfig:
         check("seed", settings["seed"], Natural)
         check("repeats", settings["repeats"], Count)
         trainer, device = catalog.choose("trainer", settings["trainer"]).name, settings["device"]
-        learner, name = learner_of(settings["learner"])
+        learner, name = learner_of(settings["learner"], settings.get("checkpoint"))
         if trainer not in learner.trainers:
             raise InputError(f"trainer={trainer} is for torch learners: use trainer=auto.")
         numbers = settings["repeats"], settings["seed"], _seconds_per_fit(settings)

@@ -15,6 +15,7 @@ from dataworth.data.dataset import Dataset, Rows
 from dataworth.data.matrices import is_sparse
 from dataworth.data.streamed import Streamed
 from dataworth.games import Game
+from dataworth.learners import checkpoints
 from dataworth.problem.object_digest import of_object
 
 
@@ -65,7 +66,10 @@ def _of_splits(data: Dataset) -> str:
 
 def of_learner(learner: Any) -> dict[str, str]:
     """The model and the loss that the user gave, however they were named."""
-    return {"learner's code or parameters": of_object(_user_parts(learner))}
+    digests = {"learner's code or parameters": of_object(_user_parts(learner))}
+    if learner.has_checkpoint:
+        digests["learner's checkpoint"] = of_object(checkpoints.contents(learner.checkpoint))
+    return digests
 
 
 def of_game(game: Game) -> str:

@@ -152,6 +152,7 @@ class ExplanationReport(Report, Explanation):
 
     def __str__(self) -> str:
         spent = f"{self.fits:,} fits in {self.seconds:.1f} s, and {self.other_fits:,} more."
+        spent = spent if self.fits else f"Nothing was trained. It took {self.seconds:.1f} s."
         parts = ["\n".join([self.finding(), spent, *self.notes])]
         for query in self._order()[:PRINTED_QUERIES]:
             lines = [

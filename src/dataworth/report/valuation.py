@@ -63,6 +63,8 @@ class ValuationReport(Report, Valuation):
             )
         elif found and not self.removal:
             valued += f", with a fidelity of {found['spearman']:.2f} to real retraining"
+        if self.about.get("checkpoints") and not (found or self.removal):
+            return f"{valued} from trained weights, and nothing was checked by retraining."
         if (check := self.removal) is None:
             return f"{valued}, and the values were not checked on held-out rows."
         where = "in a shorter run " if "rehearsal" in self.evaluation["curves"] else ""

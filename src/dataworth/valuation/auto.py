@@ -34,6 +34,8 @@ class Auto(Scorer):
 
 def _choice(subject: Subject, problem: Problem, budget: Budget) -> tuple[Scorer, str]:
     shapley, effects, n = Shapley(), scorer_of("effects"), subject.n
+    if problem.learner.has_checkpoint:
+        return scorer_of("influence"), "it reads the checkpoint, and trains nothing"
     if subject.has_sources:
         return shapley, "sources are always valued by retraining"
     reader = None if effects.objection(subject) else problem.trainer.effects(problem.data.pool[:1])

@@ -112,6 +112,10 @@ class Scorer(Named, ABC):
         """The budget, with this scorer's default precision."""
         return budget
 
+    def trains(self, problem: Problem) -> bool:
+        """False if it only reads a checkpoint. Checks that retrain must then be asked for."""
+        return True
+
     def stands_in(self, problem: Problem) -> bool:
         """Whether its values only approximate those of the problem's learner, and need a check."""
         return self.approximate

@@ -1,24 +1,38 @@
-"""Each row's gradient in a network's parameters, in a form whose inner products are cheap.
+"""Each row's gradient in a network's trainable weights, in a form whose inner products are cheap.
 
-In a linear layer it is the outer product of the layer's input and its output's gradient, so only
-those two are kept. The other parameters' gradients are hashed into a few thousand numbers.
+One pass forward and one back serve a whole batch, and form no weight's gradient. A linear layer
+that a row goes through once is exact: its gradient is the outer product of its input and its
+output's gradient. Convolutions, embeddings and linear layers over sequences are projected, and
+hashed together into one sketch. The scales and shifts of normalisation layers are left out.
 """
 
-import warnings
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call, grad, vmap
 
-from dataworth.training.networks.shape import as_outputs
+from dataworth.arrays import Ints
+from dataworth.training.effects.projections import (
+    Projection,
+    by_position,
+    has_trainable_bias,
+    project_inputs,
+    weight_shape,
+)
 
-SKETCH = 4096  # numbers for the parameters outside linear layers
-BATCH = 256
-MAX_BATCH_NUMBERS = 2**23  # in the gradients of one batch's rows
+SKETCH = 8191  # numbers. It is prime, so that the columns of a weight spread over all of them
+MAX_BATCH, MAX_BATCH_NUMBERS = 256, 2**23  # rows; what their layers give in one pass
+SAMPLE_ROWS, SAMPLE_BATCH = 64, 16  # on which the projections are learnt
+MAX_UNREAD_SHARE = 0.1  # of the weights. With more in other kinds of layer, rows go one by one
+
+# Runs the model on the rows at these positions, and gives one differentiable number for each.
+Measure = Callable[[Ints], Tensor]
+# Is given a layer, its input and the gradient in its output, during the backward pass.
+Visitor = Callable[[nn.Module, Tensor, Tensor], None]
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,19 @@ class Gradients:
     """For each layer, two (rows, width) factors."""
 
     factors: Sequence[tuple[Tensor, Tensor]]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Gradients"]) -> "Gradients":
+        layers = (
+            zip(*layer, strict=True) for layer in zip(*(x.factors for x in parts), strict=True)
+        )
+        return cls([(torch.cat(a), torch.cat(b)) for a, b in layers])
+
+    def __getitem__(self, rows: Tensor | slice) -> "Gradients":
+        return Gradients([(a[rows], b[rows]) for a, b in self.factors])
+
+    def scaled(self, weights: Tensor) -> "Gradients":
+        return Gradients([(a, b * weights[:, None]) for a, b in self.factors])
 
     def squared_norms(self) -> Tensor:
         return torch.stack([a.square().sum(1) * b.square().sum(1) for a, b in self.factors]).sum(0)
@@ -48,104 +75,127 @@ class Gradients:
 
 
 class Differentiated:
-    """A model in evaluation mode. The rows `trial` show which of its layers factorise."""
+    """A model in evaluation mode. The first few of the rows `sample` show which of its layers can
+    be read in a batch, and all of them which directions to keep.
+    """
 
-    def __init__(self, model: nn.Module, trial: Tensor) -> None:
-        self.model = model
-        owners = [id(p) for _, p in model.named_parameters(remove_duplicate=False)]
-        plain = [m for m in model.modules() if type(m) is nn.Linear and m.weight.requires_grad]
-        calls = self._traced(trial, plain)[1]
-        self.layers = [
-            layer
-            for layer in plain
-            if [x.shape[:-1] for x, _ in calls[layer]] == [trial.shape[:1]]
-            and owners.count(id(layer.weight)) == 1
-        ]
-        factorised = {id(p) for layer in self.layers for p in layer.parameters()}
-        self.others = {
-            name: p.detach()
-            for name, p in model.named_parameters()
-            if p.requires_grad and id(p) not in factorised
+    def __init__(self, model: nn.Module, measure: Measure, sample: Ints) -> None:
+        trainable = [p for p in model.parameters() if p.requires_grad]
+        self.like = trainable[0].new_zeros((), dtype=torch.float32)
+        self.generator = torch.Generator().manual_seed(0)
+        self.signs: Tensor | None = None
+        self.layers = [m for m in model.modules() if weight_shape(m) and _has_trainable_weight(m)]
+        self.layers, self.exact, numbers = self._readable(measure, np.resize(sample, 3))
+        self.batch_size = int(np.clip(MAX_BATCH_NUMBERS // max(numbers, 1), 1, MAX_BATCH))
+        read = {id(p) for layer in self.layers for p in layer.parameters()}
+        self.unread = [p for p in trainable if id(p) not in read]
+        unread, total = (
+            sum(p.numel() for p in ps if p.ndim > 1) for ps in (self.unread, trainable)
+        )
+        if unread < MAX_UNREAD_SHARE * total:
+            self.unread = []
+        self.projections = {
+            layer: Projection.random(layer, self.like, self.generator)
+            for layer in self.layers
+            if layer not in self.exact
         }
+        for rows in split(sample, min(self.batch_size, SAMPLE_BATCH)) if self.projections else ():
+            self._backward(partial(measure, rows), self._refine)
 
-    @torch.no_grad()
-    def outputs(self, X: Tensor) -> Tensor:
-        """(K, rows)."""
-        return torch.cat([as_outputs(self.model(batch)) for batch in X.split(BATCH)]).T
+    def gradients(self, measure: Measure, rows: Ints) -> tuple[Tensor, Gradients]:
+        """The (rows,) measures, and their gradients."""
+        size = 1 if self.unread else self.batch_size
+        values, parts = zip(
+            *(self._of_batch(measure, own) for own in split(rows, size)), strict=True
+        )
+        return torch.cat(values), Gradients.concatenate(parts)
 
-    def gradients(self, X: Tensor, slopes: Tensor) -> Gradients:
-        """Of each row's outputs times its own column of the (K, rows) `slopes`."""
-        pairs = zip(X.split(BATCH), slopes.T.split(BATCH), strict=True)
-        parts = [self._of_layers(*pair) + self._of_others(*pair) for pair in pairs]
-        layers = (zip(*layer, strict=True) for layer in zip(*parts, strict=True))
-        return Gradients([(torch.cat(a), torch.cat(b)) for a, b in layers])
+    def _of_batch(self, measure: Measure, rows: Ints) -> tuple[Tensor, Gradients]:
+        count, factors = len(rows), dict[nn.Module, tuple[Tensor, Tensor]]()
+        pieces = {x: self.like.new_zeros(count, own.size) for x, own in self.projections.items()}
 
-    def _traced(
-        self, X: Tensor, layers: Sequence[nn.Linear]
-    ) -> tuple[Tensor, dict[nn.Module, list[tuple[Tensor, Tensor]]]]:
-        """The outputs, and what went in and came out at each call of each of `layers`."""
-        calls: dict[nn.Module, list[tuple[Tensor, Tensor]]] = {layer: [] for layer in layers}
+        def visit(layer: nn.Module, x: Tensor, delta: Tensor) -> None:
+            if layer in pieces:
+                pieces[layer] += self.projections[layer].gradients(x, delta, count)
+            else:
+                bias = 0, int(has_trainable_bias(layer))
+                factors[layer] = nn.functional.pad(x.float(), bias, value=1.0), delta.float()
 
-        def record(layer: nn.Module, given: tuple[Tensor, ...], made: Tensor) -> Tensor:
-            calls[layer].append((given[0].detach(), made))
-            return made.clone()  # the next layer may work in place
+        values, unread = self._backward(partial(measure, rows), visit, self.unread)
+        parts = [factors[layer] for layer in self.exact]
+        if rest := [*pieces.values(), *(own.float().reshape(1, -1) for own in unread)]:
+            parts.append((self._sketch(torch.cat(rest, 1)), self.like.new_ones(count, 1)))
+        return values, Gradients(parts)
 
-        hooks = [layer.register_forward_hook(record) for layer in layers]
+    def _sketch(self, whole: Tensor) -> Tensor:
+        """Random signs, then a sum of slices: inner products are kept on average."""
+        if (width := whole.shape[1]) <= SKETCH:
+            return whole
+        if self.signs is None:
+            signs = torch.randint(2, (width,), generator=self.generator, dtype=torch.int8)
+            self.signs = (2 * signs - 1).to(whole.device)
+        whole = nn.functional.pad(whole.mul_(self.signs), (0, -width % SKETCH))
+        return whole.view(len(whole), -1, SKETCH).sum(1)
+
+    def _refine(self, layer: nn.Module, x: Tensor, delta: Tensor) -> None:
+        if layer in self.projections:
+            self.projections[layer].refine(x, delta)
+
+    def _readable(
+        self, measure: Measure, rows: Ints
+    ) -> tuple[list[nn.Module], list[nn.Module], int]:
+        """The layers that keep a batch's rows apart and in order, the exact ones among them, and
+        the numbers that they give for one row. Only the middle of three rows gets a gradient.
+        """
+        calls, mixed, flat, sizes = Counter[nn.Module](), set(), set(), []
+
+        def visit(layer: nn.Module, x: Tensor, delta: Tensor) -> None:
+            positions, width = by_position(layer, delta), (weight_shape(layer) or (0,))[0]
+            calls[layer] += 1
+            sizes.append(delta.numel() // 3)
+            if (
+                len(positions) % 3
+                or positions.reshape(3, -1)[::2].any()
+                or len(project_inputs(layer, x, self.like.new_zeros(width, 1))) != len(positions)
+            ):
+                mixed.add(layer)
+            if isinstance(layer, nn.Linear) and x.shape[:-1] == (3,):
+                flat.add(layer)
+
+        self._backward(lambda: measure(rows)[1], visit)
+        layers = [layer for layer in self.layers if calls[layer] and layer not in mixed]
+        return layers, [x for x in layers if x in flat and calls[x] == 1], sum(sizes)
+
+    @torch.enable_grad()
+    def _backward(
+        self, run: Callable[[], Tensor], visit: Visitor, leaves: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, Sequence[Tensor]]:
+        """What `run` gives, and its sum's gradients in `leaves`.
+
+        Each layer's output gets a zero added, and asking for the gradient in that zero alone makes
+        autograd skip the weights.
+        """
+        zero = self.like.clone().requires_grad_()
+
+        def tap(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+            output = output + zero
+            if output.requires_grad:  # not where the model turns gradients off
+                output.register_hook(partial(visit, layer, inputs[0].detach()))
+            return output
+
+        hooks = [layer.register_forward_hook(tap) for layer in self.layers]
         try:
-            with torch.enable_grad():
-                return as_outputs(self.model(X)), calls
+            values = run()
+            gradients = torch.autograd.grad(values.sum(), [zero, *leaves], materialize_grads=True)
         finally:
             for hook in hooks:
                 hook.remove()
+        return values.detach().float(), gradients[1:]
 
-    def _of_layers(self, X: Tensor, slopes: Tensor) -> list[tuple[Tensor, Tensor]]:
-        if not self.layers:
-            return []
-        outputs, calls = self._traced(X, self.layers)
-        inputs, made = zip(*(calls[layer][0] for layer in self.layers), strict=True)
-        deltas = torch.autograd.grad(outputs, made, slopes, materialize_grads=True)
-        return [
-            (nn.functional.pad(x, (0, int(layer.bias is not None)), value=1.0), delta)
-            for layer, x, delta in zip(self.layers, inputs, deltas, strict=True)
-        ]
 
-    @torch.enable_grad()
-    def _of_others(self, X: Tensor, slopes: Tensor) -> list[tuple[Tensor, Tensor]]:
-        if not self.others:
-            return []
+def split(rows: Ints, size: int) -> list[Ints]:
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
 
-        def of_row(parameters: dict[str, Tensor], x: Tensor, own: Tensor) -> Tensor:
-            return as_outputs(functional_call(self.model, parameters, x[None]))[0] @ own
 
-        def one_by_one(rows: Tensor, own: Tensor) -> dict[str, Tensor]:
-            leaves = {name: p.detach().requires_grad_() for name, p in self.others.items()}
-            each = (of_row(leaves, *row) for row in zip(rows, own, strict=True))
-            found = [
-                torch.autograd.grad(x, [*leaves.values()], materialize_grads=True) for x in each
-            ]
-            return dict(zip(leaves, map(torch.stack, zip(*found, strict=True)), strict=True))
-
-        step, sketches = int(np.clip(MAX_BATCH_NUMBERS // len(self._hashes[0]), 1, 64)), []
-        for rows, own in zip(X.split(step), slopes.split(step), strict=True):
-            try:
-                with warnings.catch_warnings(action="ignore"):
-                    found = vmap(grad(of_row), (None, 0, 0))(self.others, rows, own)
-            except RuntimeError:  # not every module can run under vmap
-                found = one_by_one(rows, own)
-            whole = torch.cat([g.detach().reshape(len(rows), -1) for g in found.values()], 1)
-            sketches.append(self._sketch(whole))
-        return [(torch.cat(sketches), slopes.new_ones(len(X), 1))]
-
-    @cached_property
-    def _hashes(self) -> tuple[Tensor, Tensor]:
-        """Each of the other parameters' place in the sketch, and its sign."""
-        first, rng = next(iter(self.others.values())), np.random.default_rng(0)
-        count = sum(p.numel() for p in self.others.values())
-        places = torch.as_tensor(rng.permutation(count) % SKETCH, device=first.device)
-        return places, first.new_tensor(rng.choice([-1.0, 1.0], count))
-
-    def _sketch(self, whole: Tensor) -> Tensor:
-        if whole.shape[1] <= SKETCH:
-            return whole
-        places, signs = self._hashes
-        return whole.new_zeros(len(whole), SKETCH).index_add_(1, places, whole.mul_(signs))
+def _has_trainable_weight(layer: nn.Module) -> bool:
+    return any(p.requires_grad for name, p in layer.named_parameters() if name != "bias")

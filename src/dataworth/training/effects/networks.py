@@ -12,15 +12,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import softplus
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.costs import NetworkEffects
 from dataworth.data.dataset import Rows
 from dataworth.games import Subsets
 from dataworth.training.effects.base import Fit, Reader
-from dataworth.training.effects.expansion import margins
-from dataworth.training.effects.gradients import SKETCH, Differentiated, Gradients
+from dataworth.training.effects.gradients import SKETCH, Gradients, split
+from dataworth.training.effects.margins import Margins
 from dataworth.training.metrics import Metric
 
 if TYPE_CHECKING:
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 
 # Beside a kernel whose mean diagonal is 1. The longer a model trains, the less it wants.
 DAMPINGS, USUAL_DAMPING = (0.01, 0.03, 0.1, 0.3, 1.0, 4.0), 3
-OVERSHOOT, CLOSED = 1.5, 0.75  # in log-odds; the share of a shortfall that training makes up
 PROBED_ROWS = 256  # scored rows on which the dampings are compared
 MIN_ANCHORS, MAX_ANCHORS, MAX_KERNEL = 256, 1200, 2**25  # training rows in the regression; cells
 BLOCK, MAX_KEPT_NUMBERS = 4096, 2**27  # pool rows at a time; gradients that stay in memory
@@ -38,57 +36,48 @@ BLOCK, MAX_KEPT_NUMBERS = 4096, 2**27  # pool rows at a time; gradients that sta
 class Trained:
     """A model, its rows, and the margins of the pool's n rows and of the m scored ones."""
 
-    model: Differentiated
+    model: Margins
     rows: Ints
     margins: Tensor
-    slopes: Tensor  # (K, n) of those margins in the outputs
     outputs: Tensor  # (K, m)
     scored_margins: Tensor
-    scored_slopes: Tensor
 
 
 class NetworkFit(Fit):
     def __init__(self, reader: "NetworkReader", trained: Trained, unseen_margins: Tensor) -> None:
         """`unseen_margins` are the pool's in models that were not trained on them."""
-        self.X, self.Z, self.trained, self.outputs = (
-            reader.trainer.X,
-            reader.Z,
-            trained,
-            trained.outputs,
-        )
-        hardness, self.shortfalls = _hardness(trained, unseen_margins, reader.trainer.classes)
-        if (weights := reader.trainer.weights) is not None:
-            weights = weights / weights[trained.rows].mean()
-            hardness, self.shortfalls = (
-                hardness * weights[trained.rows],
-                self.shortfalls * weights.sqrt(),
-            )
-        chosen, self.roots = _anchors(hardness, anchor_count(len(self.X)))
-        rows = torch.as_tensor(trained.rows, device=self.X.device)[chosen]
-        self.anchors = trained.model.gradients(self.X[rows], trained.slopes[:, rows])
+        self.pool, self.scored, self.trained = reader.trainer.pool, reader.scored, trained
+        model, own, self.outputs = trained.model, trained.margins[trained.rows], trained.outputs
+        weights, level = model.sample_weights(self.pool), model.level(own)
+        weights = weights / weights[trained.rows].mean()
+        self.shortfalls = model.shortfalls(unseen_margins, level) * weights.sqrt()
+        hardness = model.hardness(own, level) * weights[trained.rows]
+        chosen, self.roots = draw_anchors(hardness, anchor_count(len(self.pool)))
+        rows = trained.rows[chosen.cpu().numpy()]
+        self.anchors = model.gradients(self.pool, rows)[1]
         self.unit = float(self.anchors.squared_norms().mean()) + 1e-30
         gram = self.anchors.products(self.anchors) * (self.roots[:, None] * self.roots / self.unit)
         self.spectrum, axes = torch.linalg.eigh(gram)
         self.axes = axes * (self.roots[:, None] / self.unit)
-        self.own_weights = torch.zeros_like(self.shortfalls).index_put_((rows,), self.roots**2)
+        self.own_weights = torch.zeros_like(self.shortfalls)
+        self.own_weights[rows] = self.roots**2
         self.kept: list[Gradients] = []
-        self.dampings = self.X.new_tensor(DAMPINGS)
+        self.dampings = own.new_tensor(DAMPINGS)
 
     def _pool(self) -> Iterator[Gradients]:
         if self.kept:
             yield from self.kept
             return
-        small = len(self.X) * sum(a.shape[1] + b.shape[1] for a, b in self.anchors.factors)
-        for X, slopes in zip(self.X.split(BLOCK), self.trained.slopes.split(BLOCK, 1), strict=True):
-            yield (block := self.trained.model.gradients(X, slopes))
+        small = len(self.pool) * sum(a.shape[1] + b.shape[1] for a, b in self.anchors.factors)
+        for rows in split(np.arange(len(self.pool)), BLOCK):
+            yield (block := self.trained.model.gradients(self.pool, rows)[1])
             self.kept += [block] * (small <= MAX_KEPT_NUMBERS)
 
     def calibrated(self, contrasts: Tensor, differences: Tensor) -> "NetworkFit":
         """Pairs of models differ by (pairs, n) `contrasts` in their rows, and by `differences` in
         the first scored rows' margins.
         """
-        count = differences.shape[1]
-        probes = self.trained.model.gradients(self.Z[:count], self.trained.scored_slopes[:, :count])
+        probes = self.trained.model.gradients(self.scored, np.arange(differences.shape[1]))[1]
         parts = [(self._along(g), g.squared_norms(), g.products(probes)) for g in self._pool()]
         self.along, norms, kernel = map(torch.cat, zip(*parts, strict=True))
         inverses = 1 / (self.spectrum.clamp(min=0) + self.dampings[:, None])  # (dampings, anchors)
@@ -110,32 +99,20 @@ class NetworkFit(Fit):
         return gradients.products(self.anchors) @ self.axes
 
     def on_sum(self, slopes: Tensor) -> Tensor:
-        pairs = zip(self.Z.split(BLOCK), slopes.split(BLOCK, 1), strict=True)
-        sums = (self.trained.model.gradients(*pair).summed() for pair in pairs)
+        blocks = split(np.arange(len(self.scored)), BLOCK)
+        sums = (self.trained.model.gradients(self.scored, x, slopes)[1].summed() for x in blocks)
         direction = [torch.stack(parts).sum(0) for parts in zip(*sums, strict=True)]
         prior = torch.cat([block.along(direction) for block in self._pool()]) / self.unit
         undone = self.along @ (self.anchors.along(direction) @ self.axes * self.inverses)
         return self.pulls * (prior - undone)
 
     def on_each(self, slopes: Tensor) -> Tensor:
-        queries = self.trained.model.gradients(self.Z[: slopes.shape[1]], slopes)
+        queries = self.trained.model.gradients(self.scored, np.arange(slopes.shape[1]), slopes)[1]
         prior = torch.cat([queries.products(block) for block in self._pool()], 1) / self.unit
         return self.pulls * (prior - (self._along(queries) * self.inverses) @ self.along.T)
 
 
-def _hardness(trained: Trained, unseen_margins: Tensor, classes: int) -> tuple[Tensor, Tensor]:
-    """How much each training row holds the model, and how far each pool row would move it.
-
-    Training lifts margins to a little above the level at which the loss is the mean training loss.
-    """
-    own = trained.margins[trained.rows]
-    if not classes:  # a margin is the prediction less the target
-        return torch.ones_like(own), -unseen_margins
-    level = OVERSHOOT - (-own).sigmoid().mean().clamp(min=1e-6).log()
-    return (level - own).sigmoid().clamp(min=1e-12), CLOSED * softplus(level - unseen_margins)
-
-
-def _anchors(hardness: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def draw_anchors(hardness: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """About `count` rows, drawn by their hardness, and the roots of the weights that make up for
     the others.
     """
@@ -152,16 +129,14 @@ def anchor_count(n: int) -> int:
 
 class NetworkReader(Reader):
     def __init__(self, trainer: "NetworkTrainer", scored: Rows) -> None:
-        self.trainer = trainer
-        self.Z = torch.tensor(scored.X, dtype=trainer.dtype, device=trainer.device)
-        self.y = torch.tensor(scored.y, device=trainer.device).to(trainer.y)
+        self.trainer, self.scored = trainer, scored
 
     def fits(self, subsets: Subsets) -> Iterator[Fit]:
         if not len(subsets):
             return
         models = self.trainer.models(subsets)
         batch = [self._trained(*pair) for pair in zip(models, subsets, strict=True)]
-        present = self.Z.new_tensor(subsets.matrix.toarray()).clamp_(max=1)
+        present = batch[0].margins.new_tensor(subsets.matrix.toarray()).clamp_(max=1)
         say = 1 - present + 1e-6  # a row that is in all models is judged by those
         unseen = (torch.stack([own.margins for own in batch]) * say).sum(0) / say.sum(0)
         probed = torch.stack([own.scored_margins[:PROBED_ROWS] for own in batch])
@@ -172,18 +147,15 @@ class NetworkReader(Reader):
             yield NetworkFit(self, trained, unseen).calibrated(*contrasts)
 
     def _trained(self, module: torch.nn.Module, rows: Ints) -> Trained:
-        X = self.trainer.X
-        model = Differentiated(module, X[:3])
-        outputs, of_pool = model.outputs(self.Z), self._margins(model.outputs(X), self.trainer.y)
-        return Trained(model, rows, *of_pool, outputs, *self._margins(outputs, self.y))
-
-    def _margins(self, outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-        return margins(outputs, y) if self.trainer.classes else (outputs[0] - y, outputs * 0 + 1)
+        pool, model = self.trainer.pool, Margins(module, self.trainer.pool, self.trainer.classes)
+        outputs, of_pool = model.outputs(self.scored), model.margins(pool, np.arange(len(pool)))
+        y = torch.tensor(self.scored.y, device=outputs.device)
+        return Trained(model, rows, of_pool, outputs, model.of_outputs(outputs, y)[0])
 
     def cost(self, sizes: Array, metric: Metric) -> Floats:
         trainer, unit, probe = self.trainer, NetworkEffects, self.trainer.probe
         n, anchors = len(trainer.pool), np.minimum(sizes, anchor_count(len(trainer.pool)))
-        rows = n + anchors + len(self.Z) + min(len(self.Z), PROBED_ROWS)
+        rows = n + anchors + len(self.scored) + min(len(self.scored), PROBED_ROWS)
         others = probe.parameters - probe.linear_parameters
         width = probe.linear_widths + min(others, SKETCH)
         products = (n + anchors) * (anchors + PROBED_ROWS) * width + anchors**2 * (n + 12 * anchors)

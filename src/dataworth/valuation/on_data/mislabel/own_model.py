@@ -18,8 +18,8 @@ SETTING = "method.probabilities"
 
 
 def adds_evidence(problem: Problem) -> bool:
-    """The default, linear learner is among the base models already."""
-    return not isinstance(problem.learner, LinearModel)
+    """The default, linear learner is among the base models already. A checkpoint is not fitted."""
+    return not isinstance(problem.learner, LinearModel) and not problem.learner.has_checkpoint
 
 
 def by_learner(problem: Problem, rows: Rows, fold: Ints) -> Floats:

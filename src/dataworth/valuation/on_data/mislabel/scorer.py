@@ -41,24 +41,30 @@ class Mislabel(DataScorer):
 
     def meaning(self, problem: Problem) -> Meaning:
         models = ["forests", "kernel models"]
+        if not self.trains(problem):
+            models = [problem.learner_name, "models of its features"]
         if self.probabilities is not None:
             models.insert(0, "your predictions")
         elif own_model.adds_evidence(problem):
             models.insert(0, problem.learner_name)
         return Meaning(f"{', '.join(models[:-1])} and {models[-1]}", "label likelihood", self.scale)
 
+    def trains(self, problem: Problem) -> bool:
+        return not problem.learner.has_checkpoint
+
     def stands_in(self, problem: Problem) -> bool:
         """Its values are about the labels, and claim nothing of the learner's score."""
         return False
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
-        from dataworth.valuation.on_data.mislabel import evidence, labels, numbers
+        from dataworth.valuation.on_data.mislabel import evidence, labels, network, numbers
 
         data, n, classes = problem.data, len(problem.data.pool), problem.data.n_classes
         known = data.pool.joined(data.valid) if data.valid else data.pool
         self._require_suitable(data, len(known))
         given = None if self.probabilities is None else own_model.as_given(self.probabilities, data)
-        X, y = _varying(flat(known.X), classes), known.y
+        trained = None if self.trains(problem) else network.NetworkEvidence.of(problem, known)
+        X, y = _varying(trained.features if trained else flat(known.X), classes), known.y
         grouping = Grouping.of(X, y, n, data.entities)
         X = X[grouping.first]
         trusted = bool(classes) and self.trust_valid is not False
@@ -89,6 +95,7 @@ class Mislabel(DataScorer):
         if classes:
             trust = None if self.trust_valid == "auto" else bool(self.trust_valid)
             suspects = labels.wrong_classes(predictions, grouping, y, n, trust, rng)
+            suspects = trained.reordered(suspects, y[:n]) if trained else suspects
         else:
             mixture = numbers.mixture(predictions, y, grouping.weights)
             suspects = numbers.wrong_numbers(mixture, grouping.group[grouping.point], n)

@@ -1,0 +1,169 @@
+"""Effects read from trained weights, with no training: influence functions in their dual form.
+
+As in `networks.py`, the rows that the model finds hard anchor a kernel regression on gradients. One
+model has no others to show how far a row would fall short if unseen, so that comes from leaving
+the row out of the regression. Rows pass in blocks, and only the anchors' gradients are kept.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dataworth.arrays import Floats, Ints
+from dataworth.data.dataset import Rows
+from dataworth.errors import FitError
+from dataworth.training.effects.gradients import Gradients, split
+from dataworth.training.effects.margins import Margins
+from dataworth.training.effects.networks import draw_anchors
+
+MAX_ANCHORS, MAX_CANDIDATES = 2048, 16_384  # rows in the regression, and those they are drawn from
+BLOCK = 256
+
+
+@dataclass(frozen=True)
+class Anchors:
+    rows: Ints  # in the pool, in order
+    margins: Tensor
+    gradients: Gradients
+    weights: Tensor  # each one's curvature, and that of the rows which it stands for
+    level: float  # see `Margins.level`
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some pool rows in the regression."""
+
+    rows: Ints
+    gradients: Gradients
+    whitened: Tensor  # (rows, anchors): products of two such are what the anchors explain
+    variances: Tensor
+    pulls: Tensor  # a row's effect on a margin, for each unit of their covariance
+
+
+class CheckpointReader:
+    """`damping` stands beside a kernel whose mean diagonal is 1."""
+
+    def __init__(self, model: Margins, damping: float, seed: int) -> None:
+        self.model, self.pool, self.damping = model, model.pool, damping
+        self.weights, self.rng = model.sample_weights(model.pool), np.random.default_rng(seed)
+
+    @cached_property
+    def anchors(self) -> Anchors:
+        counted = np.flatnonzero(self.weights.cpu())
+        most = MAX_CANDIDATES if self.model.classes else MAX_ANCHORS  # all numbers are as hard
+        rows = np.sort(self.rng.permutation(counted)[:most])
+        weights = self.weights[rows] * (len(counted) / len(rows))
+        if len(rows) <= MAX_ANCHORS:
+            margins, gradients = self._gradients(self.pool, rows)
+            level = self.model.level(margins)
+            weights = weights * self.model.hardness(margins, level)
+            return Anchors(rows, margins, gradients, weights, level)
+        margins = self.model.margins(self.pool, rows)
+        level = self.model.level(margins)
+        chosen, roots = draw_anchors(weights * self.model.hardness(margins, level), MAX_ANCHORS)
+        rows = rows[chosen.cpu().numpy()]
+        return Anchors(rows, *self._gradients(self.pool, rows), roots.square(), level)
+
+    def on_loss(self, scored: Rows | None) -> Iterator[tuple[Ints, Floats]]:
+        """Blocks of pool rows, and how much each lowers the mean loss of the `scored` rows.
+
+        With none, the anchors stand for the other pool rows, each at its loss when left out.
+        """
+        anchors, slopes = self.anchors, torch.zeros_like(self.weights)
+        if scored is None:
+            counts = anchors.weights / self.model.hardness(anchors.margins, anchors.level)
+            unseen = self._unseen(anchors.margins, self._whitened(self.kernel), self.unexplained)
+            slopes[anchors.rows] = counts / counts.sum() * self.model.loss_slopes(unseen)
+            direction = anchors.gradients.scaled(slopes[anchors.rows]).summed()
+        else:
+            direction = self._descent(scored)
+        explained = self._whitened(anchors.gradients.along(direction)[None] / self.unit)[0]
+        for block in self._blocks():
+            covariances = block.gradients.along(direction) / self.unit - block.whitened @ explained
+            covariances -= slopes[block.rows] * block.variances  # no row vouches for itself
+            yield block.rows, (block.pulls * covariances).double().cpu().numpy()
+
+    def on_margins(self, queries: Rows) -> Iterator[tuple[Ints, Floats]]:
+        """Blocks of pool rows, and their (queries, rows) effects on the queries' margins."""
+        gradients = self._gradients(queries, np.arange(len(queries)))[1]
+        explained = self._whitened(gradients.products(self.anchors.gradients) / self.unit)
+        for block in self._blocks():
+            prior = gradients.products(block.gradients) / self.unit
+            effects = block.pulls * (prior - explained @ block.whitened.T)
+            yield block.rows, effects.double().cpu().numpy()
+
+    def _descent(self, scored: Rows) -> list[Tensor]:
+        """Minus the gradient of the rows' mean loss."""
+        shares, total = self.model.sample_weights(scored) / len(scored), None
+        for rows in split(np.arange(len(scored)), BLOCK):
+            margins, gradients = self._gradients(scored, rows)
+            own = gradients.scaled(shares[rows] * self.model.loss_slopes(margins)).summed()
+            total = own if total is None else list(map(torch.add, total, own))
+        assert total is not None
+        return total
+
+    def _blocks(self) -> Iterator[Block]:
+        anchors = self.anchors
+        for start in range(0, len(anchors.rows), BLOCK):
+            span = slice(start, start + BLOCK)
+            known = anchors.margins[span], anchors.gradients[span], self.kernel[span]
+            yield self._block(anchors.rows[span], *known, self.unexplained[span])
+        for rows in split(np.setdiff1d(np.arange(len(self.pool)), anchors.rows), BLOCK):
+            margins, gradients = self._gradients(self.pool, rows)
+            kernel = gradients.products(anchors.gradients) / self.unit
+            yield self._block(rows, margins, gradients, kernel, torch.ones_like(margins))
+
+    def _block(
+        self, rows: Ints, margins: Tensor, gradients: Gradients, kernel: Tensor, unexplained: Tensor
+    ) -> Block:
+        whitened = self._whitened(kernel)
+        variances = (gradients.squared_norms() / self.unit - whitened.square().sum(1)).clamp(min=0)
+        unseen = self._unseen(margins, whitened, unexplained)
+        shortfalls = self.model.shortfalls(unseen, self.anchors.level) * self.weights[rows].sqrt()
+        pulls = shortfalls * (1 + self.damping) ** 0.5 / (variances + self.damping * unexplained)
+        return Block(rows, gradients, whitened, variances, pulls)
+
+    def _unseen(self, margins: Tensor, whitened: Tensor, unexplained: Tensor) -> Tensor:
+        """The margins without each row. For classes, the other anchors' margins predict them."""
+        if not self.model.classes:
+            return margins / unexplained
+        fitted = whitened @ self._whitened(self.anchors.margins[None])[0]
+        return margins - (margins - fitted) / unexplained
+
+    @cached_property
+    def unit(self) -> float:
+        return float(self.anchors.gradients.squared_norms().mean()) + 1e-30
+
+    @cached_property
+    def kernel(self) -> Tensor:
+        return self.anchors.gradients.products(self.anchors.gradients).div_(self.unit)
+
+    @cached_property
+    def whitener(self) -> Tensor:
+        """The inverse of the Cholesky factor of the anchors' weighted and damped kernel."""
+        roots = self.anchors.weights.sqrt()
+        gram = (self.kernel * roots * roots[:, None]).double()
+        gram.diagonal().add_(self.damping + 1e-6 * gram.diagonal())  # the second outweighs rounding
+        factor = torch.linalg.cholesky(gram).float()
+        return torch.linalg.solve_triangular(factor, torch.eye(len(roots)).to(roots), upper=False)
+
+    @cached_property
+    def unexplained(self) -> Tensor:
+        """One less each anchor's leverage."""
+        return self.damping * self.whitener.square().sum(0)
+
+    def _whitened(self, kernel: Tensor) -> Tensor:
+        return (kernel * self.anchors.weights.sqrt()) @ self.whitener.T
+
+    def _gradients(self, rows: Rows, positions: Ints) -> tuple[Tensor, Gradients]:
+        margins, gradients = self.model.gradients(rows, positions)
+        if not (margins.isfinite().all() and gradients.squared_norms().isfinite().all()):
+            raise FitError(
+                "The checkpoint's outputs or gradients are not finite: check its weights, and "
+                "that the rows are scaled as they were in training."
+            )
+        return margins, gradients

@@ -1,0 +1,110 @@
+"""One number for each row, which says how well a network does on it, and its gradient.
+
+A margin is the log-odds of the row's class, the prediction less the row's number, or, for a row
+with no label, minus the model's own loss.
+"""
+
+from functools import cached_property, partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import softplus
+
+from dataworth.arrays import Ints
+from dataworth.data.dataset import Rows
+from dataworth.data.devices import full_precision
+from dataworth.data.streamed import Streamed
+from dataworth.errors import InputError
+from dataworth.training.effects import expansion
+from dataworth.training.effects.gradients import SAMPLE_ROWS, Differentiated, Gradients, split
+from dataworth.training.networks.batches import Batch, batch_of, scores
+
+OVERSHOOT, CLOSED = 1.5, 0.75  # in log-odds; the share of a shortfall that training makes up
+
+
+class Margins:
+    """Of a model in evaluation mode. Rows of `pool` show how its gradients are best kept."""
+
+    def __init__(self, model: nn.Module, pool: Rows, classes: int) -> None:
+        self.model, self.pool, self.classes = model, pool, classes
+        self.labelled = not isinstance(pool.X, Streamed) or pool.X.label is not None
+        if not (trainable := [p for p in model.parameters() if p.requires_grad]):
+            raise InputError("The learner has no parameter to train: give a module that has one.")
+        self.device = trainable[0].device
+
+    @cached_property
+    def differentiated(self) -> Differentiated:
+        sample = np.random.default_rng(0).permutation(len(self.pool))[:SAMPLE_ROWS]
+        with full_precision():
+            return Differentiated(self.model, partial(self._measure, self.pool, None), sample)
+
+    @full_precision()
+    @torch.no_grad()
+    def outputs(self, rows: Rows, positions: Ints | None = None) -> Tensor:
+        """(K, rows)."""
+        positions = np.arange(len(rows)) if positions is None else positions
+        batches = split(positions, self.differentiated.batch_size)
+        return torch.cat([self._scores(batch_of(rows, own, self.device)) for own in batches]).T
+
+    def margins(self, rows: Rows, positions: Ints) -> Tensor:
+        y = torch.tensor(rows.y[positions], device=self.device)
+        return self.of_outputs(self.outputs(rows, positions), y)[0]
+
+    def of_outputs(self, outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """(rows,) margins, and their (K, rows) slopes in the outputs."""
+        if self.classes:
+            return expansion.margins(outputs, y)
+        return outputs[0] - y.to(outputs), torch.ones_like(outputs)
+
+    @full_precision()
+    def gradients(
+        self, rows: Rows, positions: Ints, slopes: Tensor | None = None
+    ) -> tuple[Tensor, Gradients]:
+        """The margins and their gradients. Or those of the outputs times (K, all rows) `slopes`."""
+        return self.differentiated.gradients(partial(self._measure, rows, slopes), positions)
+
+    def _measure(self, rows: Rows, slopes: Tensor | None, positions: Ints) -> Tensor:
+        batch = batch_of(rows, positions, self.device)
+        outputs = self._scores(batch).T
+        if slopes is not None:
+            return (outputs * slopes[:, positions]).sum(0)
+        margins, slopes = self.of_outputs(outputs.detach(), batch.y)
+        return margins + ((outputs - outputs.detach()) * slopes).sum(0)
+
+    def _scores(self, batch: Batch) -> Tensor:
+        outputs = scores(self.model, batch).float()
+        if outputs.shape != (batch.rows, self.classes if self.classes > 2 else 1):
+            wanted = f"{self.classes} classes" if self.classes else "one number"
+            raise InputError(
+                f"The learner's outputs do not suit {wanted}: give it one output for each class, "
+                "in the order of the sorted labels, and give rows of every class."
+            )
+        return outputs
+
+    def sample_weights(self, rows: Rows) -> Tensor:
+        """(rows,), with a mean of 1."""
+        weights = np.ones(len(rows)) if rows.weights is None else rows.weights
+        return torch.tensor(weights / weights.mean(), dtype=torch.float32, device=self.device)
+
+    def level(self, trained: Tensor) -> float:
+        """Training lifts its rows' margins to a little above that of their mean loss."""
+        return OVERSHOOT - float((-trained).sigmoid().mean().clamp(min=1e-6).log())
+
+    def hardness(self, trained: Tensor, level: float) -> Tensor:
+        """How much each training row holds the model."""
+        if not self.classes:
+            return torch.ones_like(trained)
+        return (level - trained).sigmoid().clamp(min=1e-12)
+
+    def shortfalls(self, unseen: Tensor, level: float) -> Tensor:
+        """How far training on each row would move its margin, from that of a model without it."""
+        if self.classes:
+            return CLOSED * softplus(level - unseen)
+        return -unseen if self.labelled else torch.ones_like(unseen)  # a loss's own gradient
+
+    def loss_slopes(self, margins: Tensor) -> Tensor:
+        """The fall in the log-loss, the squared error or the model's own loss, as margins rise."""
+        if self.classes:
+            return (-margins).sigmoid()
+        return -2 * margins if self.labelled else torch.ones_like(margins)
