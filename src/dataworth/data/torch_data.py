@@ -110,7 +110,7 @@ def _loaders(module: Any) -> dict[str, Any]:
     ]
     if "pool" not in roles:
         raise InputError(f"{type(module).__name__} has no train_dataloader: give it one.")
-    loaders = {}
+    loaders: dict[str, Any] = {}
     with own_randomness():
         try:
             module.prepare_data()

@@ -6,16 +6,17 @@ A learner's options are checked before torch is needed, so only its methods impo
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 from dataworth.data.dataset import Dataset
 from dataworth.data.streamed import Streamed
 from dataworth.errors import InputError
+from dataworth.learners import checkpoints
 from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.settings import Count, Fraction, NonNegative
-from dataworth.training.networks.shape import Shape, seeded
+from dataworth.training.networks.shape import Shape, seeded, trains_itself
 
 if TYPE_CHECKING:
     import torch
@@ -35,7 +36,17 @@ class Network(Learner):
     momentum: Fraction
     epochs: Count
     batch_size: Count
+    checkpoint: Any = field(default=None, repr=False)  # see `checkpoints.sources`
     trainers = ("auto", "vmap", "lightning")
+
+    def __post_init__(self) -> None:
+        checkpoints.sources(self.checkpoint)
+        if self.checkpoint is None:  # so that it has the digest which stored runs know it by
+            del vars(self)["checkpoint"]
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return bool(checkpoints.sources(self.checkpoint))
 
     def trainer(self, setup: TrainerSetup) -> SubsetTrainer:
         streamed = isinstance(setup.pool.X, Streamed)
@@ -61,7 +72,7 @@ class Network(Learner):
     @property
     def is_pretrained(self) -> bool:
         """If so, the empty set scores the initial model, and no class is masked."""
-        return False
+        return self.has_checkpoint
 
     def hyperparameters(self, shape: Shape) -> dict[str, Any]:
         """What the class of its model is called with."""
@@ -81,12 +92,27 @@ class Network(Learner):
     def model(self, shape: Shape) -> nn.Module:
         """Maps (rows, *features) to (rows, outputs)."""
 
+    def trained_models(self, shape: Shape, seed: int) -> Iterator[nn.Module]:
+        """A model with each checkpoint's weights, one at a time."""
+        for source in checkpoints.sources(self.checkpoint):
+            with seeded(seed):
+                model = self.model(shape)
+            yield checkpoints.loaded(model, source)
+
+    def start(self, shape: Shape) -> nn.Module:
+        """What training begins with: the last checkpoint, if there is any."""
+        return checkpoints.loaded(
+            self.model(shape), [True, *checkpoints.sources(self.checkpoint)][-1]
+        )
+
     def initial(self, shape: Shape, seed: int) -> nn.Module:
         from dataworth.training.networks.dropout import with_seeded_dropout
 
         with seeded(seed):
-            model = self.model(shape)
-        return model if shape.streamed else with_seeded_dropout(model, seed, self.batch_size)
+            model = self.start(shape)
+        if shape.streamed or trains_itself(model):
+            return model
+        return with_seeded_dropout(model, seed, self.batch_size)
 
     def losses(self, outputs: Tensor, y: Tensor, shape: Shape) -> Tensor:
         """(..., rows) losses of (..., rows, K) outputs."""

@@ -17,13 +17,13 @@ from dataworth.data.devices import warn_once
 from dataworth.data.streamed import fields
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.learners.base import TrainerSetup
+from dataworth.learners.checkpoints import with_hyperparameters
 from dataworth.learners.factory import size_arguments
 from dataworth.learners.network import Network
 from dataworth.learners.pretrained import looks_pretrained
 from dataworth.settings import check_all
 from dataworth.training.contract import SubsetTrainer
 from dataworth.training.networks.batches import batch_of, outputs
-from dataworth.training.networks.dropout import with_seeded_dropout
 from dataworth.training.networks.shape import Shape, seeded, trains_itself
 
 OF_THE_OPTIMISER = ("optimizer", "lr", "weight_decay", "momentum")
@@ -60,13 +60,6 @@ class UserModule(Network):
             raise InputError(f"The learner's factory gave {type(made).__name__}: give a module.")
         return made
 
-    def initial(self, shape: Shape, seed: int) -> nn.Module:
-        with seeded(seed):
-            model = self.model(shape)
-        if trains_itself(model) or shape.streamed:
-            return model
-        return with_seeded_dropout(model, seed, self.batch_size)
-
     @property
     def is_pretrained(self) -> bool:
         return self.pretrained is True
@@ -75,7 +68,8 @@ class UserModule(Network):
         shape, learner = Shape.of(data.pool, data.n_classes), self
         model = self.initial(shape, 0).eval()
         if self.pretrained == "auto":
-            learner = replace(self, pretrained=looks_pretrained(model, self.initial(shape, 1)))
+            learnt = self.has_checkpoint or looks_pretrained(model, self.initial(shape, 1))
+            learner = replace(self, pretrained=learnt)
         if trains_itself(model):
             self._say_what_is_unused()
         width = _output_width(model, data)
@@ -124,7 +118,9 @@ class UserModule(Network):
         return losses.view(y.shape)
 
 
-def module(model: Any, loss: Any, pretrained: bool | Literal["auto"], **options: Any) -> UserModule:
+def module(
+    model: Any, loss: Any, pretrained: bool | Literal["auto"], checkpoint: Any, **options: Any
+) -> UserModule:
     """`learner=module`, where the model and the loss may be dotted paths.
 
     The model's class gets each of the `options` that it names.
@@ -134,7 +130,8 @@ def module(model: Any, loss: Any, pretrained: bool | Literal["auto"], **options:
     source = catalog.resolve("learner.model", model) if isinstance(model, str) else model
     loss = catalog.resolve("learner.loss", loss) if isinstance(loss, str) else loss
     usual = catalog.settings("learner/_network")
-    del usual["seconds_per_fit"]
+    del usual["seconds_per_fit"], usual["checkpoint"]
+    source = with_hyperparameters(source, checkpoint)
     given = {key: x for key, x in options.items() if x is not None or key not in usual}
     arguments = {name: x for key, x in given.items() if (name := _taken_as(key, source))}
     for key in given.keys() - usual.keys():
@@ -144,8 +141,10 @@ def module(model: Any, loss: Any, pretrained: bool | Literal["auto"], **options:
     if "optimizer" in arguments and given["optimizer"] not in ("adamw", "sgd"):
         del given["optimizer"]  # it is the class's own kind of setting
     check_all("learner.", given, Network)
-    own = {"arguments": arguments, "pretrained": pretrained, "stated": tuple(sorted(given))}
-    return UserModule(source=source, loss=loss, **own, **usual | given)
+    settings = usual | given | {"checkpoint": checkpoint, "stated": tuple(sorted(given))}
+    return UserModule(
+        source=source, loss=loss, arguments=arguments, pretrained=pretrained, **settings
+    )
 
 
 def _parameters(source: Any) -> Mapping[str, inspect.Parameter]:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from dataworth.training.user_metrics import UserMetric
 
 KEYS = ("learner", "metric", "trainer", "device", "repeats", "seed")
-KEYWORDS = (*KEYS, "seconds_per_fit")  # in Python, where a learner may be an object
+KEYWORDS = (*KEYS, "seconds_per_fit", "checkpoint")  # in Python, where a learner may be an object
 FitSeconds = Annotated[float, Rule(lambda x: 1e-9 <= x <= 1e9, "seconds, from 1e-9 to 1e9")]
 MetricLike = catalog.Spec | Callable[..., float]
 
@@ -47,7 +47,7 @@ class TrainingConfig:
         trainer, options = _trainer(settings["trainer"])
         place = options.pop("accelerator", "auto"), options.pop("devices", "auto")
         device, epochs = device_of(*place, settings["device"]), options.pop("max_epochs", None)
-        learner, name = learner_of(settings["learner"])
+        learner, name = learner_of(settings["learner"], settings.get("checkpoint"))
         if (options or epochs) and not isinstance(learner, Network):
             key = min(options, default="max_epochs")
             raise InputError(f"trainer.{key} is for torch learners: leave it out.")
@@ -57,15 +57,8 @@ class TrainingConfig:
             learner = replace(learner, epochs=epochs)
         trainer = "lightning" if options else trainer
         numbers = settings["repeats"], settings["seed"], _seconds_per_fit(settings)
-        return cls(
-            learner,
-            name,
-            metric_of(settings["metric"]),
-            trainer,
-            check_device(device),
-            *numbers,
-            options,
-        )
+        metric = metric_of(settings["metric"])
+        return cls(learner, name, metric, trainer, check_device(device), *numbers, options)
 
     @property
     def task(self) -> Task | None:
