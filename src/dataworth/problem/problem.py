@@ -239,7 +239,9 @@ class Problem:
     def with_learner(self, name: str) -> "Problem":
         """A stand-in, which gets `featured` data."""
         if not self.data.has_labels:
-            raise InputError("A stand-in needs labels, which these rows lack: use method=shapley.")
+            raise InputError(
+                "A stand-in needs labels, which these rows lack: use your module itself."
+            )
         learner, own_name = learner_of(name)[0].for_task(self.data.task)
         config = replace(
             self.config,

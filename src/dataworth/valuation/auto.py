@@ -48,8 +48,6 @@ def _choice(subject: Subject, problem: Problem, budget: Budget) -> tuple[Scorer,
         return shapley, f"the budget allows enough fits to rank {n:,} rows by retraining"
     if reader:
         return effects, "within the budget, that is more accurate for your model than retraining"
-    if not problem.data.has_labels:
-        return shapley, "no other model can stand in for rows with no label"
     stand_in, what, passed = _best_stand_in(problem)
     short = f"ranking {n:,} rows by retraining takes {about(needed)} fits"
     short += f", and the budget allows {about(fits)}" if fits else ""

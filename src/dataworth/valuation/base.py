@@ -166,6 +166,7 @@ class DataScorer(Scorer):
 
     additive: ClassVar[bool] = True  # a source is worth the sum of its rows; otherwise their mean
     takes_weights: ClassVar[bool] = False  # whether it heeds sample weights, as every game does
+    needs_labels: ClassVar[bool] = True  # otherwise it takes rows that only have a loss
     reads_features: ClassVar[bool] = False  # it gets `Problem.featured` data, and trains nothing
 
     @abstractmethod
@@ -175,10 +176,6 @@ class DataScorer(Scorer):
     def requirement(self, problem: Problem) -> str | None:
         """What it needs and `problem` lacks, such as "classes"."""
         return None
-
-    @property
-    def needs_labels(self) -> bool:
-        return True
 
     def fit_cost(self, problem: Problem) -> float:
         """The modelled cost of a typical fit, from which its default cap follows."""

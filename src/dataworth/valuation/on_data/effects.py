@@ -48,10 +48,7 @@ class Effects(DataScorer):
     name = "effects"
     max_players = 2_000_000
     approximate = takes_weights = True
-
-    @property
-    def needs_labels(self) -> bool:
-        return self.linear
+    needs_labels = False
 
     def aimed(self, budget: Budget) -> Budget:
         return _Budget(budget.fits, budget.seconds, budget.precision)

@@ -30,8 +30,11 @@ class Influence(DataScorer):
     name = "influence"
     max_players = 2_000_000
     approximate = takes_weights = True
+    needs_labels = False
 
     def requirement(self, problem: Problem) -> str | None:
+        if self.trains(problem) and not problem.data.has_labels:
+            return "labels or a checkpoint"
         return None if isinstance(problem.learner, Network) else "a linear learner or a network"
 
     def meaning(self, problem: Problem) -> Meaning:
