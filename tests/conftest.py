@@ -189,6 +189,10 @@ def network(inputs, outputs):
 
 
 def __getattr__(name):
+    if name in ("Data", "Net"):
+        import own_modules
+
+        return getattr(own_modules, name)
     if name != "Classifier":
         raise AttributeError(name)
     from test_train import Mine

@@ -49,7 +49,11 @@ def test_commands_run(name, cli, capsys):
 
 
 def smaller(command, line):
-    words = [] if re.search(r"data\.path|game=", line) else ["data.n=12", "data.n_valid=30"]
+    words = (
+        []
+        if re.search(r"data\.path|data\.module|game=", line)
+        else ["data.n=12", "data.n_valid=30"]
+    )
     words += ["data.n_test=30"] * bool(words) + ["k=4"] * ("game=" not in line and "k=" in line)
     if "learner=cnn" in line or "learner=forest" in line or "my_models" in line:
         words += ["learner.n_estimators=2" if "forest" in line else "learner.epochs=1"]

@@ -31,6 +31,9 @@ TINY = {
 }
 NEEDS = {
     "data=arrays": "data.path=rows.npz",
+    "data=datamodule": "data.module=my_models.Data",
+    "metric=loss": "data=datamodule data.module=my_models.Data data.label=false learner=module "
+    "learner.model=my_models.Net +learner.width=2 learner.epochs=1 method=loo +data.n=4",
     "data=images": "data.path=photos",
     "data=table": "data.path=churn.csv data.target=Churn",
     "game=data": f"{FEW} check=false",

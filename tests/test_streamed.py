@@ -208,6 +208,15 @@ def test_tokens_stay_integers_and_stand_ins_read_the_networks_features():
     )
 
 
+def test_queries_may_be_arrays_or_a_dataset():
+    rows, settings = own.Blobs(2, 9, as_dict=True), learner(partial(own.Net, 3), 1)
+    first, second = (
+        dataworth.explain(own.Data(), queries=queries, learner=settings, fits=2, check=False).scores
+        for queries in (rows, (rows.X, rows.y))
+    )
+    assert first.any() and np.array_equal(first, second)
+
+
 def test_row_losses_are_the_modules_own():
     model = own.Net(3)
     batch = batch_of(problem_of(own.Data(), None, learner=model).data.pool, slice(5), CPU)
@@ -287,7 +296,7 @@ def test_train_records_what_ran_and_its_checkpoint_loads(cli, no_plots):
         ("value", ["budget.fits=8", "curves=false", "fidelity=false"], 30),
         ("explain", ["budget.fits=4", "query.count=1", "top=2", "check=false"], 4),
         ("select", ["k=9", "budget.fits=12", "check=false"], 9),
-        ("clean", ["data.flip=0.3", "actions=[relabel]"], None),
+        ("clean", ["data.flip=0.3", "actions=[effects]", "+data.augment=false"], None),
     ],
 )
 def test_each_command_runs_on_a_datamodule_with_dict_batches(cli, no_plots, command, options, rows):

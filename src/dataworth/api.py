@@ -251,8 +251,9 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
     below n and returns a number.
 
     Args:
-        X: an array, a tensor, a sparse matrix, a DataFrame, texts or a torch Dataset. Tables and
-            texts are encoded and scaled, unless your estimator takes them as they are.
+        X: an array, a tensor, a sparse matrix, a DataFrame, texts, or a torch Dataset,
+            DataLoader or LightningDataModule. Tables and texts are encoded and scaled, unless your
+            estimator takes them as they are.
         y: the labels, or the name of their column.
         valid: (X, y) to score on. Without it, each fold of the rows takes that role in turn.
         test: (X, y) that only checks an answer.
@@ -264,6 +265,7 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
         time: each row's time, or its column. Held-out rows are later than those trained on.
         cv: a number of folds, a scikit-learn splitter, or pairs of training and scored positions.
         task: "classification" or "regression", where the targets leave doubt.
+        label: the key or place of the label in a Dataset's batch, or False if it has none.
         positive: the class that `f1` and `average_precision` are about. By default the rarer.
         id, drop, kinds, embed, decimal, day_first, raw, missing, merge_spellings: for tables, as
             `data.id` and so on.
@@ -271,7 +273,7 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
         seconds_per_fit: the core-seconds of one fit on all rows, for plans to go by.
         metric: a name, a scikit-learn scorer, or a function `(y_true, y_pred)`. By default R² for
             numbers, AUROC for uneven classes and accuracy for even ones.
-        trainer: "auto", "vmap" or "lightning".
+        trainer: "auto", "vmap" or "lightning", or a dict of arguments for Lightning's `Trainer`.
         device: "auto", "cpu" or "cuda".
         repeats: how many initialisations each utility is averaged over.
         seed: fixes all randomness.

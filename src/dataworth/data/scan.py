@@ -71,22 +71,23 @@ def stacking(items: list[Any]) -> Any:
     import torch
     from torch.utils.data import default_collate
 
-    def as_array(part: Any) -> Any:
-        if hasattr(part, "getbands"):  # a PIL image
-            pixels = np.asarray(part if part.mode == "L" else part.convert("RGB"), np.float32)
-            return np.atleast_3d(pixels).transpose(2, 0, 1) / 255
-        if isinstance(part, list) and part and isinstance(part[0], int | float):
-            return np.array(part)
-        if isinstance(part, np.ndarray) and not part.flags.writeable:
-            return part.copy()
+    def as_tensor(part: Any) -> Any:
+        """A tensor where it can be, so that items from several datasets stack together."""
         if isinstance(part, torch.Tensor):
             return part.detach()
-        return str(part) if isinstance(part, np.str_) else part
+        if isinstance(part, str):
+            return str(part)
+        if hasattr(part, "getbands"):  # a PIL image
+            pixels = np.asarray(part if part.mode == "L" else part.convert("RGB"), np.float32)
+            part = np.atleast_3d(pixels).transpose(2, 0, 1) / 255
+        first = part[0] if isinstance(part, list) and part else part
+        numeric = isinstance(first, int | float | np.ndarray | np.generic)
+        return torch.from_numpy(np.array(part, order="C")) if numeric else part
 
     if isinstance(items[0], Mapping):
-        items = [{key: as_array(part) for key, part in item.items()} for item in items]
+        items = [{key: as_tensor(part) for key, part in item.items()} for item in items]
     elif type(items[0]) in (tuple, list):
-        items = [list(map(as_array, item)) for item in items]
+        items = [list(map(as_tensor, item)) for item in items]
     return default_collate(items)
 
 

@@ -72,14 +72,15 @@ class UserModule(Network):
             learner = replace(self, pretrained=learnt)
         if trains_itself(model):
             self._say_what_is_unused()
-        width = _output_width(model, data)
+        as_given = learner.is_pretrained or data.is_streamed
+        width = _output_width(model, data) if as_given else 0
         if data.is_streamed:
             items = data.pool.X.parts[0]
             if items.batch_size and "batch_size" not in self.stated:
                 learner = replace(learner, batch_size=items.batch_size)
             if items.simple and not (width and _has_other_types(data, model)):
                 data = super().for_data(data)[1]
-        return learner, _with_classes(data, width)
+        return learner, _with_classes(data, width) if as_given else data
 
     def _say_what_is_unused(self) -> None:
         for key in self.stated:

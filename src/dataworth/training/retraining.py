@@ -1,6 +1,7 @@
 """The game of a learner: retrain on each subset, and score the model on held-out rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Any
 
@@ -100,7 +101,9 @@ class Retraining(Piecewise):
             if len(chunk):
                 utilities[~constant] = next(fitted)
             if constant.any():
-                with limited(1):
+                # An initial model gets the threads that a trained one does, so they round alike.
+                alone = self.trainer.starts_as_model and not self.trainer.parallel
+                with nullcontext() if alone else limited(1):
                     utilities[constant] = self.untrained(counts[piece[constant]])
             yield utilities
 

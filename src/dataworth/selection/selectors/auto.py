@@ -75,7 +75,7 @@ class Auto(Selector):
         """Where fits are dear, let a linear model search, and the learner pick among a few sets."""
         k, rng, rows, seconds = search.k, search.rng, search.rows, search.ledger.budget.seconds
         count = min(search.ledger.affordable(search.game.cost_of(k)) // 3, 40)
-        if count < 2 or rows is None:
+        if count < 2 or rows is None or not problem.data.has_labels:
             return picks
         proxy = replace(search, ledger=Ledger(Budget(seconds=seconds and seconds / 5)))
         stand_in = problem.with_learner("auto")

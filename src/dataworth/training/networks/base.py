@@ -53,7 +53,9 @@ class NetworkTrainer(SubsetTrainer):
             self.initial, batch_of(pool, tried, device, None, self.dtype), self.shape
         )
         self.is_pretrained = learner.is_pretrained
-        self.starts_as_model = self.is_pretrained or (self.shape.streamed and pool.X.label is None)
+        unlabelled = self.shape.streamed and pool.X.label is None
+        self.starts_as_model = self.is_pretrained or unlabelled
+        self.scores_singly = unlabelled and not hasattr(self.initial, "row_losses")
         if not self.shape.streamed:
             self.X = torch.tensor(pool.X, dtype=self.dtype, device=device)
 
@@ -161,6 +163,8 @@ class NetworkTrainer(SubsetTrainer):
         arithmetic = Networks.flops * self.probe.flops / 36e9
         each = arithmetic + Networks.activation * self.probe.activations * passes
         reading = self.shape.streamed * (READ_ROW + READ_CELL * math.prod(self.shape.features))
+        if passes != 3 and self.scores_singly:
+            reading += passes * Networks.layer_step * (self.probe.layers + 4)
         speed = 1 if self.device.type == "cpu" else GPU_SPEED
         return np.asarray(passes * each * rows) / speed + reading * rows
 
