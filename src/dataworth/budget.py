@@ -16,6 +16,7 @@ from dataworth.arrays import Array, Floats
 from dataworth.errors import InputError
 from dataworth.games import Game, Subsets
 from dataworth.games.contract import Fold
+from dataworth.games.subsets import SubsetsLike
 from dataworth.games.wrappers import Wrapper
 from dataworth.settings import Count, NonNegative, Positive, check_all
 
@@ -28,6 +29,7 @@ PLANNED_SHARE = 0.7  # of budget.seconds that a search plans for, as a cost mode
 RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.3, 0.02, 0.3
 SAMPLING_BATCH_WORK, SEARCH_BATCH_WORK = 2.0, 1.0  # long enough to hide a batch's overhead
 MAX_BATCH_ROWS, MAX_BATCH_FITS = 2_000_000, 16_000  # these bound a batch's memory
+FREE_RESAMPLING_WORK, RESAMPLING_SHARE = 0.05, 0.02  # for scoring blocks of validation rows
 
 
 class Cost(NamedTuple):
@@ -185,14 +187,33 @@ class Ledger:
 
 
 class Metered(Wrapper):
-    """A game that charges each fit to `ledger`."""
+    """A game that charges each fit to `ledger`. `resampling` is the same game with deviations."""
 
-    def __init__(self, inner: Game, ledger: Ledger) -> None:
+    def __init__(self, inner: Game, ledger: Ledger, resampling: Game | None = None) -> None:
         super().__init__(inner)
         self.ledger, self.largest_utility = ledger, 0.0
+        self.resampling, self.resampling_work = resampling, 0.0
 
     def evaluate(self, subsets: Subsets) -> Array:
-        utilities = self.inner(subsets)
+        return self._charged(subsets, self.inner(subsets))
+
+    def resampling_is_due(self) -> bool:
+        """Whether deviations have cost so little that the next batch should have them."""
+        free = FREE_RESAMPLING_WORK / self.ledger.folds
+        return self.resampling_work <= free + RESAMPLING_SHARE * self.ledger.work
+
+    def with_deviations(
+        self, subsets: SubsetsLike, due: bool = True
+    ) -> tuple[Floats, Floats | None]:
+        """(B,) utilities, and how each varies over blocks of validation rows: see `Resampling`."""
+        if self.resampling is None or not due:
+            return self(subsets), None
+        batch = Subsets.of(subsets, self.n)
+        table = self.resampling(batch)
+        self.resampling_work += float(self.resampling.cost(batch.sizes).sum())
+        return self._charged(batch, table[:, 0].copy()), table[:, 1:]
+
+    def _charged(self, subsets: Subsets, utilities: Floats) -> Floats:
         self.largest_utility = max(self.largest_utility, float(abs(utilities).max()))
         self.ledger.charge(len(subsets), float(self.cost(subsets.sizes).sum()))
         return utilities

@@ -99,6 +99,7 @@ class Scoring:
     """Seconds around a fit that no trainer counts."""
 
     sort = 1.6e-8  # ranking one output of one scored row, for AUROC or average precision
+    block = 2e-9  # copying one such output to its block of rows, and scoring it there
     user_metric = 0.0005  # one call of the user's metric: mostly scikit-learn's checks
     neighbour_fit = 2e-6  # the Python around one subset's votes
 

@@ -1,7 +1,8 @@
 """The errors that a user can act on. Each message is one line with the cause and the fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class DataworthError(Exception):
@@ -30,3 +31,14 @@ def unknown(what: str, given: object, known: Iterable[object]) -> InputError:
 def first_line(error: BaseException) -> str:
     """Another library's error, cut to fit inside one of ours."""
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+@contextmanager
+def as_fit_error(what: str, fix: str) -> Iterator[None]:
+    """Around the user's learner, which may raise anything."""
+    try:
+        yield
+    except DataworthError:
+        raise
+    except Exception as error:
+        raise FitError(f"{what} ({first_line(error).rstrip('.')}): {fix}.") from error

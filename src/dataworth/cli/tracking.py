@@ -102,8 +102,12 @@ class Wandb(Tracker):
         self._attempt(lambda: self.run.log({name: self.wandb.Histogram(values[values == values])}))
 
     def result(self, result: "Report", folder: Path) -> None:
+        from dataworth.report.plots import pngs
+
         self._attempt(lambda: self.run.summary.update(result.metrics()))
-        self._attempt(lambda: self._log_pictures(result.pictures))
+        self._attempt(
+            lambda: self._log_pictures(result.pictures | pngs(result.anonymous_drawings()))
+        )
         self._attempt(lambda: self._log_table(result, folder))
 
     def lightning(self, package: Any) -> Any:

@@ -1,7 +1,6 @@
-"""How well low values point to rows that are known to be bad, and which values are below zero."""
+"""How well low values point to rows that are known to be bad."""
 
 import numpy as np
-from scipy.special import ndtr
 
 from dataworth.arrays import Bools, Floats
 
@@ -26,9 +25,3 @@ def auroc(scores: Floats, positive: Bools) -> float:
     others = np.sort(scores[~positive])
     beaten = others.searchsorted(scores[positive]) + others.searchsorted(scores[positive], "right")
     return float(beaten.mean() / 2 / len(others))
-
-
-def chance_below_zero(values: Floats, stderr: Floats) -> Floats:
-    """Under a normal sampling error. An exact value gives 0 or 1, and a missing one NaN."""
-    sure = np.where(np.isnan(values), np.nan, values < 0)
-    return np.where(stderr == 0, sure, ndtr(-values / np.where(stderr == 0, 1, stderr)))

@@ -47,6 +47,7 @@ class Game(ABC):
 
     n: int
     players = Players()
+    shape: tuple[int, ...] = ()  # of a subset's result, where more numbers follow its utility
 
     @property
     def names(self) -> Array:
@@ -73,9 +74,10 @@ class Game(ABC):
         """(B,) utilities of a boolean (B, n) array, or of a list of index arrays."""
         batch = Subsets.of(subsets, self.n)
         if not len(batch):
-            return np.zeros(0)
+            return np.zeros((0, *self.shape))
         utilities = np.asarray(self.evaluate(batch), np.float64)
-        if utilities.shape != (len(batch),) or not np.isfinite(utilities).all():
+        fitting = utilities.shape == (len(batch), *self.shape)
+        if not fitting or not np.isfinite(utilities.reshape(len(batch), -1)[:, 0]).all():
             raise FitError(
                 "A game must give one finite number for each subset: check the learner and metric."
             )

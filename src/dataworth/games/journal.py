@@ -6,7 +6,8 @@ The file is a header line and then records, each appended whole or seen to be cu
 
     key (16 bytes) | count (uint32) | CRC-32 of key and utilities (uint32) | count float64
 
-All little-endian. The key is the start of a SHA-256 of the game, the batch and the piece.
+All little-endian. The key is the start of a SHA-256 of the game, the batch and the piece. The
+piece's utilities may be followed by as many deviations for each block of validation rows.
 """
 
 import hashlib
@@ -50,7 +51,9 @@ class Journal:
                 key, count, crc = RECORD.unpack(head)
                 if 8 * count > size - file.tell() or zlib.crc32(key + file.read(8 * count)) != crc:
                     break
-                self.places[key], end = (end + RECORD.size, count), file.tell()
+                if count >= self.places.get(key, (0, 0))[1]:
+                    self.places[key] = end + RECORD.size, count
+                end = file.tell()
         if end < size:
             logging.getLogger("dataworth").warning(
                 f"{self.path.name} was cut off: going on from {len(self.places):,} whole records."

@@ -1,5 +1,6 @@
 """Games that work through a batch in pieces, which can be saved or sent elsewhere."""
 
+import math
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 
@@ -23,13 +24,15 @@ class Piecewise(Game):
 
     @abstractmethod
     def stream(self, subsets: Subsets, pieces: Sequence[Ints]) -> Iterator[Floats]:
-        """The utilities of each of `pieces`, in their order."""
+        """The utilities of each of `pieces`, in their order. Any further numbers follow them."""
 
     def evaluate(self, subsets: Subsets) -> Array:
-        utilities, pieces = np.empty(len(subsets)), self.pieces(subsets)
-        for piece, found in zip(pieces, self.stream(subsets, pieces), strict=True):
-            utilities[piece] = found
-        return utilities
+        # A checkpoint may hold more numbers for a piece than are asked for, or its utilities alone.
+        table, pieces = np.full((math.prod(self.shape), len(subsets)), np.nan), self.pieces(subsets)
+        for piece, numbers in zip(pieces, self.stream(subsets, pieces), strict=True):
+            lines = numbers.reshape(-1, len(piece))[: len(table)]
+            table[: len(lines), piece] = lines
+        return table.T.reshape(len(subsets), *self.shape)
 
 
 class PiecewiseWrapper(Piecewise, Wrapper):

@@ -17,6 +17,7 @@ class Wrapper(Game):
 
     def __init__(self, inner: Game) -> None:
         self.inner, self.n, self.players = inner, inner.n, inner.players
+        self.shape = inner.shape
 
     def evaluate(self, subsets: Subsets) -> Array:
         return self.inner(subsets)
@@ -52,15 +53,32 @@ class Cached(Wrapper):
 
     def __init__(self, inner: Game) -> None:
         super().__init__(inner)
-        self.known: dict[bytes, float] = {}
+        self.known: dict[bytes, float | Floats] = {}
 
     def evaluate(self, subsets: Subsets) -> Array:
-        keys = [hashlib.blake2b(np.sort(rows).data, digest_size=16).digest() for rows in subsets]
+        keys = _keys(subsets)
         new = {key: place for place, key in enumerate(keys) if key not in self.known}
         if new:
             utilities = self.inner(subsets.take(np.array(list(new.values()))))
             self.known.update(zip(new, utilities, strict=True))
         return np.array([self.known[key] for key in keys])
+
+
+class Recorded(Wrapper):
+    """Passes each batch on as it is, which a checkpoint relies on, and fills `cache`."""
+
+    def __init__(self, cache: Cached) -> None:
+        super().__init__(cache.inner)
+        self.cache = cache
+
+    def evaluate(self, subsets: Subsets) -> Array:
+        utilities = self.inner(subsets)
+        self.cache.known.update(zip(_keys(subsets), utilities, strict=True))
+        return utilities
+
+
+def _keys(subsets: Subsets) -> list[bytes]:
+    return [hashlib.blake2b(np.sort(rows).data, digest_size=16).digest() for rows in subsets]
 
 
 class Restricted(Wrapper):
@@ -106,6 +124,7 @@ class Mean(Game):
 
     def __init__(self, parts: Sequence[tuple[Game, Ints]], n: int) -> None:
         self.parts, self.n = [Fold(*part) for part in parts], n
+        self.shape = parts[0][0].shape
         if all(game.players.labels is not None for game, _ in parts):
             labels = np.zeros(n, np.int64)
             for game, members in parts:
@@ -113,7 +132,7 @@ class Mean(Game):
             self.players = Players(labels)
 
     def evaluate(self, subsets: Subsets) -> Array:
-        total = np.zeros(len(subsets))
+        total = np.zeros((len(subsets), *self.shape))
         for game, members in self.parts:
             places = np.full(self.n, -1)
             places[members] = np.arange(game.n)

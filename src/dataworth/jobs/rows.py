@@ -8,7 +8,6 @@ from dataworth.data.sparse import dense
 from dataworth.data.splits import untrained
 from dataworth.games.wrappers import factorize
 from dataworth.results.valuation import Valuation
-from dataworth.valuation.base import DataScorer, Scorer
 from dataworth.valuation.pricing.valuer import Valuer
 
 
@@ -21,26 +20,6 @@ def list_rows(result: Valuation, data: Dataset) -> None:
     result.ids, result.labels = data.listed_ids, data.listed(data.labels, "")
     result.values, result.stderr = data.listed(result.values), data.listed(result.stderr)
     result.extra = {name: data.listed(column) for name, column in result.extra.items()}
-
-
-def list_groups(result: Valuation, data: Dataset, scorer: Scorer) -> None:
-    """A line for each source. A scorer that knows only rows has its values pooled."""
-    names, source = factorize(np.asarray(data.groups))
-    sizes = np.bincount(source)
-    if isinstance(scorer, DataScorer):
-        over = 1 if scorer.additive else sizes
-        result.values = np.bincount(source, result.values) / over
-        # Rows of one run share their samples, so their errors are added as if they moved together.
-        result.stderr = np.bincount(source, result.stderr) / over
-        wrong = result.extra.get("p_wrong")
-        result.extra = {} if wrong is None else {"share_wrong": np.bincount(source, wrong) / sizes}
-        result.facts.pop("review", None)
-        result.notes.append(
-            f"A source has the {'sum' if scorer.additive else 'mean'} of its rows' values."
-        )
-    result.ids, result.labels = names, np.full(len(names), "")
-    result.extra["rows"] = sizes
-    result.about["grouped"] = True
 
 
 def unvalue_untrained(result: Valuation, data: Dataset, sources: bool) -> None:

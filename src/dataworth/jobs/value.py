@@ -12,12 +12,21 @@ from dataworth.catalog import Spec
 from dataworth.games import Game
 from dataworth.jobs.base import Plan, Request, Runtime, Settings, checking
 from dataworth.jobs.checks import NO_TEST, Curves, add_fidelity, detect, on_test_rows, rehearsed
-from dataworth.jobs.rows import interpolate, list_groups, list_rows, unvalue_untrained
+from dataworth.jobs.rows import interpolate, list_rows, unvalue_untrained
+from dataworth.jobs.sources import (
+    add_copies,
+    add_leave_one_out,
+    by_source,
+    count_unlike,
+    list_sources,
+)
+from dataworth.jobs.uncertainty import Refits, add_intervals, seed_deviations, widen_intervals
 from dataworth.problem import Problem
 from dataworth.results.valuation import Valuation
 from dataworth.settings import Natural, check
 from dataworth.valuation.base import Meaning, Scorer, Subject, scorer_of, settle
 from dataworth.valuation.driver import Outcome, run
+from dataworth.valuation.estimate import Estimate
 
 MAX_CONVERGENCE_POINTS = 200
 
@@ -31,6 +40,7 @@ class ValueRequest(Request):
     rehearse: bool = False  # without test rows, `auto` curves are worth a second, shorter run
     interruptible: bool = False  # whether Ctrl-C gives the values so far
     fidelity: Curves = False
+    intervals: bool = False  # whether further work may go into them
 
     @classmethod
     def of(cls, settings: Settings, rehearse: bool) -> Self:
@@ -38,7 +48,7 @@ class ValueRequest(Request):
         check("fidelity", settings["fidelity"], Curves)
         check("seed", settings["seed"], Natural)
         scorer, budget = scorer_of(settings["method"]), Budget(**settings["budget"])
-        checks = settings["curves"], rehearse, True, settings["fidelity"]
+        checks = settings["curves"], rehearse, True, settings["fidelity"], True
         return cls(scorer, budget, settings["seed"], *checks)
 
     def resumed(self, settled: Spec) -> Self:
@@ -58,38 +68,68 @@ class ValueRequest(Request):
         return result
 
     def _run(self, subject: Subject, notes: list[str], runtime: Runtime) -> Valuation:
-        outcome = run(
-            self.scorer, subject, self.budget, self.seed, runtime.watch, self.interruptible
-        )
-        result = self._result(outcome, subject, notes)
+        options = runtime.watch, self.interruptible, self.intervals
+        outcome = run(self.scorer, subject, self.budget, self.seed, *options)
+        estimate = self._of_players(outcome.estimate, subject)
+        result = self._result(outcome, estimate, subject, notes)
         if (problem := subject.problem) is None:
             result.ids = subject.game.names
+            add_intervals(result, estimate, subject)
             return result
-        data, valued, finished = problem.data, outcome.estimate.valued, outcome.status != "partial"
-        if subject.has_sources:
-            list_groups(result, data, self.scorer)
-        elif valued is not None and finished:
-            interpolate(result, data, valued, self.scorer.interpolates, self.seed)
+        data, valued, finished = problem.data, estimate.valued, outcome.status != "partial"
         if self.scorer.needs_validation:
             unvalue_untrained(result, data, subject.has_sources)
-        values = result.values  # one for each player
+        if valued is not None and finished and not subject.has_sources:
+            interpolate(result, data, valued, self.scorer.interpolates, self.seed)
         if finished:
             detect(result, data)
-        if not subject.has_sources:
+        players = replace(estimate, values=result.values, stderr=result.stderr)
+        if self.intervals:
+            add_intervals(result, players, subject)
+        if subject.has_sources:
+            list_sources(result, data, self.scorer)
+        else:
             list_rows(result, data)
-        approximate = self.fidelity and self.scorer.stands_in(problem)
-        if finished and (self.curves or approximate):
+        if finished and (self.intervals or self.curves or self.fidelity):
             runtime.keep(result)
             with checking(result):
-                if approximate:
-                    add_fidelity(result, problem, self.scorer, outcome, self.fidelity)
-                if self.curves:
-                    self._add_curves(result, problem, values, outcome.work)
+                self._check(result, players, subject, outcome)
         return result
 
-    def _result(self, outcome: Outcome, subject: Subject, notes: list[str]) -> Valuation:
-        """A line for each of the scorer's players."""
-        estimate, last, problem = outcome.estimate, outcome.curve[-1], subject.problem
+    def _of_players(self, estimate: Estimate, subject: Subject) -> Estimate:
+        if subject.problem is None or not subject.has_sources:
+            return estimate
+        return by_source(estimate, subject.problem.data, self.scorer)
+
+    def _check(
+        self, result: Valuation, players: Estimate, subject: Subject, outcome: Outcome
+    ) -> None:
+        """All that takes further fits."""
+        problem, seed = subject.problem, None
+        assert problem is not None
+        if self.intervals and players.deviations and result.meaning.learner == problem.learner_name:
+            refits = Refits(self.scorer, subject, self.budget, self.seed, outcome)
+            result.facts |= refits.against_guess()
+            if second := refits.with_other_seed():
+                seed = seed_deviations(players, self._of_players(second, subject))
+                widen_intervals(
+                    result, players, seed, None if subject.has_sources else problem.data
+                )
+        if self.intervals and subject.has_sources:
+            count_unlike(result, players, seed)
+            add_copies(result, problem)
+            if self.scorer.efficient:
+                add_leave_one_out(result, subject)
+        if self.fidelity and self.scorer.stands_in(problem):
+            add_fidelity(result, problem, self.scorer, outcome, self.fidelity)
+        if self.curves:
+            self._add_curves(result, problem, players.values, outcome.work)
+
+    def _result(
+        self, outcome: Outcome, estimate: Estimate, subject: Subject, notes: list[str]
+    ) -> Valuation:
+        """A line for each player of `estimate`."""
+        last, problem = outcome.curve[-1], subject.problem
         meaning = (
             self.scorer.meaning(problem) if problem else Meaning(None, None, self.scorer.scale)
         )
@@ -106,7 +146,7 @@ class ValueRequest(Request):
             method=self.scorer.name,
             meaning=meaning,
             status=outcome.status,
-            error=estimate.error,
+            error=outcome.estimate.error,
             precision=outcome.target,
             fits=last.fits,
             seconds=last.seconds,

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     import torch
 
     from dataworth.training.contract import SubsetTrainer
+    from dataworth.training.effects.game import EffectsGame
     from dataworth.training.metrics import Metric
     from dataworth.training.queries import OfQueries
     from dataworth.training.retraining import Retraining
@@ -141,15 +142,26 @@ class Problem:
         if self.data.valid is not None:
             return [ValidationFold(self.trainer, self.data.valid, np.arange(len(pool)))]
         return [
-            ValidationFold(self._trainer_on(pool[train]), pool[scored], train)
+            ValidationFold(self._trainer_on(pool[train]), self.data.keyed_pool[scored], train)
             for train, scored in cuts(self.data)
         ]
 
     @cached_property
+    def fold_games(self) -> list["Retraining"]:
+        """Of `validation_folds`, before any checkpoint or cluster wraps them."""
+        return [self._retraining(fold.trainer, fold.scored) for fold in self.validation_folds]
+
+    @cached_property
     def game(self) -> Game:
         """Each subset's utility: the metric of its model on the validation rows."""
-        parts = [(self._scored_on(f.trainer, f.scored), f.members) for f in self.validation_folds]
-        return Mean(parts, len(self.data.pool)) if self.data.valid is None else parts[0][0]
+        return self._mean_of(self.fold_games)
+
+    @cached_property
+    def resampling_game(self) -> Game:
+        """`game`, with how each utility varies over blocks of validation rows."""
+        from dataworth.training.resampling import Resampling
+
+        return self._mean_of(list(map(Resampling, self.fold_games)))
 
     @cached_property
     def game_of_players(self) -> Game:
@@ -159,7 +171,8 @@ class Problem:
     @cached_property
     def test_game(self) -> Game | None:
         """The same rows scored on the test rows: to check an answer, never to find it."""
-        return None if self.data.test is None else self._scored_on(self.trainer, self.data.test)
+        test = self.data.test
+        return None if test is None else self.on_backend(self._retraining(self.trainer, test))
 
     @cached_property
     def out_of_fold_predictions(self) -> Floats:
@@ -198,12 +211,11 @@ class Problem:
         """An `EffectsGame` for each of `validation_folds`, with that fold's weights."""
         from dataworth.training.effects.game import EffectsGame
 
-        games = []
-        for fold, own in zip(self.validation_folds, weights, strict=True):
-            game = self._retraining(fold.trainer, fold.scored)
-            identity = partial(self._identity, game, "effects", float(own.sum()))
-            games.append(cast(Piecewise, self.backend.wrap(EffectsGame(game, own), identity)))
-        return games
+        return list(map(self.effects_on_backend, map(EffectsGame, self.fold_games, weights)))
+
+    def effects_on_backend(self, game: "EffectsGame") -> Piecewise:
+        kind = "effects", float(game.weights.sum()), game.readers.across_seeds, bool(game.blocks)
+        return cast(Piecewise, self.backend.wrap(game, partial(self._identity, game.game, *kind)))
 
     def repeated(self, trainer: "SubsetTrainer") -> list["SubsetTrainer"]:
         """It, and one of another seed for each further repeat if it has any randomness."""
@@ -211,13 +223,14 @@ class Problem:
         others = map(trainer.reseeded, seeds.tolist())
         return [trainer, *(other for other in others if other is not trainer)]
 
-    def on_backend(self, game: "OfQueries", *kind: object) -> Piecewise:
+    def on_backend(self, game: "Retraining | OfQueries", *kind: object) -> Piecewise:
         """`kind` tells it from the job's other games on the same rows."""
         return cast(Piecewise, self.backend.wrap(game, partial(self._identity, game, *kind)))
 
-    def _scored_on(self, trainer: "SubsetTrainer", rows: Rows) -> Game:
-        game = self._retraining(trainer, rows)
-        return self.backend.wrap(game, partial(self._identity, game))
+    def _mean_of(self, games: Sequence["Retraining"]) -> Game:
+        pairs = zip(games, self.validation_folds, strict=True)
+        parts = [(self.on_backend(game), fold.members) for game, fold in pairs]
+        return Mean(parts, len(self.data.pool)) if self.data.valid is None else parts[0][0]
 
     def _retraining(self, trainer: "SubsetTrainer", rows: Rows) -> "Retraining":
         from dataworth.training.retraining import Retraining

@@ -54,6 +54,10 @@ class Report(Result):
     def drawings(self) -> dict[str, Drawing]:
         """Each plot by name. Drawing one titles and labels the axes that it is given."""
 
+    def anonymous_drawings(self) -> dict[str, Drawing]:
+        """What stands for a drawing with the user's names, where plots leave the machine."""
+        return {}
+
     def listed(self) -> Columns:
         """The lines of the main table that a page lists."""
         return self.columns()

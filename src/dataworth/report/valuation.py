@@ -14,8 +14,10 @@ from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
 from dataworth.results.tables import Columns
 from dataworth.results.valuation import Valuation
 from dataworth.valuation.fidelity import NEAR_ZERO
+from dataworth.valuation.intervals import beyond_chance
 
 SHOWN = 5  # rows at each end of the terminal summary
+SOURCE_COLUMNS = ("share", "leave_one_out", "shared_rows")
 COMPARED = {
     "halves": "summed values with {learner}'s real {metric} on {samples} fresh halves",
     "marginals": "{samples} rows' values with their real gains in {learner}'s {metric}",
@@ -83,8 +85,33 @@ class ValuationReport(Report, Valuation):
             return self._count_of_suspects()
         if self.meaning.scale != "contribution" or self.status == "partial":
             return None
+        if self._learnt_nothing and not self.facts.get("unlike_sources"):
+            return f"{self._against_guess()}, so nothing is claimed of any one of the {self.unit}."
+        if "low" in self.extra and np.isnan(self.low).all():
+            return None
         negative = int((self.p_negative >= 0.975).sum())
-        return f"{negative:,} {'has' if negative == 1 else 'have'} a negative value."
+        count = f"{negative:,} {'has' if negative == 1 else 'have'} a negative value."
+        if negative and not beyond_chance(self.p_negative).any():
+            count = "None has a negative value beyond what chance gives."
+        before = f"{self._against_guess()}." if self._learnt_nothing else self._unlike_sources()
+        return " ".join(filter(None, [before, count]))
+
+    @property
+    def _learnt_nothing(self) -> bool:
+        return not self.facts.get("beats_guess", True)
+
+    def _against_guess(self) -> str:
+        return (
+            f"The model of all {self.unit} is not clearly better than a guess on the validation "
+            f"rows ({self.facts['all_rows']:.3f} against {self.facts['guess']:.3f})"
+        )
+
+    def _unlike_sources(self) -> str | None:
+        if (count := self.facts.get("unlike_sources")) is None:
+            return None
+        if not count:
+            return "No source differs from the others by more than chance."
+        return f"{count:,} {'differs' if count == 1 else 'differ'} clearly from the average source."
 
     def _count_of_suspects(self) -> str:
         facts = self.facts
@@ -135,7 +162,12 @@ class ValuationReport(Report, Valuation):
         """Where classes overlap, a small one loses votes, and its rows look harmful together."""
         negative = self.p_negative >= 0.975
         rated = self.meaning.scale != "contribution"
-        if rated or negative.sum() < 10 or self.about.get("task") != "classification":
+        if (
+            rated
+            or self._learnt_nothing
+            or negative.sum() < 10
+            or self.about.get("task") != "classification"
+        ):
             return []
         label, count = Counter(self.labels[negative].tolist()).most_common(1)[0]
         share = negative[self.labels == label].mean()
@@ -150,8 +182,8 @@ class ValuationReport(Report, Valuation):
         drawings: dict[str, Drawing] = {}
         if not np.isfinite(self.values).any():
             return drawings
-        if self.unit == "sources" and len(self.ids) <= 30:
-            drawings["values"] = partial(draw_sources, self.values, self.stderr)
+        if self.unit == "sources":
+            drawings["values"] = self._bars(named=True)
         else:
             drawings["values"] = partial(
                 draw_values, self.values, self.extra.get("flipped"), self.unit
@@ -160,6 +192,14 @@ class ValuationReport(Report, Valuation):
             for kind in ("removal", "addition"):
                 drawings[kind] = partial(draw_curves, found, kind, self._judge["metric"], self.unit)
         return drawings
+
+    def anonymous_drawings(self) -> dict[str, Drawing]:
+        named = self.unit == "sources" and np.isfinite(self.values).any()
+        return {"values": self._bars(named=False)} if named else {}
+
+    def _bars(self, named: bool) -> Drawing:
+        names, alone = self.ids if named else None, self.extra.get("leave_one_out")
+        return partial(draw_sources, names, self.values, (self.low, self.high), alone)
 
     def details(self) -> dict[str, Columns]:
         lines = self.checks()
@@ -192,6 +232,8 @@ class ValuationReport(Report, Valuation):
         if self.status == "exact":
             scope = ", on these validation rows" if "data" in self.about else ""
             return f"The values are exact: computed without sampling{scope}."
+        if self.status == "precision" and self._learnt_nothing:
+            return ""
         if self.status == "precision":
             return (
                 f"Reached its precision: relative error {self.error:.3g} "
@@ -214,7 +256,10 @@ class ValuationReport(Report, Valuation):
             *self.notes,
             *self.checks(),
         ]
-        shown = {"label": self.labels, "value": self.values, "stderr": self.stderr}
+        amounts = {"value": self.values, "low": self.low, "high": self.high}
+        if np.isnan(self.low).all():
+            amounts = {"value": self.values, "stderr": self.stderr}
+        shown = {"label": self.labels} | amounts
         ends = {"Most valuable": best, "Least valuable": worst}
         if self._lists_suspects:
             shown = {"label": self.labels} | {
@@ -222,7 +267,8 @@ class ValuationReport(Report, Valuation):
             }
             ends = {"Most suspect": order[::-1][: min(2 * SHOWN, int(self.facts["review"]))]}
         elif self.unit == "sources":
-            shown = {"rows": self.extra["rows"], "value": self.values, "stderr": self.stderr}
+            more = {name: self.extra[name] for name in SOURCE_COLUMNS if name in self.extra}
+            shown = {"rows": self.extra["rows"]} | amounts | more
             ends = {"Source": order} if len(order) <= 2 * SHOWN else ends
         for title, rows in ends.items():
             if len(rows):

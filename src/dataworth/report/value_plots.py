@@ -9,6 +9,7 @@ from dataworth.arrays import Array, Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+MAX_BARS, MAX_NAME = 20, 24
 STYLES: dict[str, dict[str, Any]] = {
     "best first": {"color": "C0", "marker": "."},
     "worst first": {"color": "C1", "marker": "."},
@@ -30,12 +31,34 @@ def draw_values(values: Floats, flipped: Array | None, unit: str, axes: "Axes") 
     axes.set(title="Distribution of values", xlabel="value", ylabel=unit)
 
 
-def draw_sources(values: Floats, stderr: Floats, axes: "Axes") -> None:
-    """By rank and not by name, since plots may leave the machine and names are the user's."""
-    order, ranks = np.argsort(-values, kind="stable"), np.arange(1, len(values) + 1)
-    axes.bar(ranks, values[order], yerr=1.96 * stderr[order] if stderr.any() else None)
-    axes.locator_params("x", integer=True)
-    axes.set(title="Value of each source", xlabel="rank", ylabel="value")
+def draw_sources(
+    names: Array | None,
+    values: Floats,
+    interval: tuple[Floats, Floats],
+    leave_one_out: Floats | None,
+    axes: "Axes",
+) -> None:
+    """The best on top. Of many, the two ends. Without `names`, they go by their ranks."""
+    order = np.argsort(-values, kind="stable")[: np.isfinite(values).sum()]
+    ranks, ends = np.arange(len(order)), MAX_BARS // 2
+    ranks = ranks[(ranks < ends) | (ranks >= len(order) - ends)]
+    shown, places = order[ranks], -np.arange(len(ranks))
+    axes.barh(places, values[shown], color=np.where(values[shown] < 0, "C1", "C0"), alpha=0.6)
+    if np.isfinite(interval[0]).any():
+        axes.hlines(places, *(end[shown] for end in interval), "#555555", label="95% interval")
+    if leave_one_out is not None:
+        axes.plot(leave_one_out[shown], places, "D", color="C4", ms=4, label="leave-one-out")
+    labels = ranks + 1 if names is None else names[shown]
+    labels = [text if len(text) <= MAX_NAME else f"{text[:MAX_NAME]}…" for text in map(str, labels)]
+    axes.set_yticks(places, labels, fontsize=9.5 if len(shown) <= 12 else 7.5)
+    axes.grid(False, axis="y")
+    axes.locator_params("x", nbins=6)
+    some = f"the {ends} best and worst sources" if len(shown) < len(order) else "each source"
+    axes.set(
+        title=f"Value of {some}", xlabel="value", ylabel="source" if names is not None else "rank"
+    )
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.17), ncols=2)
 
 
 def draw_curves(found: dict[str, Any], kind: str, metric: str, unit: str, axes: "Axes") -> None:

@@ -6,17 +6,17 @@ from typing import Any, Self
 import numpy as np
 
 from dataworth.arrays import Array, Floats
-from dataworth.evaluation.detection import chance_below_zero
 from dataworth.results.base import Result, Summary
 from dataworth.results.manifest import Writer
 from dataworth.results.tables import Columns
 from dataworth.valuation.base import Meaning
+from dataworth.valuation.intervals import Intervals
 from dataworth.valuation.pricing.valuer import FILE, Valuer
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class Valuation(Result):
-    """A value and a standard error for each row, in input order.
+    """A value, a standard error and an interval for each row, in input order.
 
     `status` says how the run ended: `exact`, `approximate` (a method with no sampling and no exact
     answer), `precision` (the target was reached), `budget`, or `partial` (it was interrupted).
@@ -55,8 +55,20 @@ class Valuation(Result):
 
     @property
     def p_negative(self) -> Floats:
-        """The confidence that each value is below zero, given its standard error."""
-        return self.extra.get("p_wrong", chance_below_zero(self.values, self.stderr))
+        """The confidence that each value is below zero, by all that its interval covers."""
+        stated = self.extra.get("p_wrong", self.extra.get("p_negative"))
+        if stated is not None:
+            return stated
+        return Intervals.of(self.values, self.stderr, None).chance_below_zero()
+
+    @property
+    def low(self) -> Floats:
+        """With `high`, a 95% interval for each value. NaN where there is none."""
+        return self.extra.get("low", np.full(self.rows, np.nan))
+
+    @property
+    def high(self) -> Floats:
+        return self.extra.get("high", np.full(self.rows, np.nan))
 
     @property
     def ranks(self) -> Array:
@@ -72,7 +84,8 @@ class Valuation(Result):
     @classmethod
     def fields_in(cls, columns: Columns) -> dict[str, Any]:
         main = zip(("ids", "labels", "values", "stderr"), columns.values(), strict=False)
-        return {**dict(main), "extra": dict(list(columns.items())[6:])}
+        measured = "low" in columns and np.isfinite(columns["low"].astype(float)).any()
+        return {**dict(main), "extra": dict(list(columns.items())[5 if measured else 6 :])}
 
     def extra_files(self) -> dict[str, Writer]:
         return {} if self.valuer is None else {FILE: self.valuer.save}

@@ -4,9 +4,7 @@ Both are games in pieces, so that a checkpoint keeps them and a cluster works th
 pieces give flat arrays, and no utilities.
 """
 
-import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -16,15 +14,17 @@ from torch import Tensor
 
 from dataworth.arrays import Floats, Ints
 from dataworth.data.dataset import Rows
-from dataworth.data.devices import full_precision
-from dataworth.errors import DataworthError, FitError, first_line
+from dataworth.errors import as_fit_error
 from dataworth.games import Subsets
 from dataworth.games.piecewise import Piecewise
 from dataworth.training.contract import Predictor, SubsetTrainer
 from dataworth.training.effects.base import Fit, Reader
 from dataworth.training.effects.expansion import margins
+from dataworth.training.effects.readers import Readers
 from dataworth.training.lacking import with_lacking
-from dataworth.training.threads import repeatable, side_by_side
+from dataworth.training.threads import repeatable
+
+FIX = "check its options, and the queries"
 
 
 class OfQueries(Piecewise):
@@ -35,7 +35,7 @@ class OfQueries(Piecewise):
         self.n = len(self.trainer.pool)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: x for key, x in vars(self).items() if key not in ("predictors", "reader")}
+        return {key: x for key, x in vars(self).items() if key != "predictors"}
 
 
 class Outputs(OfQueries):
@@ -58,7 +58,7 @@ class Outputs(OfQueries):
                 outputs = with_lacking(outputs, counts)
             return outputs.double().cpu().numpy().ravel()
 
-        with _as_fit_error("The learner failed on a subset"):
+        with as_fit_error("The learner failed on a subset", FIX):
             pairs = zip(self.trainers, self.predictors, strict=True)
             if len(self.trainers) == 1:
                 yield from self.trainer.stream(self.predictors[0], flattened, subsets, pieces)
@@ -75,44 +75,17 @@ class QueryEffects(OfQueries):
 
     def __init__(self, trainers: Sequence[SubsetTrainer], scored: Rows, count: int) -> None:
         super().__init__(trainers, scored)
-        self.count = count
-
-    @cached_property
-    def reader(self) -> Reader:
-        """Of a trainer with no randomness."""
-        return self._reader_of(self.trainer)
+        self.count, self.readers = count, Readers(trainers, scored, across_seeds=True)
 
     def pieces(self, subsets: Subsets) -> list[Ints]:
         return [np.arange(len(subsets))]
 
     def stream(self, subsets: Subsets, pieces: Sequence[Ints]) -> Iterator[Floats]:
-        def work(task: tuple[Subsets, list[Reader]]) -> Floats:
-            halves, readers = task
-            with full_precision(), torch.no_grad():
-                fits = (fit for reader in readers for fit in reader.fits(halves))
-                total = sum(map(self._effects, fits), np.zeros((self.count, self.n)))
-            if not np.isfinite(total).all():
-                raise FloatingPointError("they are not finite")
-            return total.ravel() / len(readers)
+        def work(halves: Subsets, reader: Reader) -> Floats:
+            each = map(self._effects, reader.fits(halves))
+            return sum(each, np.zeros((self.count, self.n))).ravel()
 
-        parallel = self.trainer.device.type == "cpu" and self.trainer.parallel
-        with _as_fit_error("The learner's effects could not be read"):
-            tasks = [(halves, self._readers(halves)) for halves in map(subsets.take, pieces)]
-            yield from (side_by_side if parallel else map)(work, tasks)
-
-    def _readers(self, halves: Subsets) -> list[Reader]:
-        """With seeds of the piece's own, so that one initialisation's quirks average out."""
-        seed = zlib.crc32(halves.rows.tobytes())
-        trainers = [self.trainer.reseeded(seed + repeat) for repeat in range(len(self.trainers))]
-        if trainers[0] is self.trainer:
-            return [self.reader]
-        return list(map(self._reader_of, trainers))
-
-    def _reader_of(self, trainer: SubsetTrainer) -> Reader:
-        with repeatable(self.scored, self.n):
-            reader = trainer.effects(self.scored)
-            assert reader is not None
-            return reader.prepared()
+        return self.readers.read(work, map(subsets.take, pieces), FIX)
 
     def _effects(self, fit: Fit) -> Floats:
         outputs = fit.outputs[:, : self.count]
@@ -121,14 +94,3 @@ class QueryEffects(OfQueries):
             y = torch.tensor(self.scored.y[: self.count], device=outputs.device)
             slopes = margins(outputs, y)[1]
         return fit.on_each(slopes).cpu().numpy()
-
-
-@contextmanager
-def _as_fit_error(what: str) -> Iterator[None]:
-    try:
-        yield
-    except DataworthError:
-        raise
-    except Exception as error:  # the user's learner
-        cause = first_line(error).rstrip(".")
-        raise FitError(f"{what} ({cause}): check its options, and the queries.") from error

@@ -93,20 +93,24 @@ class Retraining(Piecewise):
         chunks = [piece[trained[piece]] for piece in pieces]
         fitted = self._trained(subsets, [chunk for chunk in chunks if len(chunk)], counts)
         for piece, chunk in zip(pieces, chunks, strict=True):
-            utilities, constant = np.empty(len(piece)), ~trained[piece]
+            utilities, constant = np.empty((len(piece), *self.shape)), ~trained[piece]
             if len(chunk):
                 utilities[~constant] = next(fitted)
             if constant.any():
                 with limited(1):
                     utilities[constant] = self.untrained(counts[piece[constant]])
-            yield utilities
+            yield utilities.T.ravel()
+
+    def score(self, outputs: Tensor) -> Tensor:
+        """The results of models with these (B, K, m) outputs."""
+        return self.metric.score(outputs, self.targets)
 
     def _trained(self, subsets: Subsets, chunks: list[Ints], counts: Ints) -> Iterator[Floats]:
         def score(chunk: Ints, tiles: Iterable[Tensor]) -> Floats:
             scores, done = [], 0
             for outputs in tiles:
                 tile_counts = counts[chunk[done : done + len(outputs)]]
-                scores.append(self.metric.score(with_lacking(outputs, tile_counts), self.targets))
+                scores.append(self.score(with_lacking(outputs, tile_counts)))
                 done += len(outputs)
             return torch.cat(scores).cpu().numpy()
 
@@ -142,7 +146,7 @@ class Retraining(Piecewise):
             constants = np.full((1, 1), np.average(self.scored.y, weights=self.scored.weights))
         outputs = torch.tensor(constants, device=self.trainer.device)[..., None]
         tiles = outputs.split(max(1, MAX_TILE_OUTPUTS // (m * outputs.shape[1])))
-        scores = [self.metric.score(tile.repeat(1, 1, m), self.targets) for tile in tiles]
+        scores = [self.score(tile.repeat(1, 1, m)) for tile in tiles]
         return torch.cat(scores).cpu().numpy()[kind]
 
     def _shares(self) -> Floats:

@@ -14,7 +14,8 @@ from dataworth import catalog
 from dataworth.arrays import Array, Floats
 from dataworth.budget import Budget, Cost, Ledger, Metered
 from dataworth.errors import InputError
-from dataworth.games import Game
+from dataworth.games import Game, Grouped
+from dataworth.games.wrappers import Cached, Recorded
 from dataworth.problem import Problem
 from dataworth.settings import Named
 from dataworth.valuation.estimate import Estimate, Estimates
@@ -24,6 +25,7 @@ from dataworth.valuation.fidelity import Fidelity, by_halves
 # are the log-odds that a row's label is right.
 Scale = Literal["contribution", "rating", "label odds"]
 
+MAX_RECORDED_SOURCES = 12
 BY_FOLDS = "No validation rows were given, so each fold took that role in turn."
 BY_OTHER_SOURCES = (
     "No validation rows were given, so the sources judged each other, bad ones too. That can turn "
@@ -62,6 +64,22 @@ class Subject:
         assert self.problem is not None
         return self.problem.game_of_players
 
+    @cached_property
+    def checked_game(self) -> Cached:
+        """A problem's game with deviations, for the few fits that follow a run."""
+        assert self.problem is not None
+        game, groups = self.problem.resampling_game, self.problem.data.groups
+        return Cached(game if groups is None else Grouped(game, groups))
+
+    @property
+    def is_small(self) -> bool:
+        """Whether a run's fits are kept for those that follow, most of which it makes anyway."""
+        return self.has_sources and self.n <= MAX_RECORDED_SOURCES
+
+    @property
+    def resampling_game(self) -> Game:
+        return Recorded(self.checked_game) if self.is_small else self.checked_game.inner
+
     @property
     def has_sources(self) -> bool:
         return bool(not self.given_game and self.problem and self.problem.data.groups is not None)
@@ -79,6 +97,7 @@ class Scorer(Named, ABC):
     max_useful_players: ClassVar[float] = math.inf  # past these a default budget gives only noise
     approximate: ClassVar[bool] = False  # its values are not exact, even with no sampling error
     scale: ClassVar[Scale] = "contribution"
+    efficient: ClassVar[bool] = False  # its values add up to the gain of all rows over a guess
     needs_validation: ClassVar[bool] = True
     suggested: ClassVar[bool] = True  # in place of a scorer that refuses
 

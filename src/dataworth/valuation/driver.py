@@ -9,7 +9,7 @@ import numpy as np
 from dataworth.arrays import Ints
 from dataworth.budget import Budget, Ledger, Metered, Progress, Watcher
 from dataworth.errors import InputError
-from dataworth.games.contract import Fold
+from dataworth.games.contract import Fold, Game
 from dataworth.valuation.base import DataScorer, GameScorer, Scorer, Subject
 from dataworth.valuation.estimate import Estimate, Estimates, average
 
@@ -44,10 +44,14 @@ def run(
     seed: int,
     watch: Watcher | None = None,
     interruptible: bool = False,
+    resampled: bool = False,
 ) -> Outcome:
-    """If `interruptible`, Ctrl-C ends the run with what it has, under the status `partial`."""
-    budget = scorer.aimed(budget)
-    active, estimate = _start(scorer, subject, budget, np.random.default_rng(seed)), None
+    """If `interruptible`, Ctrl-C ends the run with what it has, under the status `partial`.
+
+    If `resampled`, a problem's game offers deviations to the scorer.
+    """
+    budget, rng = scorer.aimed(budget), np.random.default_rng(seed)
+    active, estimate = _start(scorer, subject, budget, rng, resampled), None
     curve = [Progress(0, 0.0, 0.0)]
     try:
         for estimate in _in_turn(active.streams, active.members, active.n):
@@ -69,7 +73,9 @@ def run(
     return Outcome(estimate, status, curve, active.ledger.work, budget.target)
 
 
-def _start(scorer: Scorer, subject: Subject, budget: Budget, rng: np.random.Generator) -> _Run:
+def _start(
+    scorer: Scorer, subject: Subject, budget: Budget, rng: np.random.Generator, resampled: bool
+) -> _Run:
     if isinstance(scorer, DataScorer):
         problem = subject.problem
         assert problem is not None
@@ -84,7 +90,10 @@ def _start(scorer: Scorer, subject: Subject, budget: Budget, rng: np.random.Gene
     first = folds[0].game
     ledger = Ledger(budget, budget.sampling_cap(first.cost_of(first.n // 2 + 1)))
     accounts = ledger.split(len(folds))
-    games = [Metered(fold.game, account) for fold, account in zip(folds, accounts, strict=True)]
+    twins: list[Game | None] = [None] * len(folds)
+    if resampled and subject.problem and scorer.by_fold:
+        twins = [fold.game for fold in subject.resampling_game.folds()]
+    games = list(map(Metered, [fold.game for fold in folds], accounts, twins))
     streams = list(map(scorer.estimates, games, rng.spawn(len(folds))))
     return _Run(ledger, accounts, streams, [fold.members for fold in folds], whole.n, games)
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Ints
+from dataworth.data.blocks import BLOCKS
+from dataworth.valuation.deviations import Deviations
 
 MANY = 40  # rows, from which quartiles and ranks mean something
 ROUNDING = 1e-13  # of the largest utility: what summing millions of them can leave over
@@ -24,10 +26,15 @@ class Estimate:
     columns: dict[str, Array] = field(default_factory=dict)  # further (n,) columns of the result
     facts: dict[str, float] = field(default_factory=dict)  # figures for its summary
     valued: Ints | None = None  # where only these players are valued, and the rest can be priced
+    deviations: Deviations | None = None  # over blocks of validation rows
+    errors: Floats | None = None  # (lines, n) whose squares add up to those of `stderr`
+    across_seeds: bool = False  # `stderr` covers the training seed too
 
     @classmethod
-    def without_error(cls, values: Floats, note: str | None = None) -> "Estimate":
-        return cls(values, np.zeros(len(values)), complete=True, note=note)
+    def without_error(
+        cls, values: Floats, note: str | None = None, deviations: Deviations | None = None
+    ) -> "Estimate":
+        return cls(values, np.zeros(len(values)), complete=True, note=note, deviations=deviations)
 
     def rounded(self, scale: float) -> "Estimate":
         """Zero in place of what is only the rounding error of utilities as large as `scale`."""
@@ -91,4 +98,16 @@ def average(parts: Sequence[tuple[Estimate, Ints]], n: int) -> Estimate:
         complete=all(estimate.complete for estimate, _ in parts),
         settled=all(estimate.settled for estimate, _ in parts),
         note=parts[0][0].note,
+        deviations=_mean_deviations(parts, n),
     )
+
+
+def _mean_deviations(parts: Sequence[tuple[Estimate, Ints]], n: int) -> Deviations | None:
+    """The parts have other validation rows, so their deviations are independent and add up."""
+    table, noise = np.zeros((2, BLOCKS, n))
+    for estimate, players in parts:
+        if estimate.deviations is None:
+            return None
+        table[:, players] += estimate.deviations.table
+        noise[:, players] += estimate.deviations.noise
+    return Deviations(table / len(parts), noise / len(parts))

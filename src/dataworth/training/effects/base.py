@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Literal, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from dataworth.arrays import Array, Floats
@@ -33,13 +34,20 @@ class Fit(ABC):
     def on_each(self, slopes: Tensor) -> Tensor:
         """(q, n) effects on each row's own part of that sum, for the first q scored rows."""
 
+    def on_sums(self, slopes: Tensor) -> Tensor:
+        """(count, n) `on_sum` for each of the (count, K, m) slopes."""
+        return torch.stack(list(map(self.on_sum, slopes)))
+
     def on_metric(self, metric: Metric, targets: Targets, rng: np.random.Generator) -> Tensor:
         """(n,), to first order. Over halves a row is as often in as out, which gives the second."""
+        return self.on_sum(expand(metric, self.outputs, targets, self.blur(metric)).slopes)
+
+    def blur(self, metric: Metric) -> float:
+        """The noise in the outputs that smooths a metric's steps."""
         outputs = self.outputs
         leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
         spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
-        blur = max(BLUR * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
-        return self.on_sum(expand(metric, outputs, targets, blur).slopes)
+        return max(BLUR * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
 
 
 class Reader(ABC):

@@ -1,43 +1,41 @@
 """A learner's game, asked for every row's effect on its utility."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from copy import copy
 
 import numpy as np
-import torch
 
 from dataworth.arrays import Array, Floats, Ints
-from dataworth.data.devices import full_precision
-from dataworth.errors import DataworthError, FitError, first_line
+from dataworth.data.blocks import BLOCKS
 from dataworth.games import Subsets
 from dataworth.games.piecewise import Piecewise
 from dataworth.training.effects.base import Reader
 from dataworth.training.effects.expansion import expand
+from dataworth.training.effects.readers import Readers
+from dataworth.training.effects.resampled import BlockEffects
 from dataworth.training.lacking import with_lacking
 from dataworth.training.retraining import Retraining
-from dataworth.training.threads import repeatable, side_by_side
 
 
 class EffectsGame(Piecewise):
     """`stream` gives each piece's (n,) mean effects, with a subset of s rows counted `weights[s]`
     times. Two lines of weights are for the rows that it lacks and for those that it has.
 
-    Being a game in pieces is what lets a checkpoint keep them and a cluster work them out.
+    With `across_seeds`, each piece has training seeds of its own. Being a game in pieces is what
+    lets a checkpoint keep them and a cluster work them out.
     """
 
-    def __init__(self, game: Retraining, weights: Floats) -> None:
+    def __init__(self, game: Retraining, weights: Floats, across_seeds: bool = False) -> None:
         self.game, self.n = game, game.n
+        self.blocks: BlockEffects | None = None
         self.weights = np.broadcast_to(weights, (2, weights.shape[-1]))
+        self.readers = Readers(game.trainers, game.scored, across_seeds)
 
-    @cached_property
-    def readers(self) -> list[Reader]:
-        with repeatable(self.game.scored, self.n):
-            readers = (trainer.effects(self.game.scored) for trainer in self.game.trainers)
-            return [reader.prepared() for reader in readers if reader]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "readers"}
+    def with_deviations(self) -> "EffectsGame":
+        """The same, but n deviations for each block of validation rows follow a piece's effects."""
+        other = copy(self)
+        other.blocks = BlockEffects(self.game.scored, self.game.metric, self.game.targets)
+        return other
 
     def evaluate(self, subsets: Subsets) -> Array:
         return self.game(subsets)
@@ -46,27 +44,16 @@ class EffectsGame(Piecewise):
         return [np.arange(len(subsets))]
 
     def stream(self, subsets: Subsets, pieces: Sequence[Ints]) -> Iterator[Floats]:
-        readers, trainer = self.readers if pieces else [], self.game.trainer
+        def work(piece: Subsets, reader: Reader) -> Floats:
+            counted = self.game.trainer.counted(piece)
+            return self._mean(reader, counted, self.weights[:, piece.sizes]).ravel()
 
-        def work(piece: Ints) -> Floats:
-            own = trainer.counted(subsets.take(piece))
-            weights = self.weights[:, subsets.sizes[piece]]
-            with full_precision(), torch.no_grad():
-                return np.mean([self._mean(reader, own, weights) for reader in readers], 0)
-
-        parallel = trainer.device.type == "cpu" and trainer.parallel
-        try:
-            yield from (side_by_side if parallel else map)(work, pieces)
-        except DataworthError:
-            raise
-        except Exception as error:
-            raise FitError(
-                f"The learner's effects could not be read ({first_line(error).rstrip('.')}): "
-                "use method=shapley, which only retrains."
-            ) from error
+        fix = "use method=shapley, which only retrains"
+        return self.readers.read(work, map(subsets.take, pieces), fix)
 
     def _mean(self, reader: Reader, subsets: Subsets, weights: Floats) -> Floats:
-        game, total = self.game, np.zeros(self.n)
+        """(lines, n) the effects, and below them any deviations."""
+        game, total = self.game, np.zeros((1 if self.blocks is None else 1 + BLOCKS, self.n))
         counts = subsets.sizes[:, None]
         if game.labels is not None:
             counts = subsets.counts(game.labels, game.classes)
@@ -76,18 +63,20 @@ class EffectsGame(Piecewise):
         rng = np.random.default_rng([len(subsets.rows), *subsets.rows[:: 1 + self.n // 8][:64]])
         for place, rows in enumerate(subsets):
             effects, level = np.zeros(self.n), None
+            sides = np.full(self.n, weights[0, place])
+            sides[rows] = weights[1, place]
             if fitted[place]:
                 fit = next(fits)
                 effects = fit.on_metric(game.metric, game.targets, rng).double().cpu().numpy()
                 if constant[place]:
                     outputs = with_lacking(fit.outputs[None].clone(), counts[[place]])
                     level = float(game.metric.score(outputs, game.targets))
+                elif self.blocks:
+                    deviations = self.blocks(fit).cpu().numpy()
+                    total[1 : 1 + len(deviations)] += sides * deviations
             if constant[place]:
                 effects = self._from_constant(rows, counts[place], effects, level)
-            total += weights[0, place] * effects
-            total[rows] += (weights[1, place] - weights[0, place]) * effects[rows]
-        if not np.isfinite(total).all():
-            raise FloatingPointError("they are not finite")
+            total[0] += sides * effects
         sample_weights = game.trainer.pool.weights
         return total / len(subsets) * (1 if sample_weights is None else sample_weights > 0)
 

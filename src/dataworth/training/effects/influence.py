@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from dataworth.arrays import Floats
+from dataworth.data.blocks import BLOCKS
 from dataworth.data.dataset import Rows
 from dataworth.data.devices import full_precision
 from dataworth.errors import InputError
@@ -14,6 +15,7 @@ from dataworth.training.convex.trainer import ConvexTrainer
 from dataworth.training.effects.expansion import expand
 from dataworth.training.effects.linear import Design, LinearFit
 from dataworth.training.effects.linear_reader import LinearReader
+from dataworth.training.effects.resampled import BlockEffects
 from dataworth.training.metrics import BUILT_IN, Targets
 from dataworth.training.networks.base import NetworkTrainer
 from dataworth.training.networks.shape import as_outputs
@@ -22,10 +24,10 @@ from dataworth.training.networks.shape import as_outputs
 @full_precision()
 @torch.no_grad()
 def influences(trainer: SubsetTrainer, scored: Rows, damping: float) -> Floats:
-    """(n,) values for the trainer's pool."""
+    """(1 + blocks, n) values for the trainer's pool, and their deviations."""
     n, classes, scored = len(trainer.pool), trainer.classes, scored.counted()
     if classes and len(np.unique(trainer.pool.y)) < 2:  # a fold that holds all of a tiny class
-        return np.zeros(n)
+        return np.zeros((1 + BLOCKS, n))
     everyone = trainer.counted(Subsets.from_table(np.arange(n)[None], n))
     if isinstance(trainer, ConvexTrainer):
         (fit,) = LinearReader(trainer.for_one_fit(), scored, torch.float64).fits(everyone)
@@ -34,7 +36,10 @@ def influences(trainer: SubsetTrainer, scored: Rows, damping: float) -> Floats:
         fit = _last_layer(trainer, everyone, scored, damping)
     loss = "log_loss" if classes else "r2" if np.ptp(scored.y) else "mse"
     targets = Targets.of(scored, classes, trainer.device)
-    return fit.first_order(expand(BUILT_IN[loss], fit.outputs, targets, 0).slopes).cpu().numpy()
+    values = fit.first_order(expand(BUILT_IN[loss], fit.outputs, targets, 0).slopes)
+    of_blocks = BlockEffects(scored, BUILT_IN[loss], targets).slopes(fit.outputs, 0)
+    lines = torch.stack([values, *(fit.first_order(slopes, 0.05) for slopes in of_blocks)])
+    return np.pad(lines.cpu().numpy(), [(0, 1 + BLOCKS - len(lines)), (0, 0)])
 
 
 def _last_layer(trainer: NetworkTrainer, rows: Subsets, scored: Rows, damping: float) -> LinearFit:

@@ -82,16 +82,25 @@ class LinearFit(Fit):
         level = outputs.masked_fill(lacking, -torch.inf).logsumexp(0)
         return torch.where(lacking, level - np.log(self.size + 1), outputs)
 
-    def first_order(self, slopes: Tensor) -> Tensor:
+    def first_order(self, slopes: Tensor, tolerance: float = 1e-7) -> Tensor:
         """(n,) influence functions: `on_sum` for a small change of each row's weight."""
-        moved = self._response(slopes, 1e-7)
+        moved = self._response(slopes, tolerance)
         return (self._pulls(slice(None), torch.zeros_like(moved)) * moved).sum(0)
 
     def on_sum(self, slopes: Tensor) -> Tensor:
-        moved = self._response(slopes)
-        return torch.cat(
-            [(pulls * moved[:, rows]).sum(0) for rows, *_, pulls, _ in self._blocks(0)]
-        )
+        return self.on_sums(slopes[None])[0]
+
+    def on_sums(self, slopes: Tensor) -> Tensor:
+        pulls = torch.cat([block.pulls for block in self._blocks(0)], 1)
+        return torch.stack([(pulls * self._response(each)).sum(0) for each in slopes])
+
+    def blur(self, metric: Metric) -> float:
+        Z = self.design.Z
+        return self._blur(*self.posterior.coordinates(Z[:: 1 + Z.shape[0] // 256]))
+
+    def _blur(self, along: Tensor, remainders: Tensor) -> float:
+        spread = float(self.posterior.variance(along, remainders).median().sqrt())
+        return BLUR * spread * min(len(self.fitted), 2) ** 0.5 + 1e-6
 
     def on_each(self, slopes: Tensor) -> Tensor:
         covariances = self.posterior.covariances(self.design.Z[: slopes.shape[1]])
@@ -195,8 +204,7 @@ class LinearFit(Fit):
         posterior, targets, effects = self.posterior, targets[scored], []
         along, remainders = posterior.coordinates(self.design.Z[scored])
         some = slice(None, None, 1 + len(scored) // 256)
-        spread = float(posterior.variance(along[some], remainders[some]).median().sqrt())
-        blur = BLUR * spread * min(len(self.fitted), 2) ** 0.5 + 1e-6
+        blur = self._blur(along[some], remainders[some])
         expansion = expand(metric, self.outputs[:, scored], targets, blur)
         moved = self._response(expansion.slopes, scored=scored)
         bends = posterior.blocks @ expansion.between(along) @ posterior.blocks

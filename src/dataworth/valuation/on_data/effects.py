@@ -4,6 +4,7 @@ The mean of that over subsets is a Shapley, Banzhaf or leave-one-out value, from
 where retraining needs millions. A fit only approximates each refit, so the values are checked.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -11,9 +12,12 @@ import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import Budget, Cost, Ledger
+from dataworth.data.blocks import BLOCKS
 from dataworth.games import Subsets
+from dataworth.games.piecewise import Piecewise
 from dataworth.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning, Subject
+from dataworth.valuation.deviations import Deviations, HalfSums
 from dataworth.valuation.effect_draws import DRAWS, AllSizes, Weights
 from dataworth.valuation.estimate import MANY, Estimate, Estimates
 from dataworth.valuation.fidelity import Fidelity, by_halves, by_marginals, by_paired_marginals
@@ -30,6 +34,8 @@ MAX_GAIN_WORK = 0.4  # of fitting all rows, to which Shapley values are then mad
 FINE_ERROR, LITTLE_ROW_WORK, LITTLE_WORK = 0.03, 0.006, 12.0
 # Each of a few classes, with this share of the rows or more, must reach the target by itself.
 MAX_CLASSES_APART, MIN_CLASS_SHARE = 5, 0.02
+# The share of the sweeps that are also read on blocks of validation rows, and their rows in all.
+BLOCKED_SHARE, MAX_BLOCKED = 0.125, 2**19
 
 
 class _Budget(Budget):
@@ -138,25 +144,57 @@ class _Sampler:
         if self.kind.random:  # a tight budget still gets a few sweeps, for standard errors
             fits = min(ledger.left(self.cost), ledger.seconds_allowed / self.cost)
             self.piece = 2 * int(np.clip(fits / folds / 8, 1, self.piece // 2))
-        games = self.problem.effect_games([draws.sided_weights for draws in self.draws])
+        games, measured = self._games(), HalfSums()
         streams = [[d.batches(self.piece, r) for r in rng.spawn(REPLICATES)] for d in self.draws]
         self.sums, self.counts = np.zeros((REPLICATES, n)), np.zeros(REPLICATES, np.int64)
         sums, counts, gain, estimate = self.sums, self.counts, self._gain(), None
         while sweeps := self._next_sweeps(ledger):
             turns = (counts.sum() + np.arange(sweeps)) % REPLICATES
-            pieces = list(np.arange(sweeps * self.piece).reshape(sweeps, -1))
-            for game, own, fold in zip(games, streams, self.problem.validation_folds, strict=True):
+            blocked = self._blocked_sweeps(int(counts.sum()), sweeps, sum(measured.counts))
+            tables = np.zeros((blocked, BLOCKS, n), np.float32)
+            for pair, own, fold in zip(games, streams, self.problem.validation_folds, strict=True):
                 batch = Subsets.concatenate([next(own[turn]) for turn in turns])
-                for turn, effects in zip(turns, game.stream(batch, pieces), strict=True):
-                    sums[turn, fold.members] += effects * (self.unit / folds)
+                for sweep, lines in enumerate(self._read(*pair, batch, blocked)):
+                    sums[turns[sweep], fold.members] += lines[0]
+                    if sweep < blocked:
+                        tables[sweep][:, fold.members] += lines[1:]
                     ledger.charge(self.piece, self.piece * self.cost)
-                if game is not games[-1]:  # so that a deadline is noticed
+                if pair is not games[-1]:  # so that a deadline is noticed
                     yield estimate and replace(estimate, settled=False)
             counts += np.bincount(turns, minlength=REPLICATES)
             if not self.kind.random:
-                yield Estimate.without_error(sums[0])
-            else:
-                yield (estimate := _mean(sums[counts > 0], counts[counts > 0], gain))
+                yield Estimate.without_error(sums[0], deviations=Deviations.exact(tables[0]))
+                continue
+            for table in tables:
+                measured.add(table)
+            deviations = measured.deviations if blocked or not estimate else estimate.deviations
+            estimate = _mean(sums[counts > 0], counts[counts > 0], gain)
+            yield (estimate := replace(estimate, deviations=deviations, across_seeds=True))
+
+    def _games(self) -> list[tuple[Piecewise, Piecewise]]:
+        """For each fold, with deviations and without."""
+        from dataworth.training.effects.game import EffectsGame
+
+        pairs, wrap = (
+            zip(self.problem.fold_games, self.draws, strict=True),
+            self.problem.effects_on_backend,
+        )
+        games = (EffectsGame(game, draws.sided_weights, self.kind.random) for game, draws in pairs)
+        return [(wrap(game.with_deviations()), wrap(game)) for game in games]
+
+    def _blocked_sweeps(self, done: int, sweeps: int, blocked: float) -> int:
+        """How many of the next sweeps get deviations. Two at a time keep two cores busy."""
+        wanted = min(2 + BLOCKED_SHARE * (done + sweeps), MAX_BLOCKED / len(self.labels))
+        return int(min(sweeps, max(wanted, 2) // 2 * 2 - blocked))
+
+    def _read(
+        self, with_deviations: Piecewise, plain: Piecewise, batch: Subsets, blocked: int
+    ) -> Iterator[Floats]:
+        """(lines, members) for each piece of a fold's batch, as its part of the mean over folds."""
+        pieces = list(np.arange(len(batch)).reshape(-1, self.piece))
+        for game, some in ((with_deviations, pieces[:blocked]), (plain, pieces[blocked:])):
+            for numbers in game.stream(batch, some):
+                yield numbers.reshape(-1, game.n) * (self.unit / len(self.draws))
 
     def _next_sweeps(self, ledger: Ledger) -> int:
         subsets = self.piece * len(self.draws)
@@ -193,6 +231,6 @@ def _mean(sums: Floats, counts: Ints, gain: float | None) -> Estimate:
     values = sums.sum(0) / sweeps
     if replicates < 2:
         return Estimate(values, np.full(n, np.nan), settled=False)
-    squares = np.square(sums - counts[:, None] * values).sum(0)
-    stderr = np.sqrt(squares * replicates / (replicates - 1)) / sweeps
-    return Estimate(values, stderr, settled=replicates >= MIN_REPLICATES)
+    errors = (sums - counts[:, None] * values) * ((replicates / (replicates - 1)) ** 0.5 / sweeps)
+    stderr = np.linalg.norm(errors, axis=0)
+    return Estimate(values, stderr, settled=replicates >= MIN_REPLICATES, errors=errors)

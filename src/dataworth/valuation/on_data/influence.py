@@ -10,10 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from dataworth.budget import Ledger
+from dataworth.data.blocks import BLOCKS
 from dataworth.learners.network import Network
 from dataworth.problem import Problem
 from dataworth.settings import Positive
 from dataworth.valuation.base import DataScorer, Meaning
+from dataworth.valuation.deviations import Deviations
 from dataworth.valuation.estimate import Estimate, Estimates
 
 
@@ -35,12 +37,14 @@ class Influence(DataScorer):
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         from dataworth.training.effects.influence import influences
 
-        values, folds = np.zeros(len(problem.data.pool)), problem.validation_folds
+        lines, folds = np.zeros((1 + BLOCKS, len(problem.data.pool))), problem.validation_folds
         ledger.commit(len(folds), np.inf)
         for fold in folds:
-            values[fold.members] += influences(fold.trainer, fold.scored, self.damping) / len(folds)
+            lines[:, fold.members] += influences(fold.trainer, fold.scored, self.damping)
             ledger.charge(1, 0.0)
             yield None
         loss = "log-loss" if problem.data.n_classes else "squared error, over its variance,"
         note = f"A value is the rise in validation {loss} without the row, to first order."
-        yield Estimate.without_error(values, note)
+        yield Estimate.without_error(
+            lines[0] / len(folds), note, Deviations.exact(lines[1:] / len(folds))
+        )

@@ -26,7 +26,8 @@ def _queries(data: Dataset) -> tuple[Rows, Ints, list[Ints]]:
     rows = np.concatenate([cut.scored for cut in made])
     fold = np.repeat(np.arange(len(made)), [len(cut.scored) for cut in made])
     order = np.argsort(rows, kind="stable")
-    scored = data.pool if np.array_equal(rows[order], everyone) else data.pool[rows[order]]
+    pool = data.keyed_pool
+    scored = pool if np.array_equal(rows[order], everyone) else pool[rows[order]]
     return scored, fold[order], [np.delete(everyone, cut.train) for cut in made]
 
 

@@ -4,15 +4,17 @@ A validation row scores the share of its K nearest rows that have its label. For
 R² of their mean, where a missing neighbour says the validation rows' mean.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import SAMPLING_BATCH_WORK, Ledger
+from dataworth.data.blocks import BLOCKS, validation_blocks
 from dataworth.problem import Problem
 from dataworth.settings import Count
 from dataworth.valuation.base import DataScorer, Meaning
+from dataworth.valuation.deviations import Deviations
 from dataworth.valuation.estimate import Estimate, Estimates
 
 MIN_CHUNK_QUERIES = 16  # for one matrix product
@@ -48,18 +50,33 @@ class KnnShapley(DataScorer):
         share = 1 / (np.bincount(stratum)[stratum] * (stratum.max() + 1))
         limit = m if budget.seconds else max(1000, MAX_KNN_WORK // ranker.cost)
         order = rng.permutation(m)[: int(limit)]
+        blocks = validation_blocks(scored)
+        order = order[np.argsort(blocks[order], kind="stable")]  # so that chunks stay large
         ledger.commit(np.inf, len(order) * ranker.cost)
         work = min(SAMPLING_BATCH_WORK, (budget.seconds or np.inf) / 25)
         step = max(4 * MIN_CHUNK_QUERIES, int(work / ranker.cost))
-        total, squares = np.zeros((2, n))
+        totals, squares = np.zeros((BLOCKS, n)), np.zeros(n)
         for start in range(0, len(order), step):
             queries = order[start : start + step]
-            chunks = _chunks(queries, stratum, max(MIN_CHUNK_QUERIES, 8 * SLAB // n))
+            chunks = _chunks(
+                queries, stratum * BLOCKS + blocks, max(MIN_CHUNK_QUERIES, 8 * SLAB // n)
+            )
             for chunk, sums in zip(chunks, side_by_side(ranker.sums, chunks), strict=True):
-                total += share[chunk[0]] * sums[0]
+                totals[blocks[chunk[0]]] += share[chunk[0]] * sums[0]
                 squares += share[chunk[0]] ** 2 * sums[1]
             ledger.charge(0, len(queries) * ranker.cost)
-            yield _estimate(total, squares, start + len(queries), m, budget.precision is not None)
+            done = order[: start + len(queries)]
+            estimate = _estimate(totals.sum(0), squares, len(done), m, budget.precision is not None)
+            masses = np.bincount(blocks[done], share[done], BLOCKS)
+            yield replace(estimate, deviations=_deviations(totals, masses))
+
+
+def _deviations(totals: Floats, masses: Floats) -> Deviations | None:
+    """From each block's (n,) sum, and the share of all validation rows that is in it."""
+    if (count := np.count_nonzero(masses)) < 2:
+        return None
+    centred = totals - np.outer(masses / masses.sum(), totals.sum(0))
+    return Deviations.exact(centred * np.sqrt(count / (count - 1) / masses.sum()))
 
 
 def _chunks(queries: Ints, stratum: Ints, size: int) -> list[Ints]:

@@ -1,14 +1,15 @@
 """Datamodels (Ilyas et al.): least squares of utility on which rows a random subset holds."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dataworth.arrays import Array, Floats
+from dataworth.arrays import Array, Bools, Floats
 from dataworth.budget import Metered
 from dataworth.settings import Chance
 from dataworth.valuation.base import GameScorer
+from dataworth.valuation.deviations import HalfSums
 from dataworth.valuation.estimate import Estimate, Estimates
 from dataworth.valuation.on_games.banzhaf import binomial_weights
 from dataworth.valuation.semivalue.engine import semivalue
@@ -36,20 +37,29 @@ class Datamodel(GameScorer):
         ledger.require(least, self.name)
         if ledger.left(cost) < least:
             ledger.commit(least, 1.1 * least * cost)
-        masks, utilities = [], []
+        masks, utilities, halves = [], [], HalfSums()
         fit, solved = Estimate(np.zeros(n), np.zeros(n)), 0
         while (
             count := int(min(game.batch(cost, n), ledger.left(cost), max(least, ledger.fits)))
         ) > 0:
             drawn = rng.random((count, n), np.float32) < self.share
-            utilities.append(game(drawn))
+            scores, deviations = game.with_deviations(drawn, game.resampling_is_due())
+            utilities.append(scores)
+            if deviations is not None and count >= 4:
+                for half in (slice(0, None, 2), slice(1, None, 2)):
+                    halves.add(*self._slope_sums(drawn[half], deviations[half]))
             masks.append(np.packbits(drawn, axis=1))
             if ledger.fits >= GROWTH * solved or ledger.left(cost) < 1:
                 fit = _solve(
                     np.concatenate(masks), np.concatenate(utilities), fit.values, self.share
                 )
                 solved = ledger.fits
-            yield fit
+            yield replace(fit, deviations=halves.deviations)
+
+    def _slope_sums(self, masks: Bools, table: Floats) -> tuple[Floats, int]:
+        """(columns, n) sums whose means are the coefficients for each column, and their count."""
+        centred = (table - table.mean(0)).astype(np.float32)
+        return centred.T @ masks / (self.share * (1 - self.share)), len(masks) - 1
 
 
 def _solve(packed: Array, utilities: Floats, start: Floats, share: float) -> Estimate:

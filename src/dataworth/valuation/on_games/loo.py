@@ -8,6 +8,7 @@ from dataworth.arrays import Array
 from dataworth.budget import Metered
 from dataworth.games import Game
 from dataworth.valuation.base import GameScorer
+from dataworth.valuation.deviations import Deviations
 from dataworth.valuation.estimate import Estimate, Estimates
 
 
@@ -26,11 +27,16 @@ class LeaveOneOut(GameScorer):
         n, cost = game.n, game.cost_of(game.n)
         game.ledger.require(n + 1, self.name)
         game.ledger.commit(n + 1, (n + 1) * cost)
-        everybody = game([np.arange(n)])[0]
+        everybody, of_everybody = game.with_deviations([np.arange(n)])
+        tables = []
         values, batch = np.full(n, np.nan), game.batch(cost, n)
         for start in range(0, n, batch):
             left_out = np.arange(start, min(start + batch, n))
-            values[left_out] = everybody - game(np.arange(n) != left_out[:, None])
+            others, of_others = game.with_deviations(np.arange(n) != left_out[:, None])
+            values[left_out] = everybody - others
+            if of_everybody is not None and of_others is not None:
+                tables.append(of_everybody - of_others)
             if left_out[-1] < n - 1:
                 yield Estimate(values.copy(), 0 * values, note="Rows not reached have no value.")
-        yield Estimate.without_error(values)
+        deviations = Deviations.exact(np.concatenate(tables).T) if tables else None
+        yield Estimate.without_error(values, deviations=deviations)

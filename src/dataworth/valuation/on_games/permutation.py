@@ -8,8 +8,10 @@ import numpy as np
 from dataworth.arrays import Floats, Ints
 from dataworth.budget import Budget, Metered
 from dataworth.games import Subsets
+from dataworth.games.subsets import SubsetsLike
 from dataworth.settings import NonNegative
 from dataworth.valuation.base import GameScorer, Scorer, Subject
+from dataworth.valuation.deviations import HalfSums
 from dataworth.valuation.estimate import Estimate, Estimates
 from dataworth.valuation.on_games.shapley import Shapley
 
@@ -22,6 +24,7 @@ AT_ONCE = "A guess is within method.tolerance of all rows: lower that, or change
 class Permutation(GameScorer):
     name = "permutation"
     max_players = 20_000
+    efficient = True
 
     def settled(self, subject: Subject, budget: Budget) -> tuple[Scorer, list[str]]:
         few = subject.has_sources and subject.n <= MAX_ENUMERATED_SOURCES
@@ -51,7 +54,8 @@ class Truncated(Permutation):
 def _by_orders(game: Metered, rng: np.random.Generator, tolerance: float, method: str) -> Estimates:
     n = game.n
     game.ledger.require(n + 1, method)
-    ends, worst = game.ends(), float(game.cost(np.arange(1, n + 1)).sum())
+    ends, halves = _results(game, [np.arange(0), np.arange(n)], True), HalfSums()
+    worst = float(game.cost(np.arange(1, n + 1)).sum())
     total, squares, fourths, orders = np.zeros(n), np.zeros(n), 0.0, 0
     while True:
         # Only orders that can be finished are begun: dropping the long ones would bias the mean.
@@ -61,10 +65,11 @@ def _by_orders(game: Metered, rng: np.random.Generator, tolerance: float, method
         if count < 1:
             return
         order = rng.permuted(np.tile(np.arange(n), (count, 1)), axis=1)
-        gains = np.empty((count, n))
-        np.put_along_axis(
-            gains, order, np.diff((yield from _walk(game, order, ends, tolerance))), 1
-        )
+        due = game.resampling_is_due() or halves.deviations is None
+        steps = np.diff((yield from _walk(game, order, ends if due else ends[:1], tolerance)))
+        gains, *of_blocks = np.take_along_axis(steps, order.argsort(1)[None], 2)
+        for half in np.array_split(of_blocks, min(count, 2), 1) if of_blocks else ():
+            halves.add(half.sum(1), half.shape[1])
         total += gains.sum(0)
         squares += np.square(gains).sum(0)
         fourths += float(np.square(np.square(gains)).sum())
@@ -79,31 +84,39 @@ def _by_orders(game: Metered, rng: np.random.Generator, tolerance: float, method
             np.sqrt(variance / orders),
             settled=orders >= 30 and bool(squares.any()),
             note=(TRUNCATED if squares.any() else AT_ONCE) if tolerance else None,
+            deviations=halves.deviations,
         )
         if orders >= 30 and not squares.any():  # every order ends before its first fit
             return
 
 
+def _results(game: Metered, subsets: SubsetsLike, due: bool) -> Floats:
+    """(lines, B) the utilities, and below them any deviations."""
+    utilities, deviations = game.with_deviations(subsets, due)
+    return utilities[None] if deviations is None else np.vstack([utilities, deviations.T])
+
+
 def _walk(
-    game: Metered, order: Ints, ends: tuple[float, float], tolerance: float
+    game: Metered, order: Ints, ends: Floats, tolerance: float
 ) -> Generator[None, None, Floats]:
-    """(orders, n + 1) utilities of each prefix, held constant once an order has ended."""
-    count, n = order.shape
-    utilities = np.full((count, n + 1), ends[1])
-    utilities[:, 0] = ends[0]
+    """(lines, orders, n + 1) `_results` of each prefix, held constant once an order has ended."""
+    (count, n), everybody = order.shape, ends[0, 1]
+    results = np.tile(ends[:, 1, None, None], (count, n + 1))
+    results[..., 0] = ends[:, :1]
     size = 1
-    while (
-        size < n and (near := abs(utilities[:, :size] - ends[1]) < tolerance).any(1).sum() < count
-    ):
-        live = order[~near.any(1)]
+    while size < n:
+        live = np.flatnonzero(~(abs(results[0, :, :size] - everybody) < tolerance).any(1))
+        if not len(live):
+            break
         cost = game.cost_of(size + 8)
         # Several positions at once fill a batch. Fits past an order's end are wasted, so few.
         span = min(game.batch(cost, size) // len(live), size // 8 if tolerance else size + 8)
         sizes = np.arange(size, min(size + max(span, 1), n))
-        prefixes = Subsets.concatenate([Subsets.from_table(live[:, :s], n) for s in sizes])
-        utilities[np.ix_(~near.any(1), sizes)] = game(prefixes).reshape(len(sizes), -1).T
+        prefixes = Subsets.concatenate([Subsets.from_table(order[live, :s], n) for s in sizes])
+        table = _results(game, prefixes, len(ends) > 1)
+        results[:, live, sizes[:, None]] = table.reshape(len(ends), len(sizes), -1)
         size += len(sizes)
         yield None
-    near = abs(utilities - ends[1]) < tolerance
+    near = abs(results[0] - everybody) < tolerance
     last = np.where(near.any(1), near.argmax(1), n)
-    return np.take_along_axis(utilities, np.minimum(np.arange(n + 1), last[:, None]), 1)
+    return np.take_along_axis(results, np.minimum(np.arange(n + 1), last[:, None])[None], 2)

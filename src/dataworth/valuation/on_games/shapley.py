@@ -16,6 +16,7 @@ from dataworth.valuation.semivalue.engine import semivalue, usual_sizes
 class Shapley(GameScorer):
     name = "shapley"
     max_players = 100_000
+    efficient = True
     max_useful_players = 50_000
 
     def subset_sizes(self, game: Game) -> tuple[Ints, Floats]:

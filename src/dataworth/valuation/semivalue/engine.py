@@ -22,8 +22,10 @@ from dataworth.budget import Metered
 from dataworth.games import Game, Subsets
 from dataworth.valuation.estimate import Estimate, Estimates
 from dataworth.valuation.semivalue.pairs import Pairs
+from dataworth.valuation.semivalue.resampled import Resampled
 from dataworth.valuation.semivalue.sampling import all_subsets, draw_sizes, draw_subsets
 from dataworth.valuation.semivalue.surrogate import Surrogate, size_bands
+from dataworth.valuation.semivalue.terms import Terms
 
 FOLDS = 3  # of the first batch
 OPENING = 6  # fits in it for each band of sizes, at least
@@ -34,25 +36,6 @@ LEAST_FITS = 2 + 2 * FOLDS
 MAX_EXACT_WORK = 30.0  # modelled core-seconds of enumeration that the default budget allows
 
 
-class Terms:
-    """A subset of size s adds u * inside[s] to each row in it and u * outside[s] to the others."""
-
-    def __init__(self, weights: Floats) -> None:
-        n = len(weights)
-        sizes = np.arange(n + 1)
-        below, above = np.append(0, weights), np.append(weights, 0)  # w[s-1], w[s]
-        self.inside = below * n / np.maximum(sizes, 1)
-        self.outside = -above * n / np.maximum(n - sizes, 1)
-        self.norm = np.sqrt(below * self.inside - above * self.outside)  # rms over rows
-
-    def total(self, subsets: Subsets, amounts: Floats, power: int = 1) -> Floats:
-        """(n,) sums over the subsets of (amount * coefficient) ** power."""
-        inside = (amounts * self.inside[subsets.sizes]) ** power
-        outside = (amounts * self.outside[subsets.sizes]) ** power
-        gaps = np.repeat(inside - outside, subsets.sizes)
-        return np.bincount(subsets.rows, gaps, subsets.n) + outside.sum()
-
-
 def usual_sizes(game: Game) -> tuple[Ints, Floats]:
     """The sizes that Shapley's weights draw, and about how often."""
     sizes = np.arange(1, max(game.n, 2))
@@ -61,16 +44,16 @@ def usual_sizes(game: Game) -> tuple[Ints, Floats]:
 
 def semivalue(game: Metered, rng: np.random.Generator, weights: Floats, method: str) -> Estimates:
     """Exact if all subsets are within the budget, else unbiased with standard errors."""
-    terms = Terms(weights)
+    resampled = Resampled(terms := Terms(weights))
     if (work := exact_work(game)) is not None:
         game.ledger.commit(2**game.n, work)
         values = np.zeros(game.n)
         for size in range(game.n + 1):
-            values += yield from _summed(game, terms, size)
-        yield Estimate.without_error(values)
+            values += yield from _summed(game, terms, size, resampled)
+        yield Estimate.without_error(values, deviations=resampled.exact())
     else:
         game.ledger.require(min(LEAST_FITS, 2**game.n), method)
-        yield from _sampled(game, rng, terms)
+        yield from _sampled(game, rng, terms, resampled)
 
 
 def exact_work(game: Metered) -> float | None:
@@ -86,21 +69,27 @@ def exact_work(game: Metered) -> float | None:
     return work if work <= limit or game.n <= few else None
 
 
-def _summed(game: Metered, terms: Terms, size: int) -> Generator[None, None, Floats]:
+def _summed(
+    game: Metered, terms: Terms, size: int, resampled: Resampled
+) -> Generator[None, None, Floats]:
     """The exact term of one size."""
     total, batch = np.zeros(game.n), game.batch(game.cost_of(size), size)
     for subsets in all_subsets(size, game.n, batch):
-        total += terms.total(subsets, game(subsets))
+        utilities, deviations = game.with_deviations(subsets)
+        total += terms.total(subsets, utilities)
+        resampled.add_listed(subsets, deviations, math.comb(game.n, size))
         yield None
     return total / math.comb(game.n, size)
 
 
-def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates:
+def _sampled(
+    game: Metered, rng: np.random.Generator, terms: Terms, resampled: Resampled
+) -> Estimates:
     n, sizes = game.n, np.arange(game.n + 1)
     cost, population = game.cost(sizes), binom(n, sizes)
     open_ = (sizes > 0) & (sizes < n)
     surrogate, total, squares, drawn = yield from _opening(
-        game, rng, terms, _guess(terms, cost, open_)
+        game, rng, terms, _guess(terms, cost, open_), resampled
     )
     known = np.full(n, terms.inside[n] * surrogate.ends[1] + terms.outside[0] * surrogate.ends[0])
     weight = _weight(0, drawn)
@@ -109,12 +98,13 @@ def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates
         # A row that has met few of the rare, large terms would claim too small an error.
         own, borrowed = np.maximum(squares, 0), BORROWED / (BORROWED + (drawn / n) ** 2)
         stderr = np.sqrt(own + borrowed * np.maximum(own.mean() - own, 0)) / mass
-        yield Estimate(total / mass, stderr, settled=drawn >= max(1000, 2 * n))
+        settled, deviations = drawn >= max(1000, 2 * n), resampled.halves.deviations
+        yield Estimate(total / mass, stderr, settled=settled, deviations=deviations)
         law = _law(terms, surrogate, cost, open_)
         # A size is summed in full once it has been drawn as often as it has subsets.
         for size in np.flatnonzero((population <= law * drawn) & (open_.sum() > 2)).tolist():
             if 2 * population[size] <= game.ledger.left(cost[size]) and open_.sum() > 1:
-                known = known + (yield from _summed(game, terms, size))
+                known = known + (yield from _summed(game, terms, size, resampled))
                 open_[size] = False
                 law = _law(terms, surrogate, cost, open_)
         # Batches grow, so the surrogate is refreshed often while it still learns fast.
@@ -124,7 +114,7 @@ def _sampled(game: Metered, rng: np.random.Generator, terms: Terms) -> Estimates
             return
         weight = _weight(drawn, count)
         closed_form = known + surrogate.semivalue(terms.inside * open_, terms.outside * open_)
-        sums, square_sums = _batch(game, rng, terms, surrogate, law, count)
+        sums, square_sums = _batch(game, rng, terms, surrogate, law, count, resampled)
         total += weight * (sums + count * closed_form)
         squares += weight**2 * square_sums
         drawn, mass = drawn + count, mass + weight * count
@@ -142,6 +132,7 @@ def _batch(
     surrogate: Surrogate,
     law: Floats,
     count: int,
+    resampled: Resampled,
 ) -> tuple[Floats, Floats]:
     """Each row's sums of the remainder's terms and of their squares. The surrogate then learns."""
     sizes, pairs = draw_sizes(law, count, rng), None
@@ -150,7 +141,9 @@ def _batch(
     if surrogate.low_influence is not None and alone < count:
         pairs = Pairs.draw(sizes[alone:], surrogate.low_influence, rng)
         subsets = Subsets.concatenate([singles, pairs.subsets()])
-    remainders = surrogate.remainders(subsets, game(subsets))
+    utilities, deviations = game.with_deviations(subsets, game.resampling_is_due())
+    resampled.add_sampled(subsets, deviations, law)
+    remainders = surrogate.remainders(subsets, utilities)
     amounts = remainders / law[subsets.sizes]
     sums, squares = (terms.total(singles, amounts[:alone], power) for power in (1, 2))
     if pairs:
@@ -162,7 +155,7 @@ def _batch(
 
 
 def _opening(
-    game: Metered, rng: np.random.Generator, terms: Terms, law: Floats
+    game: Metered, rng: np.random.Generator, terms: Terms, law: Floats, resampled: Resampled
 ) -> Generator[None, None, tuple[Surrogate, Floats, Floats, int]]:
     """The first batch: a surrogate, each row's sums of terms and of squares, and their number.
 
@@ -179,11 +172,15 @@ def _opening(
     order = np.argsort(sizes, kind="stable")
     subsets, fold = draw_subsets(sizes[order], n, rng), np.argsort(order)
     asked = Subsets.concatenate([subsets, Subsets.from_sizes(everyone[:-1], [0, n], n)])
-    found = []
+    answers = []
     for places in np.array_split(np.arange(len(asked)), -(-len(subsets) // batch)):
-        found.append(game(asked.take(places)))
+        answers.append(game.with_deviations(asked.take(places)))
         yield None
-    utilities, (nobody, everybody) = np.split(np.concatenate(found), [-2])
+    utilities, (nobody, everybody) = np.split(np.concatenate([u for u, _ in answers]), [-2])
+    if tables := [table for _, table in answers if table is not None]:
+        deviations, of_ends = np.split(np.concatenate(tables), [-2])
+        resampled.add_listed(asked.take(np.arange(len(subsets), len(asked))), of_ends)
+        resampled.add_sampled(subsets, deviations, law)
     known = game.players
     traits = known.labels, known.low_influence_mask(), known.control_features()
     blank = Surrogate(n, (nobody, everybody), *traits)
