@@ -39,7 +39,7 @@ def _with_leaks(finding: Callable[[Any], str]) -> Callable[[Any], str]:
 class Report(Result):
     """Mixed into each kind of result. It adds no data: all of this follows from the result's."""
 
-    rows_first: ClassVar[bool] = False  # whether its page lists the rows above its figures
+    reviewable: ClassVar[bool] = False  # whether `listed` are changes to accept or reject
 
     def __init_subclass__(cls) -> None:
         """A leak undermines every figure, so it opens the finding of every kind of result."""

@@ -18,7 +18,7 @@ GIVE_CLEAN_ROWS = "data.valid_path, or valid= in Python"
 
 
 class CleaningReport(Report, Cleaning):
-    rows_first = True
+    reviewable = True
 
     def finding(self) -> str:
         late = "Time ran out before every change was tried." * (self.status == "budget")

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from dataworth.data.dataset import Dataset
 from dataworth.report.command import repeat_command
-from dataworth.report.rows import Case, copies, plain, sheet
+from dataworth.report.headlines import headline
+from dataworth.report.review import review_of
+from dataworth.report.rows import LABELS, Case, copies, cut, plain, sheet
 from dataworth.report.thumbnails import data_address
 from dataworth.results.base import Summary
 from dataworth.results.tables import Columns
@@ -26,14 +28,17 @@ TITLES = {
     "explain": "Which rows caused these predictions",
     "train": "How the model does",
 }
+# In this order they make one script, so each may use the names of those before it.
+SCRIPTS = "dom cells csv filters table toolbar viewer decisions review main"
 DETAIL_ROWS = 200
+SHOWN_LETTERS = 400  # of a cell in a small table
 
 
 class Shown(Protocol):
     """See `report.base.Report`."""
 
     table: ClassVar[str]
-    rows_first: ClassVar[bool]
+    reviewable: ClassVar[bool]
     about: Summary
     dataset: Dataset | None
 
@@ -48,22 +53,38 @@ class Shown(Protocol):
 
 
 def page(result: Shown) -> str:
-    summary, data = result.summary(), result.dataset
-    shown, read = sheet(result.listed(), data), data.notes if data else []
+    summary, data, listed = result.summary(), result.dataset, result.listed()
+    shown, read = sheet(listed, data), data.notes if data else []
     tells_of_copies = any("copies" in title for title in result.details())
-    script = (TEMPLATES / "table.js").read_text(encoding="utf-8")
+    leaks, answer = result.about.get("leaks", []), result.finding()
+    for leak in leaks:
+        answer = answer.removeprefix(leak).lstrip()
+    review = review_of(listed, len(shown.rows)) if result.reviewable and shown.rows else None
+    noun = "change" if review else "source" if summary.get("grouped") else "row"
+    categories = LABELS if result.about.get("task") == "classification" else ()
+    overrides = result.about.get("overrides")
+    unapplied = overrides and [word for word in overrides if not word.startswith("apply=")]
+    files = (TEMPLATES / "scripts" / f"{name}.js" for name in SCRIPTS.split())
+    script = "\n".join(file.read_text(encoding="utf-8") for file in files)
     return _template("report.html").render(
         **_common(result),
+        leaks=leaks,
+        headline=headline(result),
+        answer=answer,
         title="What each source is worth" if summary.get("grouped") else TITLES[summary["command"]],
         source=data.name if data else result.about.get("data"),
         notes=[note for note in summary.get("notes") or [] if note not in read],
         read=read,
         sheet=shown,
-        rows_first=shown.ranked or result.rows_first,
+        noun=noun,
+        review=review,
+        rows_first=shown.ranked or result.reviewable,
         table=result.table,
         copies=None if data is None or tells_of_copies else _copies(data),
         facts=_facts(result),
-        command=repeat_command(summary["command"], result.about.get("overrides")),
+        command=repeat_command(summary["command"], overrides),
+        apply_command=repeat_command(summary["command"], unapplied),
+        script_data=vars(shown) | {"noun": noun, "review": review, "categories": categories},
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
@@ -115,11 +136,11 @@ def _template(name: str) -> "jinja2.Template":
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    environment.filters["shown"] = _shown
+    environment.filters.update(shown=_shown, commas="{:,}".format, zip=zip)
     return environment.get_template(name)
 
 
 def _shown(cell: Any) -> str:
     if isinstance(cell, float):
         return f"{cell:.4g}" if abs(cell) < 1000 else f"{cell:.0f}"
-    return "" if cell is None else str(cell)
+    return "" if cell is None else cut(str(cell), SHOWN_LETTERS)

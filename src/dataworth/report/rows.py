@@ -11,15 +11,15 @@ from dataworth.arrays import Array, Ints
 from dataworth.data.dataset import Dataset
 from dataworth.data.matrices import as_array, flat, width
 from dataworth.data.splits import distinct_rows
-from dataworth.report.thumbnails import has_pictures, thumbnails
+from dataworth.report.thumbnails import SIDES, affordable, has_pictures, thumbnails
 from dataworth.results.tables import Columns
 
 BYTES = 4_000_000  # of cells on a page
 CELLS = 300_000
-PICTURES = 600
 OWN_COLUMNS = 60
 FEATURES = 12  # that are shown of an array
-LETTERS = 400  # of a cell
+LETTERS = 2000  # of a cell
+LABELS = ("label", "new_label", "suggested_label")
 CLUSTERS = 20
 
 
@@ -34,6 +34,7 @@ class Sheet:
     total: int  # rows in the result
     ranked: bool  # whether rows go from the least valuable to the most
     more_columns: int = 0
+    cut_at: int | None = None  # the length to which texts were cut, if any was
 
 
 @dataclass(frozen=True)
@@ -52,23 +53,36 @@ def sheet(columns: Columns, data: Dataset | None, most: int | None = None) -> Sh
     data = None if places is None else data
     pictured = data is not None and has_pictures(data)
     width = len(columns) + (0 if data is None else min(_width(data), OWN_COLUMNS))
-    count = min(most or total, PICTURES if pictured else CELLS // max(width, 1))
+    count, side = min(most or total, CELLS // max(width, 1)), SIDES[-1]
+    if data is not None and pictured and most is None:
+        count, side = affordable(data, count)
     while True:
         order = _ends(columns, total, count)
         names, rows = _cells(columns, data, places, order)
-        text = json.dumps(rows, separators=(",", ":"))
-        size = len(text) + 5 * sum(map(text.count, "<>&'"))  # a page spells these as \u003c
-        if size <= BYTES:
+        if (size := page_bytes(rows)) <= BYTES:
             break
         count = int(0.9 * len(order) * BYTES / size)
     pictures = [""] * len(order) if pictured else []
     if data is not None and places is not None and pictured:
         found = np.flatnonzero(places[order] >= 0)
-        for row, picture in zip(found, thumbnails(data, places[order][found]), strict=True):
+        for row, picture in zip(found, thumbnails(data, places[order][found], side), strict=True):
             pictures[row] = picture
     own = len(names) - len(columns)
     more = 0 if data is None or pictured else _width(data) - own
-    return Sheet(names, rows, own, pictures, total, "value" in columns, more)
+    is_cut = any(isinstance(cell, str) and len(cell) > LETTERS for row in rows for cell in row)
+    cut_at = LETTERS if is_cut else None
+    return Sheet(names, rows, own, pictures, total, "value" in columns, more, cut_at)
+
+
+def page_bytes(cells: object) -> int:
+    text = json.dumps(cells, separators=(",", ":"))
+    return len(text) + 5 * sum(map(text.count, "<>&'"))  # a page spells these as \u003c
+
+
+def page_cells(name: str, column: Array) -> list[Any]:
+    """Ids and labels stay whole, since a saved file must still name the same rows and labels."""
+    cells = (column.astype(str) if column.dtype.kind in "Mm" else column).tolist()
+    return [plain(cell, whole=name == "id" or name in LABELS) for cell in cells]
 
 
 def copies(data: Dataset) -> tuple[str, Columns] | None:
@@ -94,23 +108,23 @@ def copies(data: Dataset) -> tuple[str, Columns] | None:
     if has_pictures(data):
         return sentence, table | {"picture": np.array(thumbnails(data, first[largest]))}
     cells = zip(*(column for _, column in _own(data, first[largest])), strict=True)
-    previews = [_cut(" · ".join(str(c) for c in row if c is not None), 150) for row in cells]
+    previews = [cut(" · ".join(str(c) for c in row if c is not None), 150) for row in cells]
     return sentence, table | {"first of them": np.array(previews)}
 
 
-def plain(cell: Any) -> Any:
+def plain(cell: Any, whole: bool = False) -> Any:
     """A number, text or None, as JSON and a page take them."""
     cell = cell.item() if isinstance(cell, np.number | np.bool_) else cell
     if isinstance(cell, float) and math.isfinite(cell):
-        return cell if cell.is_integer() else float(f"{cell:.7g}")
+        return cell if whole or cell.is_integer() else float(f"{cell:.7g}")
     if isinstance(cell, float) and math.isnan(cell):
         return None
     if cell is None or (type(cell) is int and abs(cell) < 2**53):
         return cell
-    return _cut(str(cell), LETTERS)
+    return str(cell) if whole else cut(str(cell), LETTERS)
 
 
-def _cut(text: str, letters: int) -> str:
+def cut(text: str, letters: int) -> str:
     return text if len(text) <= letters else text[:letters] + "…"
 
 
@@ -139,7 +153,7 @@ def _ends(columns: Columns, total: int, count: int) -> Ints:
 def _cells(
     columns: Columns, data: Dataset | None, places: Ints | None, order: Ints
 ) -> tuple[list[str], list[list[Any]]]:
-    shown = [(name, list(map(plain, _items(column[order])))) for name, column in columns.items()]
+    shown = [(name, page_cells(name, column[order])) for name, column in columns.items()]
     if data is not None and places is not None and not has_pictures(data):
         found = (places[order] >= 0).tolist()
         for name, cells in _own(data, places[order]):
@@ -158,10 +172,6 @@ def _own(data: Dataset, rows: Ints) -> list[tuple[str, list[Any]]]:
     # The user's numbers are shown as text, so that none of their digits is rounded away.
     texts = cells.astype("string").astype(object).where(cells.notna(), None)
     return [(plain(str(name)), list(map(plain, column.tolist()))) for name, column in texts.items()]
-
-
-def _items(column: Array) -> list[Any]:
-    return (column.astype(str) if column.dtype.kind in "Mm" else column).tolist()
 
 
 def _width(data: Dataset) -> int:

@@ -10,22 +10,37 @@ from dataworth.data.dataset import Dataset
 from dataworth.data.readers.rendering import Rendering
 from dataworth.errors import InputError
 
-SIDE = 96  # pixels, at most
+SIDES = (448, 256, 144)  # pixels, at most
+BYTES = 6_000_000  # of pictures on a page, about
+MAX_PICTURES = 3000
+SAMPLED = 8
 
 
 def has_pictures(data: Dataset) -> bool:
     return data.pictures is not None or _as_images(data.pool.X[:1]) is not None
 
 
-def thumbnails(data: Dataset, rows: Ints) -> list[str]:
+def affordable(data: Dataset, count: int) -> tuple[int, int]:
+    """How many of `count` pictures a page holds, and their side: the largest at which all fit."""
+    count = min(count, MAX_PICTURES)
+    sample = np.unique(np.linspace(0, len(data.pool) - 1, SAMPLED).astype(np.int64))
+    for side in SIDES:
+        room = BYTES * len(sample) // max(1, sum(map(len, thumbnails(data, sample, side))))
+        if room >= count:
+            break
+    return min(count, room), side
+
+
+def thumbnails(data: Dataset, rows: Ints, side: int = SIDES[-1]) -> list[str]:
     if data.pictures is not None:
         rendering = Rendering.of(data.pictures[rows])
-        return [_of_file(path, rendering) for path in data.pictures[rows]]
+        return [_of_file(path, rendering, side) for path in data.pictures[rows]]
     images = _as_images(data.pool.X[rows])
     if images is None or not len(rows):
         return []
     low, high = min(images.min(), 0), images.max()
-    return [_address(((i - low) * (255 / (high - low or 1))).astype(np.uint8)) for i in images]
+    scale = 255 / (high - low or 1)
+    return [_address(((image - low) * scale).astype(np.uint8), side) for image in images]
 
 
 def data_address(content: bytes, kind: str) -> str:
@@ -42,18 +57,18 @@ def _as_images(X: Array) -> Array | None:
     return X if shaped and min(X.shape[1:3]) >= 8 else None
 
 
-def _of_file(path: str, rendering: Rendering) -> str:
+def _of_file(path: str, rendering: Rendering, side: int) -> str:
     try:
-        return _address(rendering.read(path, most=SIDE).astype(np.uint8))
+        return _address(rendering.read(path, most=side).astype(np.uint8), side)
     except InputError:  # removed since it was read, which must not cost the page
         return ""
 
 
-def _address(pixels: Array) -> str:
+def _address(pixels: Array, side: int) -> str:
     from PIL import Image
 
     image, file = Image.fromarray(pixels), io.BytesIO()
-    image.thumbnail((SIDE, SIDE))
+    image.thumbnail((side, side))
     kind = "png" if image.width * image.height * len(image.getbands()) <= 3200 else "jpeg"
     image.save(file, kind, **({"quality": 80} if kind == "jpeg" else {}))
     return data_address(file.getvalue(), kind)

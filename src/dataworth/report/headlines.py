@@ -1,0 +1,99 @@
+"""What to do about each kind of result, in the plain sentence that opens its page."""
+
+from functools import singledispatch
+
+import numpy as np
+
+from dataworth.evaluation.curves import RemovalCheck, against_random
+from dataworth.results.cleaning import Cleaning
+from dataworth.results.diagnosis import Diagnosis
+from dataworth.results.explanation import Explanation
+from dataworth.results.selection import Selection
+from dataworth.results.valuation import Valuation
+from dataworth.valuation.fidelity import NEAR_ZERO
+
+
+def headline(result: object) -> str:
+    """Empty where there is nothing to decide. The finding, which follows it, has the figures."""
+    if getattr(result, "status", None) == "partial":
+        return "This run was interrupted: finish it before you act on it."
+    return _advice(result)
+
+
+@singledispatch
+def _advice(result: object) -> str:
+    return ""
+
+
+@_advice.register
+def _of_cleaning(result: Cleaning) -> str:
+    return {
+        "improved": "Train on the cleaned data: your model does better with these changes.",
+        "no_gain": "Keep your data as it is: no change was proven to help.",
+        "applied": "Your review was carried out.",
+    }[result.verdict]
+
+
+@_advice.register
+def _of_valuation(result: Valuation) -> str:
+    if "suggested_label" in result.extra:
+        count = int(result.facts.get("review", 0))
+        if not count:
+            return "No label stands out as wrong."
+        return f"Check the {count:,} most suspect label{'s' * (count > 1)}, which are listed first."
+    if (fidelity := result.evaluation.get("fidelity")) and fidelity["spearman"] < NEAR_ZERO:
+        return "Do not act on these values: they do not describe your model."
+    if "data" not in result.about or not np.isfinite(result.values).any():
+        return ""
+    unit = "sources" if result.about.get("grouped") else "rows"
+    if not (curves := result.evaluation.get("curves")):
+        return f"Use these values to choose {unit} to inspect: removing any was not tested."
+    if (check := RemovalCheck.of(curves)).verdict != "better":
+        return f"Do not drop {unit} by these values: that did no better than dropping at random."
+    if check.lowest <= check.all_rows:
+        return f"If you must drop {unit}, drop the lowest. Keeping all did at least as well."
+    return f"Dropping the lowest {unit} may help: run clean to see whether the gain is real."
+
+
+@_advice.register
+def _of_selection(result: Selection) -> str:
+    these = f"these {len(result.ids):,} rows"
+    if result.score is None:
+        return f"Test {these} before you rely on them: they were not checked."
+    random = result.check[1]
+    gain = result.score - (random[result.scored_on] or 0.0)
+    verdict = against_random(gain, random["spread"] or 0.0)
+    if verdict == "better" and result.scored_on == "valid" and "metric" in result.about:
+        return f"Test {these} on new data: they beat random ones on the rows that chose them."
+    return {
+        "better": f"Use {these}: choosing this way beat choosing at random.",
+        "level": f"Random rows would do about as well as {these}.",
+        "worse": f"Do not use {these}: random ones did better.",
+    }[verdict]
+
+
+@_advice.register
+def _of_diagnosis(result: Diagnosis) -> str:
+    if not result.verdict:
+        return ""
+    top = f"the {result.k:,} highest-valued rows"
+    return {
+        "safe": f"You can keep {top}.",
+        "doubtful": f"Do not rely on {top}: the evidence is mixed.",
+        "unsafe": f"Do not just keep {top}.",
+    }[result.verdict["topk"]]
+
+
+@_advice.register
+def _of_explanation(result: Explanation) -> str:
+    tried = [check for check in result.check if check["random_leads"]]
+    if not tried:
+        return "Take the rows below as leads: retraining has not confirmed them."
+    confirmed = sum(
+        bool(check["fewest"]) and 2 * check["random_flips"] < len(check["random_leads"])
+        for check in tried
+    )
+    checked = f"{len(result.check):,} checked prediction{'s' * (len(result.check) > 1)}"
+    if not confirmed:
+        return f"Take the rows below as leads: retraining confirmed them for none of {checked}."
+    return f"Inspect the rows below: retraining confirmed them for {confirmed:,} of {checked}."
