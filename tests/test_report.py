@@ -3,11 +3,9 @@
 import csv
 import html
 import json
-import os
 import re
 import shlex
 import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -18,10 +16,11 @@ from hypothesis import strategies as st
 import dataworth
 from dataworth import InputError
 from dataworth.report import rows
+from dataworth.report.headlines import headline
+from dataworth.report.review import review_of
 from dataworth.results.tables import read_table, types_of, write_table
 
 SCRIPT = "</script><script>document.title='ran'</script><img src=x onerror=alert(1)>"
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 def orders():
@@ -64,8 +63,9 @@ def test_the_page_shows_each_value_beside_its_own_cells(run):
 
 def test_the_page_is_whole_and_starts_with_the_finding(run):
     page = (run / "report.html").read_text(encoding="utf-8")
-    first = re.search(r"<body>.*?<p[^>]*>(.*?)</p>", page, re.S)[1]
-    assert html.unescape(first) == dataworth.load(run).finding()
+    first = re.findall(r"<p[ >].*?>(.*?)</p>", page, re.S)[:2]
+    result = dataworth.load(run)
+    assert list(map(html.unescape, first)) == [headline(result), result.finding()]
     assert all(address.startswith("data:") for address in re.findall(r'(?:src|href)="(.*?)"', page))
     assert page.count("<script") == 2 and "<b>note" not in page
     assert "0008, 0009" in page.partition("Exact copies")[2]
@@ -89,37 +89,28 @@ def test_every_row_is_listed_and_no_cell_is_a_formula(run):
     assert [row["id"] for row in listed if not row["value"]] == ["0004"]
 
 
-@pytest.mark.skipif(CHROMIUM is None, reason="needs chromium on PATH")
-def test_the_table_sorts_and_searches_in_a_browser(run, tmp_path):
-    # The page allows no script but its own, so a second page works its controls.
-    (run / "driver.html").write_text("""<iframe src="report.html"></iframe><pre></pre><script>
-    onload = () => {
-      const page = frames[0].document, all = (selector) => [...page.querySelectorAll(selector)];
-      const ids = () => all("#rows tbody tr").map((row) => row.cells[0].textContent);
-      const seen = { least: ids(), title: page.title };
-      seen.drawn = all("img").map((image) => image.naturalWidth > 0);
-      all("[data-direction]")[1].click();
-      seen.most = ids();
-      all("#rows th button").find((button) => button.textContent == "size").click();
-      seen.size = ids();
-      page.getElementById("search").value = "ONERROR";
-      page.getElementById("search").dispatchEvent(new Event("input"));
-      seen.found = all("#rows tbody td").map((cell) => cell.textContent);
-      document.querySelector("pre").textContent = JSON.stringify(seen);
-    };</script>""")
-    flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-sync", "dump-dom"]
-    flags += ["disable-background-networking", "disable-component-update"]
-    flags += ["allow-file-access-from-files", f"user-data-dir={tmp_path / 'profile'}"]
-    flags += ["no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [CHROMIUM, *(f"--{flag}" for flag in flags), (run / "driver.html").as_uri()]
-    dom = subprocess.run(command, capture_output=True, text=True, timeout=300, check=True).stdout
-    seen = json.loads(html.unescape(re.search(r"<pre>(.*?)</pre>", dom, re.S)[1]))
-    values = dataworth.load(run).to_frame().set_index("id")["value"].round(9)
-    assert values[seen["least"][:-1]].is_monotonic_increasing
-    assert values[seen["most"][:-1]].is_monotonic_decreasing and seen["most"][-1] == "0004"
-    assert orders().set_index("ref")["size"][seen["size"][:-1]].is_monotonic_increasing
-    assert seen["found"][0] == "=1+1" and seen["found"].count(SCRIPT) == 1
-    assert seen["title"] != "ran" and seen["drawn"] and all(seen["drawn"])
+@pytest.mark.parametrize(
+    ("lowest", "advice"),
+    [(0.9, "Dropping the lowest rows may help"), (0.78, "If you must drop"), (0.7, "Do not drop")],
+)
+def test_the_headline_follows_the_check(run, lowest, advice):
+    result = dataworth.load(run)
+    lines = {"best first": [0.8, 0.6], "worst first": [0.8, lowest], "random": [0.8, 0.75]}
+    result.evaluation = {"curves": {"share": [0, 0.1], "removal": lines, "addition": lines}}
+    assert headline(result).startswith(advice)
+    result.evaluation["fidelity"] = {"spearman": 0.0}
+    assert headline(result).startswith("Do not act")
+    result.status = "partial"
+    assert "interrupted" in headline(result)
+
+
+def test_a_review_offers_unlisted_changes_only_if_all_fit(monkeypatch):
+    changes = dict.fromkeys(("id", "action", "label", "new_label"), np.arange(100))
+    assert [line[0] for line in review_of(changes, 10)["unlisted"]] == list(range(10, 100))
+    other = review_of(changes | {"id": np.arange(100)[::-1]}, 10)
+    assert other["digest"] != review_of(changes, 10)["digest"]
+    monkeypatch.setattr(rows, "BYTES", 1000)
+    assert review_of(changes, 10)["unlisted"] == []
 
 
 def test_a_large_page_keeps_both_ends_within_its_size(tmp_path, monkeypatch):

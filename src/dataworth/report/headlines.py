@@ -38,6 +38,8 @@ def _of_cleaning(result: Cleaning) -> str:
 def _of_valuation(result: Valuation) -> str:
     if "suggested_label" in result.extra:
         count = int(result.facts.get("review", 0))
+        if not result.facts.get("learnt", True):
+            return "Wrong labels cannot be found from these features."
         if not count:
             return "No label stands out as wrong."
         return f"Check the {count:,} most suspect label{'s' * (count > 1)}, which are listed first."
@@ -45,6 +47,8 @@ def _of_valuation(result: Valuation) -> str:
         return "Do not act on these values: they do not describe your model."
     if "data" not in result.about or not np.isfinite(result.values).any():
         return ""
+    if result.status == "budget" and not result.error <= 1:
+        return "Do not act on this ranking yet: it is mostly noise, and needs a larger budget."
     unit = "sources" if result.about.get("grouped") else "rows"
     if not (curves := result.evaluation.get("curves")):
         return f"Use these values to choose {unit} to inspect: removing any was not tested."
@@ -67,7 +71,7 @@ def _of_selection(result: Selection) -> str:
         return f"Test {these} on new data: they beat random ones on the rows that chose them."
     return {
         "better": f"Use {these}: choosing this way beat choosing at random.",
-        "level": f"Random rows would do about as well as {these}.",
+        "level": f"{these.capitalize()} are not clearly better than random ones.",
         "worse": f"Do not use {these}: random ones did better.",
     }[verdict]
 
@@ -87,13 +91,11 @@ def _of_diagnosis(result: Diagnosis) -> str:
 @_advice.register
 def _of_explanation(result: Explanation) -> str:
     tried = [check for check in result.check if check["random_leads"]]
-    if not tried:
-        return "Take the rows below as leads: retraining has not confirmed them."
     confirmed = sum(
         bool(check["fewest"]) and 2 * check["random_flips"] < len(check["random_leads"])
         for check in tried
     )
-    checked = f"{len(result.check):,} checked prediction{'s' * (len(result.check) > 1)}"
     if not confirmed:
-        return f"Take the rows below as leads: retraining confirmed them for none of {checked}."
-    return f"Inspect the rows below: retraining confirmed them for {confirmed:,} of {checked}."
+        return "Take the rows below as leads only: retraining has not confirmed their ranking."
+    checked = f"{len(result.check):,} checked prediction{'s' * (len(result.check) > 1)}"
+    return f"Start with the rows below: their ranking held up for {confirmed:,} of {checked}."

@@ -10,7 +10,7 @@ function columnFilter(column, rows) {
   const numeric = numbers.length > 0.9 * cells.length; // a few may be marks such as "?"
   const distinct = new Set(cells).size;
   const isCategory = numeric
-    ? column.own && distinct <= FEW_CHOICES && numbers.every(Number.isInteger)
+    ? distinct <= Math.min(FEW_CHOICES, cells.length / 2) && numbers.every(Number.isInteger)
     : distinct <= Math.max(FEW_CHOICES, Math.min(MAX_CHOICES, cells.length / 2));
   if (column.isCategory || isCategory) {
     const choices = column.choices ?? sortedBy([...new Set(rows.map(cellOf).map(exactText))], String);
@@ -51,6 +51,7 @@ function rangeFilter(name, cellOf) {
   const [low, high] = inputs;
   return {
     inputs,
+    isRange: true,
     words: () => (low.value && `${low.value} ≤ `) + name + (high.value && ` ≤ ${high.value}`),
     test() {
       if (!low.value && !high.value) return null;

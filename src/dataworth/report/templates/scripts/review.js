@@ -15,6 +15,10 @@ class Review {
       cell: (row) => [this.toggle(row, ACCEPTED, "Accept", "✓"), this.toggle(row, REJECTED, "Reject", "✕")],
     };
     this.fillColumn();
+    for (const row of rows) {
+      const [, action, label, newLabel] = this.savedCells(row).map(shortText);
+      row.caption = action === "drop" ? `drop (${label})` : `${label} → ${newLabel}`;
+    }
   }
 
   get acceptsUnlisted() {
@@ -23,6 +27,10 @@ class Review {
 
   letterOf(row) {
     return this.decisions.letters[row.place];
+  }
+
+  savedCells(row) {
+    return this.review.names.map((name) => row.cells[this.sheet.names.indexOf(name)]);
   }
 
   fillColumn() {
@@ -102,16 +110,16 @@ class Review {
 
   // `accept` is first and `rank` is a number, so that no line reads as a total or as units.
   save() {
-    const names = this.review.names;
-    const places = names.map((name) => this.sheet.names.indexOf(name));
     const answers = { [ACCEPTED]: "yes", [REJECTED]: "no", [UNDECIDED]: "" };
-    const listed = this.rows.map((row) => [answers[this.letterOf(row)], ...places.map((place) => row.cells[place])]);
+    const listed = this.rows.map((row) => [answers[this.letterOf(row)], ...this.savedCells(row)]);
     const unlisted = (this.acceptsUnlisted ? this.review.unlisted : []).map((cells, place) => {
       return ["yes", ...cells, "accepted unseen", this.rows.length + place + 1];
     });
     // Under one name, a browser would keep the first file and rename the later ones.
     const file = `reviewed-${new Date().toISOString().slice(0, 19).replace(/[-:]/g, "")}.csv`;
-    saveCsv(file, [["accept", ...names], ...listed, ...unlisted]);
+    // `apply` ignores outer spaces, but not those behind the apostrophe that guards a formula.
+    const trimmed = [...listed, ...unlisted].map((cells) => cells.map((cell) => exactText(cell).trim()));
+    saveCsv(file, [["accept", ...this.review.names], ...trimmed]);
     this.decisions.markSaved();
     const count = listed.filter(([answer]) => answer === "yes").length + unlisted.length;
     byId("apply-count").textContent = counted(count, "accepted change");

@@ -16,7 +16,7 @@ class Table extends EventTarget {
     for (const input of this.filters.flatMap((filter) => filter.inputs)) {
       input.oninput = () => this.refresh(0);
     }
-    this.headings = columns.map((column) => this.heading(column));
+    this.headings = columns.map((column, place) => this.heading(column, filters[place].isRange));
     const controls = filters.map(({ inputs }, place) =>
       element("td", { className: columns[place].pin ?? "" }, element("div", {}, ...inputs)),
     );
@@ -37,9 +37,9 @@ class Table extends EventTarget {
     return this.cursor - (this.cursor % PAGE_ROWS);
   }
 
-  heading(column) {
+  heading(column, isNumber) {
     const onclick = () => this.sort(column, this.order.column === column ? -this.order.direction : 1);
-    const className = `${column.own ? "own" : ""} ${column.pin ?? ""}`;
+    const className = `${column.own ? "own" : ""} ${column.pin ?? (isNumber ? "number" : "")}`;
     return element("th", { scope: "col", className }, element("button", { onclick }, column.name));
   }
 
@@ -78,6 +78,7 @@ class Table extends EventTarget {
     const picture = row.picture ? [element("img", { src: row.picture, alt: "" })] : [];
     const name = element("span", {}, exactText(row.cells[key.index]));
     const opener = element("button", { className: "opener" }, ...picture, name);
+    if (row.caption) opener.append(element("small", {}, row.caption));
     const cells = others.map((column) => {
       if (column.cell) return element("td", { className: column.pin }, ...column.cell(row));
       const [cell, text] = [row.cells[column.index], shortText(row.cells[column.index])];
@@ -98,7 +99,10 @@ class Table extends EventTarget {
   }
 
   focus() {
+    const frame = byId("rows").parentNode;
+    const scrollLeft = frame.scrollLeft; // focusing an id would scroll back to the first column
     (this.body.querySelector("[tabindex='0']") ?? byId("search")).focus();
+    frame.scrollLeft = scrollLeft;
   }
 
   onKey(event) {

@@ -34,7 +34,7 @@ function connectToolbar(table, sheet, noun) {
     const active = table.filters.filter((filter) => filter.test());
     byId("chips").replaceChildren(...active.map(chip));
     byId("count").value = count(active.length > 0);
-    byId("export").textContent = `Save ${counted(table.matches.length, noun)} as CSV`;
+    byId("export").textContent = `Export ${counted(table.matches.length, noun)} as CSV`;
     byId("export").disabled = !table.matches.length;
     const { column, direction } = table.order;
     for (const end of ends) end.ariaPressed = column === value && direction === +end.dataset.direction;

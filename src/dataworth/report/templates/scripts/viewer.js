@@ -24,10 +24,11 @@ function connectViewer(table, noun) {
     byId("viewer-place").value = `${withCommas(table.cursor + 1)} of ${count}`;
   };
 
-  function describe({ cells, picture }) {
+  function describe({ cells, picture, caption }) {
     const [key, ...others] = table.columns.filter((column) => !column.cell);
     const fields = others.map(({ name, index }) => [name, exactText(cells[index])]);
-    return { title: `${key.name} ${cells[key.index]}`, picture, fields };
+    const title = `${key.name} ${cells[key.index]}${caption ? `: ${caption}` : ""}`;
+    return { title, picture, fields };
   }
 
   table.addEventListener("open", show);
