@@ -5,6 +5,7 @@ from functools import singledispatch
 import numpy as np
 
 from dataworth.evaluation.curves import RemovalCheck, against_random
+from dataworth.report.rows import plain
 from dataworth.results.cleaning import Cleaning
 from dataworth.results.diagnosis import Diagnosis
 from dataworth.results.explanation import Explanation
@@ -27,6 +28,8 @@ def _advice(result: object) -> str:
 
 @_advice.register
 def _of_cleaning(result: Cleaning) -> str:
+    if result.verdict == "applied" and result.interval and result.interval[1] < 0:
+        return "Your review was carried out, but your model does worse with these changes."
     return {
         "improved": "Train on the cleaned data: your model does better with these changes.",
         "no_gain": "Keep your data as it is: no change was proven to help.",
@@ -51,7 +54,9 @@ def _of_valuation(result: Valuation) -> str:
         return "Do not act on this ranking yet: it is mostly noise, and needs a larger budget."
     unit = "sources" if result.about.get("grouped") else "rows"
     if not (curves := result.evaluation.get("curves")):
-        return f"Use these values to choose {unit} to inspect: removing any was not tested."
+        lowest = f"“{plain(result.ids[np.nanargmin(result.values)])}”"
+        first = f"the lowest source, {lowest}" if unit == "sources" else "the lowest rows"
+        return f"Inspect {first}, but drop nothing yet: that was not tested."
     if (check := RemovalCheck.of(curves)).verdict != "better":
         return f"Do not drop {unit} by these values: that did no better than dropping at random."
     if check.lowest <= check.all_rows:

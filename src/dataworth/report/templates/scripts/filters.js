@@ -14,7 +14,7 @@ function columnFilter(column, rows) {
     : distinct <= Math.max(FEW_CHOICES, Math.min(MAX_CHOICES, cells.length / 2));
   if (column.isCategory || isCategory) {
     const choices = column.choices ?? sortedBy([...new Set(rows.map(cellOf).map(exactText))], String);
-    return choiceFilter(column.name, cellOf, choices);
+    return { ...choiceFilter(column.name, cellOf, choices), numeric };
   }
   if (numeric) return rangeFilter(column.name, cellOf);
   const input = element("input", { type: "search", placeholder: "search" });
@@ -51,7 +51,7 @@ function rangeFilter(name, cellOf) {
   const [low, high] = inputs;
   return {
     inputs,
-    isRange: true,
+    numeric: true,
     words: () => (low.value && `${low.value} ≤ `) + name + (high.value && ` ≤ ${high.value}`),
     test() {
       if (!low.value && !high.value) return null;

@@ -16,7 +16,7 @@ class Table extends EventTarget {
     for (const input of this.filters.flatMap((filter) => filter.inputs)) {
       input.oninput = () => this.refresh(0);
     }
-    this.headings = columns.map((column, place) => this.heading(column, filters[place].isRange));
+    this.headings = columns.map((column, place) => this.heading(column, filters[place].numeric));
     const controls = filters.map(({ inputs }, place) =>
       element("td", { className: columns[place].pin ?? "" }, element("div", {}, ...inputs)),
     );
