@@ -12,7 +12,10 @@ class Review {
       pin: "right",
       isCategory: true,
       choices: Object.values(DECISION_WORDS),
-      cell: (row) => [this.toggle(row, ACCEPTED, "Accept", "✓"), this.toggle(row, REJECTED, "Reject", "✕")],
+      cell: (row) => [
+        this.toggle(row, ACCEPTED, "Accept", "✓"),
+        this.toggle(row, REJECTED, "Reject", "✕"),
+      ],
     };
     this.fillColumn();
     for (const row of rows) {
@@ -41,7 +44,8 @@ class Review {
     const ariaPressed = this.letterOf(row) === letter;
     const onclick = () => this.decisions.set([row.place], ariaPressed ? UNDECIDED : letter);
     const ariaLabel = `${verb} ${row.cells[0]}`;
-    return element("button", { className: verb.toLowerCase(), title: verb, ariaLabel, ariaPressed, onclick }, sign);
+    const className = verb.toLowerCase();
+    return element("button", { className, title: verb, ariaLabel, ariaPressed, onclick }, sign);
   }
 
   connect(table) {
