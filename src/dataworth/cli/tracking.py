@@ -105,9 +105,8 @@ class Wandb(Tracker):
         from dataworth.report.plots import pngs
 
         self._attempt(lambda: self.run.summary.update(result.metrics()))
-        self._attempt(
-            lambda: self._log_pictures(result.pictures | pngs(result.anonymous_drawings()))
-        )
+        anonymous = result.anonymous_drawings()
+        self._attempt(lambda: self._log_pictures(result.pictures | pngs(anonymous)))
         self._attempt(lambda: self._log_table(result, folder))
 
     def lightning(self, package: Any) -> Any:

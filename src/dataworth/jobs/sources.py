@@ -1,6 +1,5 @@
 """From a scorer's values to the user's sources, with what a buyer of them should know."""
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +15,8 @@ from dataworth.valuation.estimate import Estimate
 from dataworth.valuation.intervals import Intervals, beyond_chance
 
 MIN_LOO_FITS = 4  # that the run made for each source, so that one more each is cheap beside it
-MAX_COMPARED_ROWS = 500_000  # in which copies are looked for
+ALIKE = 0.1  # of the typical value: by less, sources of one kind differ through their rows alone
+MAX_COMPARED_ROWS, MAX_COMPARED_SOURCES, MAX_NAMED = 500_000, 2000, 3  # in looking for copies
 # Like sources share a few rows by chance. Copying shows as this many times the share within one.
 COPIED_EXCESS, MIN_COPIED_SHARE = 3.0, 0.02
 
@@ -58,7 +58,7 @@ def list_sources(result: Valuation, data: Dataset, scorer: Scorer) -> None:
 
 
 def count_unlike(result: Valuation, estimate: Estimate, seed: Deviations | None) -> None:
-    """How many sources differ from the average one by more than chance."""
+    """How many sources differ from the average one by more than chance and `ALIKE`."""
     if estimate.deviations is None or np.isfinite(result.values).sum() < 2:
         return
     known = np.isfinite(result.values)
@@ -67,9 +67,10 @@ def count_unlike(result: Valuation, estimate: Estimate, seed: Deviations | None)
         return column - column[known].mean()
 
     rows, seed = estimate.deviations.mapped(centred), seed and seed.mapped(centred)
-    gaps = Intervals.of(centred(result.values), result.stderr, rows, seed)
-    below = np.where(gaps.values == 0, 0.5, gaps.chance_below_zero())
-    result.facts["unlike_sources"] = int((beyond_chance(below) | beyond_chance(1 - below)).sum())
+    gaps = Intervals.of(abs(centred(result.values)), result.stderr, rows, seed)
+    excess = replace(gaps, values=gaps.values - ALIKE * abs(result.values[known]).mean())
+    confidence = np.where(excess.values > 0, 1 - excess.chance_below_zero(), 0)
+    result.facts["unlike_sources"] = int(beyond_chance(confidence[known]).sum())
 
 
 def add_leave_one_out(result: Valuation, subject: Subject) -> None:
@@ -81,29 +82,29 @@ def add_leave_one_out(result: Valuation, subject: Subject) -> None:
 
 
 def add_copies(result: Valuation, problem: Problem) -> None:
-    """Each source's rows that another has too, with the same label, and which other has most."""
-    if len(problem.data.pool) > MAX_COMPARED_ROWS:
+    """For each source, the other that has most of its rows too, if more than chance gives."""
+    if len(problem.data.pool) > MAX_COMPARED_ROWS or len(result.ids) > MAX_COMPARED_SOURCES:
         return
     from scipy.sparse import csr_array
 
     names, source = factorize(np.asarray(problem.data.groups))
-    original, sizes = problem.copies.original, np.bincount(source)
-    counts = csr_array((np.ones(len(source)), (source, original)))  # (sources, distinct rows)
-    holders = np.bincount(counts.indices, minlength=len(source))
-    result.extra["shared_rows"] = np.bincount(source, holders[original] > 1).astype(np.int64)
-    result.extra["shared_with"] = partners = np.full(len(names), None)
+    sizes, everyone = np.bincount(source), np.arange(len(names))
+    counts = csr_array((np.ones(len(source)), (source, problem.copies.original)))
+    shared = (counts @ (counts > 0).T).toarray()  # rows of each source that each other has too
+    shared[everyone, everyone] = 0
     # The chance that two rows of one source are alike, which also holds between honest ones.
     alike = (counts.data * (counts.data - 1)).sum() / max((sizes * (sizes - 1.0)).sum(), 1)
-    pairs = Counter[tuple[int, int]]()
-    for one in np.flatnonzero(result.extra["shared_rows"]).tolist():
-        shared = (counts > 0) @ counts[[one]].toarray()[0] * (np.arange(len(names)) != one)
-        excess = shared - COPIED_EXCESS * alike * sizes[one] * sizes
-        if excess.max() >= max(MIN_COPIED_SHARE * sizes[one], 3):
-            other = int(excess.argmax())
-            partners[one], pair = names[other], (min(one, other), max(one, other))
-            pairs[pair] = max(pairs[pair], int(shared[other]))
-    for (one, other), count in pairs.most_common(3):
+    excess = shared - COPIED_EXCESS * np.outer(sizes, sizes) * alike
+    other, copied = excess.argmax(1), excess.max(1) >= np.maximum(MIN_COPIED_SHARE * sizes, 3)
+    rows = np.where(copied, shared[everyone, other], 0).astype(np.int64)
+    result.extra |= {
+        "shared_rows": rows,
+        "shared_with": np.where(copied, names[other], np.array(None)),
+    }
+    by_share = np.argsort(rows / sizes, kind="stable")[len(rows) - copied.sum() :]
+    pairs = {frozenset((one, other[one])): one for one in by_share}  # each by its more copied side
+    for one in sorted(pairs.values(), key=lambda one: -rows[one])[:MAX_NAMED]:
         result.notes.append(
-            f"{names[one]} and {names[other]} have {count:,} rows in common, so one may have "
-            "copied the other. Both are credited for them."
+            f"{rows[one]:,} of the {sizes[one]:,} rows of {names[one]} are also in "
+            f"{names[other[one]]}, so one may have copied the other. Both are credited for them."
         )

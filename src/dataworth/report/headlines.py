@@ -53,6 +53,10 @@ def _of_valuation(result: Valuation) -> str:
     if result.status == "budget" and not result.error <= 1:
         return "Do not act on this ranking yet: it is mostly noise, and needs a larger budget."
     unit = "sources" if result.about.get("grouped") else "rows"
+    if not result.facts.get("beats_guess", True) and not result.facts.get("unlike_sources"):
+        return "Do not act on these values: your model learns too little from this data."
+    if result.facts.get("unlike_sources") == 0:
+        return "Treat the sources alike: none differs clearly from the others."
     if not (curves := result.evaluation.get("curves")):
         lowest = f"“{plain(result.ids[np.nanargmin(result.values)])}”"
         first = f"the lowest source, {lowest}" if unit == "sources" else "the lowest rows"

@@ -110,7 +110,7 @@ class ValuationReport(Report, Valuation):
         if (count := self.facts.get("unlike_sources")) is None:
             return None
         if not count:
-            return "No source differs from the others by more than chance."
+            return "No source differs clearly from the others."
         return f"{count:,} {'differs' if count == 1 else 'differ'} clearly from the average source."
 
     def _count_of_suspects(self) -> str:
@@ -267,7 +267,9 @@ class ValuationReport(Report, Valuation):
             }
             ends = {"Most suspect": order[::-1][: min(2 * SHOWN, int(self.facts["review"]))]}
         elif self.unit == "sources":
-            more = {name: self.extra[name] for name in SOURCE_COLUMNS if name in self.extra}
+            more = {
+                name: self.extra[name] for name in SOURCE_COLUMNS if np.any(self.extra.get(name))
+            }
             shown = {"rows": self.extra["rows"]} | amounts | more
             ends = {"Source": order} if len(order) <= 2 * SHOWN else ends
         for title, rows in ends.items():

@@ -47,7 +47,9 @@ def draw_sources(
     if np.isfinite(interval[0]).any():
         axes.hlines(places, *(end[shown] for end in interval), "#555555", label="95% interval")
     if leave_one_out is not None:
-        axes.plot(leave_one_out[shown], places, "D", color="C4", ms=4, label="leave-one-out")
+        axes.plot(
+            leave_one_out[shown], places, "D", color="k", mfc="w", ms=5, label="leave-one-out"
+        )
     labels = ranks + 1 if names is None else names[shown]
     labels = [text if len(text) <= MAX_NAME else f"{text[:MAX_NAME]}…" for text in map(str, labels)]
     axes.set_yticks(places, labels, fontsize=9.5 if len(shown) <= 12 else 7.5)

@@ -1,4 +1,4 @@
-"""A learner's game that also scores each model on blocks of the validation rows."""
+"""Models scored on blocks of the validation rows too, which shows how other rows would differ."""
 
 from functools import cached_property
 
@@ -10,69 +10,76 @@ from dataworth.arrays import Array, Floats, Ints
 from dataworth.costs import Scoring
 from dataworth.data.blocks import BLOCKS, validation_blocks
 from dataworth.training.contract import Predictor
-from dataworth.training.metrics import Targets
+from dataworth.training.metrics import Metric, Targets
 from dataworth.training.retraining import Retraining
 
 MIN_CLASS_ROWS, MIN_NUMBERS = 10, 100  # in a block, for a metric that is no mean over rows
+MIN_RANKED_ROWS = 2  # of each class, for AUROC, which is a mean over pairs
+
+
+class BlockScores:
+    """Gives (B, BLOCKS) deviations for (B, K, m) outputs on rows of these (m,) `blocks`.
+
+    A model's squared deviations add up to the variance of its metric over samples of m rows. That
+    also holds for any weighted sum of models' deviations, such as a value.
+    """
+
+    def __init__(self, metric: Metric, targets: Targets, blocks: Ints, scale: float = 1) -> None:
+        self.metric, y, self.used = metric, targets.y.cpu().numpy(), np.unique(blocks)
+        jackknife, count = _too_small(metric, y, blocks), len(self.used)
+        share = (count - 1) / count if jackknife else 1 / (count * max(count - 1, 1))
+        self.scale = scale * share**0.5
+        self.parts: list[tuple[Tensor, Targets]] = []
+        for block in self.used:
+            rows = np.flatnonzero((blocks == block) != jackknife)
+            if jackknife and not (len(rows) and np.ptp(y[rows])):  # the metric may be undefined
+                rows = np.arange(len(y))
+            self.parts.append((torch.as_tensor(rows, device=targets.y.device), targets[rows]))
+
+    def __call__(self, outputs: Tensor) -> Tensor:
+        scores = [self.metric.score(outputs.index_select(2, rows), on) for rows, on in self.parts]
+        table = torch.stack(scores, 1).double()
+        deviations = table.new_zeros(len(table), BLOCKS)
+        deviations[:, self.used] = (table - table.mean(1, keepdim=True)) * self.scale
+        return deviations
+
+
+def _too_small(metric: Metric, y: Array, blocks: Ints) -> bool:
+    """Whether blocks cannot be scored alone, so that each is left out in turn."""
+    if not (metric.class_balanced or metric.needs_variety or metric.seconds):
+        return False
+    if metric.task == "regression":
+        return bool(np.unique_counts(blocks).counts.min() < MIN_NUMBERS)
+    counts = np.zeros((BLOCKS, y.max() + 1))
+    np.add.at(counts, (blocks, y), 1)
+    least = MIN_RANKED_ROWS if metric.sorts and not metric.of_one_class else MIN_CLASS_ROWS
+    return bool(counts[counts.any(1)][:, counts.any(0)].min() < least)
 
 
 class Resampling(Retraining):
-    """Gives each subset its utility, and then a deviation for each block.
+    """A learner's game that gives each subset its utility, and then its `BlockScores`."""
 
-    The squares of the deviations add up to the utility's variance over samples of validation rows.
-    That also holds for any weighted sum of subsets' lines, such as a value.
-    """
-
-    plain: Retraining
     shape = (1 + BLOCKS,)
 
     def __init__(self, plain: Retraining) -> None:
-        vars(self).update(plain.__getstate__(), plain=plain)
+        vars(self).update(plain.__getstate__())
+        # A call of the user's own metric costs more than most fits, so it gets fewer blocks.
+        blocks = validation_blocks(self.scored, BLOCKS // 2 if self.metric.seconds else BLOCKS)
+        self.plain, self.of_blocks = plain, BlockScores(self.metric, self.targets, blocks)
 
     @cached_property
     def predictors(self) -> list[Predictor]:
         return self.plain.predictors
 
-    @cached_property
-    def blocks(self) -> Ints:
-        """Fewer for a user's metric, where each call costs more than most fits."""
-        return validation_blocks(self.scored, BLOCKS // 2 if self.metric.seconds else BLOCKS)
-
-    @cached_property
-    def jackknife(self) -> bool:
-        """Whether blocks are too small to be scored alone, so that each is left out in turn."""
-        metric, blocks = self.metric, self.blocks
-        if not (metric.class_balanced or metric.needs_variety or metric.seconds):
-            return False
-        if not self.classes:
-            return bool(np.bincount(blocks).min() < MIN_NUMBERS)
-        counts = np.zeros((blocks.max() + 1, self.classes))
-        np.add.at(counts, (blocks, self.scored.y), 1)
-        return bool(counts[:, counts.any(0)].min() < MIN_CLASS_ROWS)
-
-    @cached_property
-    def parts(self) -> list[tuple[Tensor, Targets]]:
-        """The rows of each scoring. All stand in for a part on which the metric is undefined."""
-        parts, y = [], self.scored.y
-        must_vary = self.metric.needs_variety or self.metric.seconds
-        for block in range(self.blocks.max() + 1):
-            rows = np.flatnonzero((self.blocks == block) != self.jackknife)
-            if not len(rows) or (must_vary and not np.ptp(y[rows])):
-                rows = np.arange(len(y))
-            parts.append((torch.as_tensor(rows, device=self.trainer.device), self.targets[rows]))
-        return parts
-
     def cost(self, sizes: Array) -> Floats:
         """Only of the blocks: the fits cost what they do in the plain game."""
-        outputs = self.trainer.width * sum(len(rows) for rows, _ in self.parts)
+        parts = self.of_blocks.parts
+        outputs = self.trainer.width * sum(len(rows) for rows, _ in parts)
         each = (Scoring.block + self.metric.sorts * Scoring.sort) * outputs
-        each += len(self.parts) * self.metric.seconds
-        return np.full(np.shape(sizes), len(self.trainers) * each)
+        return np.full(
+            np.shape(sizes), len(self.trainers) * (each + len(parts) * self.metric.seconds)
+        )
 
     def score(self, outputs: Tensor) -> Tensor:
-        scores = [self.metric.score(outputs.index_select(2, rows), on) for rows, on in self.parts]
-        table, count = torch.stack(scores, 1).double(), len(scores)
-        factor = (count - 1) / count if self.jackknife else 1 / (count * max(count - 1, 1))
-        deviations = (table - table.mean(1, keepdim=True)) * factor**0.5
-        whole = super().score(outputs)[:, None]  # last, as a metric may work in place
-        return torch.nn.functional.pad(torch.cat([whole, deviations], 1), (0, BLOCKS - count))
+        deviations = self.of_blocks(outputs)  # first, as a metric may work in place
+        return torch.cat([super().score(outputs)[:, None].to(deviations), deviations], 1)

@@ -1,6 +1,6 @@
 """The game of a learner: retrain on each subset, and score the model on held-out rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from typing import Any
 
@@ -132,7 +132,7 @@ class Retraining(Piecewise):
                 "options: it gets very few rows at times."
             ) from error
 
-    def untrained(self, counts: Ints) -> Floats:
+    def untrained(self, counts: Ints, score: Callable[[Tensor], Tensor] | None = None) -> Floats:
         """Utilities of empty and one-class subsets, whose predictions are constant."""
         sizes, m = counts.sum(1), len(self.scored)
         _, first, kind = np.unique(
@@ -146,7 +146,7 @@ class Retraining(Piecewise):
             constants = np.full((1, 1), np.average(self.scored.y, weights=self.scored.weights))
         outputs = torch.tensor(constants, device=self.trainer.device)[..., None]
         tiles = outputs.split(max(1, MAX_TILE_OUTPUTS // (m * outputs.shape[1])))
-        scores = [self.score(tile.repeat(1, 1, m)) for tile in tiles]
+        scores = [(score or self.score)(tile.repeat(1, 1, m)) for tile in tiles]
         return torch.cat(scores).cpu().numpy()[kind]
 
     def _shares(self) -> Floats:

@@ -6,7 +6,7 @@ a row that the subset lacks, and minus the change from removing one that it has.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import torch
@@ -16,6 +16,9 @@ from dataworth.arrays import Array, Floats
 from dataworth.games import Subsets
 from dataworth.training.effects.expansion import expand
 from dataworth.training.metrics import Metric, Targets
+
+if TYPE_CHECKING:
+    from dataworth.training.effects.resampled import Blocks
 
 BLUR = 0.125  # of the spread of the outputs, where a model does not know its own uncertainty
 MIN_BLUR = 0.05  # in log-odds, for a model that predicts much the same for all rows
@@ -41,6 +44,10 @@ class Fit(ABC):
     def on_metric(self, metric: Metric, targets: Targets, rng: np.random.Generator) -> Tensor:
         """(n,), to first order. Over halves a row is as often in as out, which gives the second."""
         return self.on_sum(expand(metric, self.outputs, targets, self.blur(metric)).slopes)
+
+    def deviations(self, blocks: "Blocks", rng: np.random.Generator) -> Tensor:
+        """(BLOCKS, n) how `on_metric` varies over blocks of the scored rows."""
+        return self.on_sums(blocks.slopes(self.outputs, self.blur(blocks.metric)))
 
     def blur(self, metric: Metric) -> float:
         """The noise in the outputs that smooths a metric's steps."""

@@ -4,15 +4,17 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from dataworth.arrays import Array, Floats, Ints
 from dataworth.data.blocks import BLOCKS
 from dataworth.games import Subsets
 from dataworth.games.piecewise import Piecewise
-from dataworth.training.effects.base import Reader
+from dataworth.training.effects.base import Fit, Reader
 from dataworth.training.effects.expansion import expand
 from dataworth.training.effects.readers import Readers
-from dataworth.training.effects.resampled import BlockEffects
+from dataworth.training.effects.resampled import Blocks
 from dataworth.training.lacking import with_lacking
 from dataworth.training.retraining import Retraining
 
@@ -27,14 +29,14 @@ class EffectsGame(Piecewise):
 
     def __init__(self, game: Retraining, weights: Floats, across_seeds: bool = False) -> None:
         self.game, self.n = game, game.n
-        self.blocks: BlockEffects | None = None
+        self.blocks: Blocks | None = None
         self.weights = np.broadcast_to(weights, (2, weights.shape[-1]))
         self.readers = Readers(game.trainers, game.scored, across_seeds)
 
     def with_deviations(self) -> "EffectsGame":
         """The same, but n deviations for each block of validation rows follow a piece's effects."""
         other = copy(self)
-        other.blocks = BlockEffects(self.game.scored, self.game.metric, self.game.targets)
+        other.blocks = Blocks(self.game.scored, self.game.metric, self.game.targets)
         return other
 
     def evaluate(self, subsets: Subsets) -> Array:
@@ -61,44 +63,46 @@ class EffectsGame(Piecewise):
         fitted = ~constant | (reader.fits_one_class & (subsets.sizes > 0))
         fits = reader.fits(subsets.take(np.flatnonzero(fitted)))
         rng = np.random.default_rng([len(subsets.rows), *subsets.rows[:: 1 + self.n // 8][:64]])
+        (of_blocks,) = rng.spawn(1)  # so that deviations leave the effects as they are
         for place, rows in enumerate(subsets):
-            effects, level = np.zeros(self.n), None
-            sides = np.full(self.n, weights[0, place])
-            sides[rows] = weights[1, place]
-            if fitted[place]:
-                fit = next(fits)
-                effects = fit.on_metric(game.metric, game.targets, rng).double().cpu().numpy()
-                if constant[place]:
-                    outputs = with_lacking(fit.outputs[None].clone(), counts[[place]])
-                    level = float(game.metric.score(outputs, game.targets))
-                elif self.blocks:
-                    deviations = self.blocks(fit).cpu().numpy()
-                    total[1 : 1 + len(deviations)] += sides * deviations
+            fit, lines = next(fits) if fitted[place] else None, np.zeros_like(total)
+            if fit:
+                lines[0] = fit.on_metric(game.metric, game.targets, rng).cpu().numpy()
+            if fit and self.blocks:
+                lines[1:] = fit.deviations(self.blocks, of_blocks).cpu().numpy()
             if constant[place]:
-                effects = self._from_constant(rows, counts[place], effects, level)
-            total[0] += sides * effects
+                lines = self._from_constant(rows, counts[place], lines, fit)
+            total += weights[0, place] * lines
+            total[:, rows] += (weights[1, place] - weights[0, place]) * lines[:, rows]
         sample_weights = game.trainer.pool.weights
         return total / len(subsets) * (1 if sample_weights is None else sample_weights > 0)
 
-    def _from_constant(
-        self, rows: Ints, counts: Ints, effects: Floats, level: float | None
-    ) -> Floats:
+    def _score(self, outputs: Tensor) -> Tensor:
+        """(B, lines) utilities, and any deviations."""
+        deviations = [self.blocks.score(outputs)] if self.blocks else []
+        return torch.cat([self.game.score(outputs)[:, None].double(), *deviations], 1)
+
+    def _from_constant(self, rows: Ints, counts: Ints, lines: Floats, fit: Fit | None) -> Floats:
         """Effects on an empty or one-class subset, by the rules of `Retraining`.
 
-        A row of another class starts a real model. `effects` count from one that scores `level`.
+        A row of another class starts a real model. The `lines` of a `fit` count from its outputs.
         """
         game, y = self.game, self.game.trainer.pool.y
         if not game.classes:  # one row's model predicts its target
             mean = game.targets.mean(game.targets.y[None])[0]
             expansion = expand(game.metric, mean.expand(1, len(game.scored)), game.targets, 0)
-            gaps = y - float(mean)
-            return float(expansion.slopes.sum()) * gaps + float(expansion.bends.sum()) * gaps**2 / 2
+            slope, bend, gaps = expansion.slopes.sum(), expansion.bends.sum(), y - float(mean)
+            lines[0] = float(slope) * gaps + float(bend) * gaps**2 / 2
+            return lines
         one = np.eye(game.classes, dtype=np.int64)
         if not len(rows):
-            utilities = game.untrained(np.vstack([one, counts]))
-            return utilities[y] - utilities[-1]
-        label = y[rows[0]]
-        fewer, now, more = game.untrained(counts + one[label] * np.arange(-1, 2)[:, None])
-        effects = np.where(y == label, more - now, 0 if level is None else effects + level - now)
-        effects[rows] = now - fewer
-        return effects
+            utilities = game.untrained(np.vstack([one, counts]), self._score)
+            return (utilities[y] - utilities[-1]).T
+        steps = one[label := y[rows[0]]] * np.arange(-1, 2)[:, None]
+        fewer, now, more = game.untrained(counts + steps, self._score)[..., None]
+        if fit:
+            level = self._score(with_lacking(fit.outputs[None].clone(), counts[None]))
+            lines += level.cpu().numpy().T - now
+        lines[:, y == label] = more - now
+        lines[:, rows] = now - fewer
+        return lines

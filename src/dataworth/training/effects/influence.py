@@ -15,7 +15,7 @@ from dataworth.training.convex.trainer import ConvexTrainer
 from dataworth.training.effects.expansion import expand
 from dataworth.training.effects.linear import Design, LinearFit
 from dataworth.training.effects.linear_reader import LinearReader
-from dataworth.training.effects.resampled import BlockEffects
+from dataworth.training.effects.resampled import Blocks
 from dataworth.training.metrics import BUILT_IN, Targets
 from dataworth.training.networks.base import NetworkTrainer
 from dataworth.training.networks.shape import as_outputs
@@ -37,9 +37,9 @@ def influences(trainer: SubsetTrainer, scored: Rows, damping: float) -> Floats:
     loss = "log_loss" if classes else "r2" if np.ptp(scored.y) else "mse"
     targets = Targets.of(scored, classes, trainer.device)
     values = fit.first_order(expand(BUILT_IN[loss], fit.outputs, targets, 0).slopes)
-    of_blocks = BlockEffects(scored, BUILT_IN[loss], targets).slopes(fit.outputs, 0)
+    of_blocks = Blocks(scored, BUILT_IN[loss], targets).slopes(fit.outputs, 0)
     lines = torch.stack([values, *(fit.first_order(slopes, 0.05) for slopes in of_blocks)])
-    return np.pad(lines.cpu().numpy(), [(0, 1 + BLOCKS - len(lines)), (0, 0)])
+    return lines.cpu().numpy()
 
 
 def _last_layer(trainer: NetworkTrainer, rows: Subsets, scored: Rows, damping: float) -> LinearFit:

@@ -2,9 +2,9 @@
 followed exactly. For ridge that is the refit itself.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +19,9 @@ from dataworth.training.effects.own_class import OwnClass
 from dataworth.training.effects.posterior import Features, Posterior, quadratic, transposed
 from dataworth.training.lacking import with_lacking
 from dataworth.training.metrics import Metric, Targets
+
+if TYPE_CHECKING:
+    from dataworth.training.effects.resampled import Blocks
 
 BLOCK = 2**19  # numbers made for one block of pool rows, which stay in the cache
 BLUR = 0.28  # of an output's posterior spread
@@ -94,6 +97,18 @@ class LinearFit(Fit):
         pulls = torch.cat([block.pulls for block in self._blocks(0)], 1)
         return torch.stack([(pulls * self._response(each)).sum(0) for each in slopes])
 
+    def deviations(self, blocks: "Blocks", rng: np.random.Generator) -> Tensor:
+        if not self._is_small:
+            return super().deviations(blocks, rng)
+        count = int(plan.sampled_rows(np.array(self.size)))
+        places = plan.sample(blocks.metric, blocks.targets, count, rng)
+        return self._changes(blocks.scores(places), blocks.rows[places])
+
+    @property
+    def _is_small(self) -> bool:
+        """Whether one more row can move the model too far for an expansion."""
+        return bool(self.design.classes) and self.size < plan.small_size(*self.fitted.shape[::-1])
+
     def blur(self, metric: Metric) -> float:
         Z = self.design.Z
         return self._blur(*self.posterior.coordinates(Z[:: 1 + Z.shape[0] // 256]))
@@ -112,7 +127,7 @@ class LinearFit(Fit):
 
     def on_metric(self, metric: Metric, targets: Targets, rng: np.random.Generator) -> Tensor:
         (K, n), size = self.fitted.shape, np.array(self.size)
-        if self.design.classes and size < plan.small_size(n, K):
+        if self._is_small:
             count = len(targets.y) if size == n else plan.sampled_rows(size)  # it is fitted once
             return self._by_scoring(metric, targets, plan.sample(metric, targets, int(count), rng))
         scored = plan.sample(metric, targets, int(plan.expanded_rows(size, K)), rng)
@@ -164,7 +179,14 @@ class LinearFit(Fit):
         self, metric: Metric, targets: Targets, scored: Ints, only: Ints | None = None
     ) -> Tensor:
         """Each changed model's metric on some of the scored rows, for all pool rows or `only`."""
-        Z, outputs, targets = self.design.Z[scored], self.outputs[:, scored], targets[scored]
+        some = targets[scored]
+        return self._changes(lambda outputs: metric.score(outputs, some), scored, only)
+
+    def _changes(
+        self, score: Callable[[Tensor], Tensor], scored: Ints, only: Ints | None = None
+    ) -> Tensor:
+        """(..., rows) effects on `score`, which takes (B, K, len(scored)) outputs to (B, ...)."""
+        Z, outputs = self.design.Z[scored], self.outputs[:, scored]
         covariances, utilities = self.posterior.covariances(Z), []
         signs = 1 - 2 * self.present.to(outputs)
         blocks = self._blocks(outputs.numel()) if only is None else [self._block(only)]
@@ -176,10 +198,10 @@ class LinearFit(Fit):
                 misses = pulls.abs().amax(0) / self.design.weights[rows].clamp(min=1e-12)
                 own = slopes if len(slopes) == 1 else slopes > 0
                 changed += (own * self._entry_level(rows, misses)).T[..., None]
-            utilities.append(metric.score(self._by_the_rules(changed, rows), targets))
+            utilities.append(score(self._by_the_rules(changed, rows)))
         before = with_lacking(outputs[None].clone(), self.counts[None])
         signs = signs if only is None else signs[only]
-        return signs.double() * (torch.cat(utilities) - metric.score(before, targets))
+        return signs.double() * (torch.cat(utilities) - score(before)).movedim(0, -1)
 
     def _entry_level(self, rows: Index, misses: Tensor) -> Tensor:
         """(rows,) A new class's intercept falls until the subset's rows give it, all together, the

@@ -184,7 +184,7 @@ class _Sampler:
 
     def _blocked_sweeps(self, done: int, sweeps: int, blocked: float) -> int:
         """How many of the next sweeps get deviations. Two at a time keep two cores busy."""
-        wanted = min(2 + BLOCKED_SHARE * (done + sweeps), MAX_BLOCKED / len(self.labels))
+        wanted = min(4 + BLOCKED_SHARE * (done + sweeps), MAX_BLOCKED / len(self.labels))
         return int(min(sweeps, max(wanted, 2) // 2 * 2 - blocked))
 
     def _read(
