@@ -99,6 +99,7 @@ class Ledger:
         self.expected_work = math.inf  # at the end, for the progress bar
         self.parent: Ledger | None = None
         self.share, self.folds = 1.0, 1  # of the whole job; among which the cap was split
+        self.resampled = False  # whether a little further work may go into deviations
 
     def started(self, watch: Watcher | None, stage: str = "") -> "Ledger":
         """Start its clock, and show its progress from now on."""

@@ -14,7 +14,6 @@ from dataworth.training.metrics import Metric, Targets
 from dataworth.training.retraining import Retraining
 
 MIN_CLASS_ROWS, MIN_NUMBERS = 10, 100  # in a block, for a metric that is no mean over rows
-MIN_RANKED_ROWS = 2  # of each class, for AUROC, which is a mean over pairs
 
 
 class BlockScores:
@@ -52,8 +51,7 @@ def _too_small(metric: Metric, y: Array, blocks: Ints) -> bool:
         return bool(np.unique_counts(blocks).counts.min() < MIN_NUMBERS)
     counts = np.zeros((BLOCKS, y.max() + 1))
     np.add.at(counts, (blocks, y), 1)
-    least = MIN_RANKED_ROWS if metric.sorts and not metric.of_one_class else MIN_CLASS_ROWS
-    return bool(counts[counts.any(1)][:, counts.any(0)].min() < least)
+    return bool(counts[counts.any(1)][:, counts.any(0)].min() < MIN_CLASS_ROWS)
 
 
 class Resampling(Retraining):

@@ -48,7 +48,7 @@ def run(
 ) -> Outcome:
     """If `interruptible`, Ctrl-C ends the run with what it has, under the status `partial`.
 
-    If `resampled`, a problem's game offers deviations to the scorer.
+    If `resampled`, a little further work goes into deviations over blocks of validation rows.
     """
     budget, rng = scorer.aimed(budget), np.random.default_rng(seed)
     active, estimate = _start(scorer, subject, budget, rng, resampled), None
@@ -80,7 +80,7 @@ def _start(
         problem = subject.problem
         assert problem is not None
         ledger = Ledger(budget, budget.sampling_cap(scorer.fit_cost(problem)))
-        n = len(problem.data.pool)
+        n, ledger.resampled = len(problem.data.pool), resampled
         stream = scorer.estimates(problem, ledger, rng.spawn(1)[0])
         return _Run(ledger, [ledger], [stream], [np.arange(n)], n)
     assert isinstance(scorer, GameScorer)

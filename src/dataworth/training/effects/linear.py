@@ -98,7 +98,8 @@ class LinearFit(Fit):
         return torch.stack([(pulls * self._response(each)).sum(0) for each in slopes])
 
     def deviations(self, blocks: "Blocks", rng: np.random.Generator) -> Tensor:
-        if not self._is_small:
+        """A count of labels is the one metric that small subsets move too far for its slopes."""
+        if not (self._is_small and blocks.metric.stepped and not blocks.metric.sorts):
             return super().deviations(blocks, rng)
         count = int(plan.sampled_rows(np.array(self.size)))
         places = plan.sample(blocks.metric, blocks.targets, count, rng)

@@ -13,7 +13,7 @@ from dataworth.training.effects.expansion import expand, shares_of
 from dataworth.training.metrics import Metric, Targets
 from dataworth.training.resampling import BlockScores
 
-MAX_ROWS = 2000  # of the validation rows, which show the variance of all
+MAX_ROWS = 800  # of the validation rows, which show the variance of all
 
 
 class Blocks:

@@ -35,7 +35,7 @@ FINE_ERROR, LITTLE_ROW_WORK, LITTLE_WORK = 0.03, 0.006, 12.0
 # Each of a few classes, with this share of the rows or more, must reach the target by itself.
 MAX_CLASSES_APART, MIN_CLASS_SHARE = 5, 0.02
 # The share of the sweeps that are also read on blocks of validation rows, and their rows in all.
-BLOCKED_SHARE, MAX_BLOCKED = 0.125, 2**19
+BLOCKED_SHARE, MAX_BLOCKED = 1 / 24, 2**19
 
 
 class _Budget(Budget):
@@ -151,6 +151,7 @@ class _Sampler:
         while sweeps := self._next_sweeps(ledger):
             turns = (counts.sum() + np.arange(sweeps)) % REPLICATES
             blocked = self._blocked_sweeps(int(counts.sum()), sweeps, sum(measured.counts))
+            blocked *= ledger.resampled
             tables = np.zeros((blocked, BLOCKS, n), np.float32)
             for pair, own, fold in zip(games, streams, self.problem.validation_folds, strict=True):
                 batch = Subsets.concatenate([next(own[turn]) for turn in turns])
@@ -163,7 +164,7 @@ class _Sampler:
                     yield estimate and replace(estimate, settled=False)
             counts += np.bincount(turns, minlength=REPLICATES)
             if not self.kind.random:
-                yield Estimate.without_error(sums[0], deviations=Deviations.exact(tables[0]))
+                yield Estimate.without_error(sums[0], None, *map(Deviations.exact, tables))
                 continue
             for table in tables:
                 measured.add(table)
@@ -184,7 +185,9 @@ class _Sampler:
 
     def _blocked_sweeps(self, done: int, sweeps: int, blocked: float) -> int:
         """How many of the next sweeps get deviations. Two at a time keep two cores busy."""
-        wanted = min(4 + BLOCKED_SHARE * (done + sweeps), MAX_BLOCKED / len(self.labels))
+        wanted = min(
+            4 / len(self.draws) + BLOCKED_SHARE * (done + sweeps), MAX_BLOCKED / len(self.labels)
+        )
         return int(min(sweeps, max(wanted, 2) // 2 * 2 - blocked))
 
     def _read(
