@@ -1,6 +1,6 @@
 """The game of a learner: retrain on each subset, and score the model on held-out rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Any
@@ -66,7 +66,11 @@ class Retraining(Piecewise):
             return [trainer.predictor(X, self.metric.needs) for trainer in self.trainers]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "predictors"}
+        return {
+            key: value
+            for key, value in vars(self).items()
+            if key not in ("predictors", "initial_outputs")
+        }
 
     def cost(self, sizes: Array) -> Floats:
         fit = self.trainer.cost(np.asarray(sizes), len(self.scored))
@@ -97,7 +101,7 @@ class Retraining(Piecewise):
         chunks = [piece[trained[piece]] for piece in pieces]
         fitted = self._trained(subsets, [chunk for chunk in chunks if len(chunk)], counts)
         for piece, chunk in zip(pieces, chunks, strict=True):
-            utilities, constant = np.empty(len(piece)), ~trained[piece]
+            utilities, constant = np.empty((len(piece), *self.shape)), ~trained[piece]
             if len(chunk):
                 utilities[~constant] = next(fitted)
             if constant.any():
@@ -105,14 +109,18 @@ class Retraining(Piecewise):
                 alone = self.trainer.starts_as_model and not self.trainer.parallel
                 with nullcontext() if alone else limited(1):
                     utilities[constant] = self.untrained(counts[piece[constant]])
-            yield utilities
+            yield utilities.T.ravel()
+
+    def score(self, outputs: Tensor) -> Tensor:
+        """The results of models with these (B, K, m) outputs."""
+        return self.metric.score(outputs, self.targets)
 
     def _trained(self, subsets: Subsets, chunks: list[Ints], counts: Ints) -> Iterator[Floats]:
         def score(chunk: Ints, tiles: Iterable[Tensor]) -> Floats:
             scores, done = [], 0
             for outputs in tiles:
                 tile_counts = counts[chunk[done : done + len(outputs)]]
-                scores.append(self.metric.score(with_lacking(outputs, tile_counts), self.targets))
+                scores.append(self.score(with_lacking(outputs, tile_counts)))
                 done += len(outputs)
             return torch.cat(scores).cpu().numpy()
 
@@ -134,10 +142,13 @@ class Retraining(Piecewise):
                 "options: it gets very few rows at times."
             ) from error
 
-    def untrained(self, counts: Ints) -> Floats:
+    def untrained(self, counts: Ints, score: Callable[[Tensor], Tensor] | None = None) -> Floats:
         """Utilities of empty and one-class subsets, whose predictions are constant."""
         if self.trainer.starts_as_model and not counts.any():
-            return np.full(len(counts), self.initial_utility)
+            each = [
+                (score or self.score)(own.clone()).cpu().numpy() for own in self.initial_outputs
+            ]
+            return np.mean(each, 0).repeat(len(counts), 0)
         sizes, m = counts.sum(1), len(self.scored)
         _, first, kind = np.unique(
             sizes * counts.shape[1] + counts.argmax(1), return_index=True, return_inverse=True
@@ -150,15 +161,12 @@ class Retraining(Piecewise):
             constants = np.full((1, 1), np.average(self.scored.y, weights=self.scored.weights))
         outputs = torch.tensor(constants, device=self.trainer.device)[..., None]
         tiles = outputs.split(max(1, MAX_TILE_OUTPUTS // (m * outputs.shape[1])))
-        scores = [self.metric.score(tile.repeat(1, 1, m), self.targets) for tile in tiles]
+        scores = [(score or self.score)(tile.repeat(1, 1, m)) for tile in tiles]
         return torch.cat(scores).cpu().numpy()[kind]
 
     @cached_property
-    def initial_utility(self) -> float:
-        outputs = (trainer.initial_outputs(self.scored.X) for trainer in self.trainers)
-        return float(
-            np.mean([self.metric.score(own, self.targets).cpu().numpy() for own in outputs])
-        )
+    def initial_outputs(self) -> list[Tensor]:
+        return [trainer.initial_outputs(self.scored.X) for trainer in self.trainers]
 
     def _shares(self) -> Floats:
         return np.maximum(np.bincount(self.scored.y, self.scored.weights, self.classes), 1e-9)

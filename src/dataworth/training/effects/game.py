@@ -1,43 +1,43 @@
 """A learner's game, asked for every row's effect on its utility."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from typing import Any
+from copy import copy
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from dataworth.arrays import Array, Floats, Ints
-from dataworth.data.devices import full_precision
-from dataworth.errors import DataworthError, FitError, first_line
+from dataworth.data.blocks import BLOCKS
 from dataworth.games import Subsets
 from dataworth.games.piecewise import Piecewise
-from dataworth.training.effects.base import Reader
+from dataworth.training.effects.base import Fit, Reader
 from dataworth.training.effects.expansion import expand
+from dataworth.training.effects.readers import Readers
+from dataworth.training.effects.resampled import Blocks
 from dataworth.training.lacking import with_lacking
 from dataworth.training.retraining import Retraining
-from dataworth.training.threads import repeatable, side_by_side
 
 
 class EffectsGame(Piecewise):
     """`stream` gives each piece's (n,) mean effects, with a subset of s rows counted `weights[s]`
     times. Two lines of weights are for the rows that it lacks and for those that it has.
 
-    Being a game in pieces is what lets a checkpoint keep them and a cluster work them out.
+    With `across_seeds`, each piece has training seeds of its own. Being a game in pieces is what
+    lets a checkpoint keep them and a cluster work them out.
     """
 
-    def __init__(self, game: Retraining, weights: Floats) -> None:
+    def __init__(self, game: Retraining, weights: Floats, across_seeds: bool = False) -> None:
         self.game, self.n = game, game.n
+        self.blocks: Blocks | None = None
         self.weights = np.broadcast_to(weights, (2, weights.shape[-1]))
+        self.readers = Readers(game.trainers, game.scored, across_seeds)
 
-    @cached_property
-    def readers(self) -> list[Reader]:
-        with repeatable(self.game.scored, self.n):
-            readers = (trainer.effects(self.game.scored) for trainer in self.game.trainers)
-            return [reader.prepared() for reader in readers if reader]
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "readers"}
+    def with_deviations(self) -> "EffectsGame":
+        """The same, but n deviations for each block of validation rows follow a piece's effects."""
+        other = copy(self)
+        other.blocks = Blocks(self.game.scored, self.game.metric, self.game.targets)
+        return other
 
     def evaluate(self, subsets: Subsets) -> Array:
         return self.game(subsets)
@@ -46,27 +46,16 @@ class EffectsGame(Piecewise):
         return [np.arange(len(subsets))]
 
     def stream(self, subsets: Subsets, pieces: Sequence[Ints]) -> Iterator[Floats]:
-        readers, trainer = self.readers if pieces else [], self.game.trainer
+        def work(piece: Subsets, reader: Reader) -> Floats:
+            counted = self.game.trainer.counted(piece)
+            return self._mean(reader, counted, self.weights[:, piece.sizes]).ravel()
 
-        def work(piece: Ints) -> Floats:
-            own = trainer.counted(subsets.take(piece))
-            weights = self.weights[:, subsets.sizes[piece]]
-            with full_precision(), torch.no_grad():
-                return np.mean([self._mean(reader, own, weights) for reader in readers], 0)
-
-        parallel = trainer.device.type == "cpu" and trainer.parallel
-        try:
-            yield from (side_by_side if parallel else map)(work, pieces)
-        except DataworthError:
-            raise
-        except Exception as error:
-            raise FitError(
-                f"The learner's effects could not be read ({first_line(error).rstrip('.')}): "
-                "use method=shapley, which only retrains."
-            ) from error
+        fix = "use method=shapley, which only retrains"
+        return self.readers.read(work, map(subsets.take, pieces), fix)
 
     def _mean(self, reader: Reader, subsets: Subsets, weights: Floats) -> Floats:
-        game, total = self.game, np.zeros(self.n)
+        """(lines, n) the effects, and below them any deviations."""
+        game, total = self.game, np.zeros((1 if self.blocks is None else 1 + BLOCKS, self.n))
         counts = subsets.sizes[:, None]
         if game.labels is not None:
             counts = game.trainer.known_classes(subsets.counts(game.labels, game.classes))
@@ -74,42 +63,46 @@ class EffectsGame(Piecewise):
         fitted = ~constant | (reader.fits_one_class & (subsets.sizes > 0))
         fits = reader.fits(subsets.take(np.flatnonzero(fitted)))
         rng = np.random.default_rng([len(subsets.rows), *subsets.rows[:: 1 + self.n // 8][:64]])
+        (of_blocks,) = rng.spawn(1)  # so that deviations leave the effects as they are
         for place, rows in enumerate(subsets):
-            effects, level = np.zeros(self.n), None
-            if fitted[place]:
-                fit = next(fits)
-                effects = fit.on_metric(game.metric, game.targets, rng).double().cpu().numpy()
-                if constant[place]:
-                    outputs = with_lacking(fit.outputs[None].clone(), counts[[place]])
-                    level = float(game.metric.score(outputs, game.targets))
+            fit, lines = next(fits) if fitted[place] else None, np.zeros_like(total)
+            if fit:
+                lines[0] = fit.on_metric(game.metric, game.targets, rng).cpu().numpy()
+            if fit and self.blocks:
+                lines[1:] = fit.deviations(self.blocks, of_blocks).cpu().numpy()
             if constant[place] and not game.trainer.starts_as_model:
-                effects = self._from_constant(rows, counts[place], effects, level)
-            total += weights[0, place] * effects
-            total[rows] += (weights[1, place] - weights[0, place]) * effects[rows]
-        if not np.isfinite(total).all():
-            raise FloatingPointError("they are not finite")
+                lines = self._from_constant(rows, counts[place], lines, fit)
+            total += weights[0, place] * lines
+            total[:, rows] += (weights[1, place] - weights[0, place]) * lines[:, rows]
         sample_weights = game.trainer.pool.weights
         return total / len(subsets) * (1 if sample_weights is None else sample_weights > 0)
 
-    def _from_constant(
-        self, rows: Ints, counts: Ints, effects: Floats, level: float | None
-    ) -> Floats:
+    def _score(self, outputs: Tensor) -> Tensor:
+        """(B, lines) utilities, and any deviations."""
+        deviations = [self.blocks.score(outputs)] if self.blocks else []
+        return torch.cat([self.game.score(outputs)[:, None].double(), *deviations], 1)
+
+    def _from_constant(self, rows: Ints, counts: Ints, lines: Floats, fit: Fit | None) -> Floats:
         """Effects on an empty or one-class subset, by the rules of `Retraining`.
 
-        A row of another class starts a real model. `effects` count from one that scores `level`.
+        A row of another class starts a real model. The `lines` of a `fit` count from its outputs.
         """
         game, y = self.game, self.game.trainer.pool.y
         if not game.classes:  # one row's model predicts its target
             mean = game.targets.mean(game.targets.y[None])[0]
             expansion = expand(game.metric, mean.expand(1, len(game.scored)), game.targets, 0)
-            gaps = y - float(mean)
-            return float(expansion.slopes.sum()) * gaps + float(expansion.bends.sum()) * gaps**2 / 2
+            slope, bend, gaps = expansion.slopes.sum(), expansion.bends.sum(), y - float(mean)
+            lines[0] = float(slope) * gaps + float(bend) * gaps**2 / 2
+            return lines
         one = np.eye(game.classes, dtype=np.int64)
         if not len(rows):
-            utilities = game.untrained(np.vstack([one, counts]))
-            return utilities[y] - utilities[-1]
-        label = y[rows[0]]
-        fewer, now, more = game.untrained(counts + one[label] * np.arange(-1, 2)[:, None])
-        effects = np.where(y == label, more - now, 0 if level is None else effects + level - now)
-        effects[rows] = now - fewer
-        return effects
+            utilities = game.untrained(np.vstack([one, counts]), self._score)
+            return (utilities[y] - utilities[-1]).T
+        steps = one[label := y[rows[0]]] * np.arange(-1, 2)[:, None]
+        fewer, now, more = game.untrained(counts + steps, self._score)[..., None]
+        if fit:
+            level = self._score(with_lacking(fit.outputs[None].clone(), counts[None]))
+            lines += level.cpu().numpy().T - now
+        lines[:, y == label] = more - now
+        lines[:, rows] = now - fewer
+        return lines
