@@ -64,7 +64,8 @@ class Mislabel(DataScorer):
         self._require_suitable(data, len(known))
         given = None if self.probabilities is None else own_model.as_given(self.probabilities, data)
         trained = None if self.trains(problem) else network.NetworkEvidence.of(problem, known)
-        X, y = _varying(trained.features if trained else flat(known.X), classes), known.y
+        X = trained.features if trained else flat(problem.features(known).X)
+        X, y = _varying(X, classes), known.y
         grouping = Grouping.of(X, y, n, data.entities)
         X = X[grouping.first]
         trusted = bool(classes) and self.trust_valid is not False
