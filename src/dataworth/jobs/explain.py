@@ -17,7 +17,7 @@ from dataworth.explanation.model import Model, margins, predictions
 from dataworth.explanation.scores import Attribution, attribution
 from dataworth.games import Game
 from dataworth.jobs.base import Plan, Request, Runtime, Settings, checking
-from dataworth.problem import Problem
+from dataworth.problem import Problem, checkpoints
 from dataworth.problem.fingerprints import of_rows
 from dataworth.results.explanation import Explanation
 from dataworth.results.tables import Columns
@@ -96,12 +96,13 @@ class ExplainRequest(Request):
         unknown = predicted if data.n_classes else data.pool.y[members].mean()
         y = np.where(queries.labelled, queries.rows.y, unknown)
         model = Model(problem, members, replace(queries.rows, y=y))
+        about = {k: x for k, x in problem.about.items() if k not in ("metric", "positive")}
         result = Explanation(
             method=way.name,
             rows=len(members),
             queries=_described(queries, before),
             top={},
-            about={k: x for k, x in problem.about.items() if k not in ("metric", "positive")},
+            about=checkpoints.about(problem, about) if problem.learner.has_checkpoint else about,
             notes=[*data.notes, *notes],
             other_fits=others.fits,
             dataset=data,

@@ -99,7 +99,9 @@ class ValueRequest(Request):
         notes = [*(problem.data.notes if problem else []), *notes, *filter(None, [estimate.note])]
         if not estimate.values.any():
             notes.append("Every value is zero: no subset that was tried changed the metric.")
-        read = {} if not problem or self.scorer.trains(problem) else checkpoints.about(problem)
+        about = _about(problem, meaning) if problem else {}
+        if problem and not self.scorer.trains(problem):
+            about = checkpoints.about(problem, about)
         points = [point for point in outcome.curve if np.isfinite(point.error)][::-1]
         thinned = {p.fits: p for p in points[:: 1 + len(points) // MAX_CONVERGENCE_POINTS]}
         return Valuation(
@@ -118,7 +120,7 @@ class ValueRequest(Request):
                 {"fits": p.fits, "seconds": p.seconds, "error": p.error}
                 for p in reversed(thinned.values())
             ],
-            about=(_about(problem, meaning) if problem else {}) | {"seed": self.seed} | read,
+            about=about | {"seed": self.seed},
             extra=dict(estimate.columns),
             notes=notes + self.scorer.notes(subject),
             facts=dict(estimate.facts),

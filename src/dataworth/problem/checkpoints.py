@@ -23,9 +23,10 @@ def count(problem: Problem) -> int:
     return len(sources(problem.learner.checkpoint))
 
 
-def about(problem: Problem) -> dict[str, object]:
-    """What a result that only read them says of itself."""
-    return {"checkpoints": count(problem)}
+def about(problem: Problem, usual: dict[str, object]) -> dict[str, object]:
+    """What a result that only read them says of itself, in place of how the learner trains."""
+    rest = {key: value for key, value in usual.items() if key != "training"}
+    return rest | {"checkpoints": count(problem)}
 
 
 def named(problem: Problem) -> str:

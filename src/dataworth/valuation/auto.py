@@ -35,6 +35,8 @@ class Auto(Scorer):
 def _choice(subject: Subject, problem: Problem, budget: Budget) -> tuple[Scorer, str]:
     shapley, effects, n = Shapley(), scorer_of("effects"), subject.n
     if problem.learner.has_checkpoint:
+        if problem.data.valid is None and problem.data.has_labels:
+            return scorer_of("mislabel"), "with no validation rows, a checkpoint judges only labels"
         return scorer_of("influence"), "it reads the checkpoint, and trains nothing"
     if subject.has_sources:
         return shapley, "sources are always valued by retraining"

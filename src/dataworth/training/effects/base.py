@@ -35,11 +35,15 @@ class Fit(ABC):
 
     def on_metric(self, metric: Metric, targets: Targets, rng: np.random.Generator) -> Tensor:
         """(n,), to first order. Over halves a row is as often in as out, which gives the second."""
-        outputs = self.outputs
-        leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
-        spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
-        blur = max(BLUR * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
-        return self.on_sum(expand(metric, outputs, targets, blur).slopes)
+        return self.on_sum(blurred_slopes(metric, self.outputs, targets, BLUR))
+
+
+def blurred_slopes(metric: Metric, outputs: Tensor, targets: Targets, share: float) -> Tensor:
+    """(K, m), with the metric's steps blurred by this `share` of the spread of the outputs."""
+    leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
+    spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
+    blur = max(share * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
+    return expand(metric, outputs, targets, blur).slopes
 
 
 class Reader(ABC):

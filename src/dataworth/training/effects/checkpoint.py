@@ -16,12 +16,16 @@ from torch import Tensor
 from dataworth.arrays import Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.errors import FitError
+from dataworth.training.effects.base import blurred_slopes
 from dataworth.training.effects.gradients import Gradients, split
 from dataworth.training.effects.margins import Margins
 from dataworth.training.effects.networks import draw_anchors
+from dataworth.training.metrics import Metric, Targets
 
 MAX_ANCHORS, MAX_CANDIDATES = 2048, 16_384  # rows in the regression, and those they are drawn from
 BLOCK = 256
+# In spreads of the outputs. Any less, and the few rows that this one model nearly misses decide.
+BLUR = 1.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,6 @@ class Block:
     rows: Ints
     gradients: Gradients
     whitened: Tensor  # (rows, anchors): products of two such are what the anchors explain
-    variances: Tensor
     pulls: Tensor  # a row's effect on a margin, for each unit of their covariance
 
 
@@ -68,23 +71,16 @@ class CheckpointReader:
         rows = rows[chosen.cpu().numpy()]
         return Anchors(rows, *self._gradients(self.pool, rows), roots.square(), level)
 
-    def on_loss(self, scored: Rows | None) -> Iterator[tuple[Ints, Floats]]:
-        """Blocks of pool rows, and how much each lowers the mean loss of the `scored` rows.
-
-        With none, the anchors stand for the other pool rows, each at its loss when left out.
-        """
-        anchors, slopes = self.anchors, torch.zeros_like(self.weights)
-        if scored is None:
-            counts = anchors.weights / self.model.hardness(anchors.margins, anchors.level)
-            unseen = self._unseen(anchors.margins, self._whitened(self.kernel), self.unexplained)
-            slopes[anchors.rows] = counts / counts.sum() * self.model.loss_slopes(unseen)
-            direction = anchors.gradients.scaled(slopes[anchors.rows]).summed()
-        else:
-            direction = self._descent(scored)
+    def on_metric(self, metric: Metric, scored: Rows) -> Iterator[tuple[Ints, Floats]]:
+        """Blocks of pool rows, and their effects on the metric of the `scored` rows."""
+        model, anchors = self.model, self.anchors
+        targets = Targets.of(scored, model.classes, model.device, metric.positive)
+        # A mean of losses has the same slopes at any outputs, which saves a pass.
+        outputs = model.outputs(scored) if model.labelled else self.weights.new_ones(1, len(scored))
+        direction = model.direction(scored, blurred_slopes(metric, outputs, targets, BLUR))
         explained = self._whitened(anchors.gradients.along(direction)[None] / self.unit)[0]
         for block in self._blocks():
             covariances = block.gradients.along(direction) / self.unit - block.whitened @ explained
-            covariances -= slopes[block.rows] * block.variances  # no row vouches for itself
             yield block.rows, (block.pulls * covariances).double().cpu().numpy()
 
     def on_margins(self, queries: Rows) -> Iterator[tuple[Ints, Floats]]:
@@ -95,16 +91,6 @@ class CheckpointReader:
             prior = gradients.products(block.gradients) / self.unit
             effects = block.pulls * (prior - explained @ block.whitened.T)
             yield block.rows, effects.double().cpu().numpy()
-
-    def _descent(self, scored: Rows) -> list[Tensor]:
-        """Minus the gradient of the rows' mean loss."""
-        shares, total = self.model.sample_weights(scored) / len(scored), None
-        for rows in split(np.arange(len(scored)), BLOCK):
-            margins, gradients = self._gradients(scored, rows)
-            own = gradients.scaled(shares[rows] * self.model.loss_slopes(margins)).summed()
-            total = own if total is None else list(map(torch.add, total, own))
-        assert total is not None
-        return total
 
     def _blocks(self) -> Iterator[Block]:
         anchors = self.anchors
@@ -125,7 +111,7 @@ class CheckpointReader:
         unseen = self._unseen(margins, whitened, unexplained)
         shortfalls = self.model.shortfalls(unseen, self.anchors.level) * self.weights[rows].sqrt()
         pulls = shortfalls * (1 + self.damping) ** 0.5 / (variances + self.damping * unexplained)
-        return Block(rows, gradients, whitened, variances, pulls)
+        return Block(rows, gradients, whitened, pulls)
 
     def _unseen(self, margins: Tensor, whitened: Tensor, unexplained: Tensor) -> Tensor:
         """The margins without each row. For classes, the other anchors' margins predict them."""

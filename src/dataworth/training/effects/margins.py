@@ -4,7 +4,7 @@ A margin is the log-odds of the row's class, the prediction less the row's numbe
 with no label, minus the model's own loss.
 """
 
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import torch
@@ -64,6 +64,12 @@ class Margins:
         """The margins and their gradients. Or those of the outputs times (K, all rows) `slopes`."""
         return self.differentiated.gradients(partial(self._measure, rows, slopes), positions)
 
+    def direction(self, rows: Rows, slopes: Tensor) -> list[Tensor]:
+        """The gradient of the sum of the rows' outputs times the (K, rows) `slopes`."""
+        blocks = split(np.arange(len(rows)), self.differentiated.batch_size)
+        sums = (self.gradients(rows, block, slopes)[1].summed() for block in blocks)
+        return reduce(lambda total, more: list(map(torch.add, total, more)), sums)
+
     def _measure(self, rows: Rows, slopes: Tensor | None, positions: Ints) -> Tensor:
         batch = batch_of(rows, positions, self.device)
         outputs = self._scores(batch).T
@@ -102,9 +108,3 @@ class Margins:
         if self.classes:
             return CLOSED * softplus(level - unseen)
         return -unseen if self.labelled else torch.ones_like(unseen)  # a loss's own gradient
-
-    def loss_slopes(self, margins: Tensor) -> Tensor:
-        """The fall in the log-loss, the squared error or the model's own loss, as margins rise."""
-        if self.classes:
-            return (-margins).sigmoid()
-        return -2 * margins if self.labelled else torch.ones_like(margins)

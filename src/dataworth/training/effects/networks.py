@@ -99,9 +99,7 @@ class NetworkFit(Fit):
         return gradients.products(self.anchors) @ self.axes
 
     def on_sum(self, slopes: Tensor) -> Tensor:
-        blocks = split(np.arange(len(self.scored)), BLOCK)
-        sums = (self.trained.model.gradients(self.scored, x, slopes)[1].summed() for x in blocks)
-        direction = [torch.stack(parts).sum(0) for parts in zip(*sums, strict=True)]
+        direction = self.trained.model.direction(self.scored, slopes)
         prior = torch.cat([block.along(direction) for block in self._pool()]) / self.unit
         undone = self.along @ (self.anchors.along(direction) @ self.axes * self.inverses)
         return self.pulls * (prior - undone)

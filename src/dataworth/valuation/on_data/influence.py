@@ -5,7 +5,7 @@ gradients through the inverse Hessian. That is exact for the linear learners. A 
 as a linear model on its last hidden layer. A checkpoint is read in all its layers, with no fit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,10 +16,10 @@ from dataworth.settings import Positive
 from dataworth.valuation.base import DataScorer, Meaning, Subject
 from dataworth.valuation.estimate import Estimate, Estimates
 
-BY_OTHER_ROWS = (
-    "No validation rows were given, so each row was judged by the other training rows, wrong ones "
-    "too: give clean rows as data.valid_path, or valid= in Python."
-)
+# Times `damping`. Rows are dropped by the hundred, and their summed effects hold up far better
+# when the stiff directions, which many rows share, keep their weight.
+CHECKPOINT_DAMPING = 10.0
+GIVE_VALID = "give data.valid_path, or valid= in Python"
 
 
 @dataclass(frozen=True)
@@ -35,18 +35,19 @@ class Influence(DataScorer):
         return None if isinstance(problem.learner, Network) else "a linear learner or a network"
 
     def meaning(self, problem: Problem) -> Meaning:
-        data = problem.data
-        loss = "log_loss" if data.n_classes else "r2" if data.has_labels else "loss"
-        # A checkpoint's values have no errors, so none is counted as below zero.
-        return Meaning(problem.learner_name, loss, self.scale if self.trains(problem) else "rating")
+        if not self.trains(problem):  # its values have no errors, so none is counted as negative
+            return replace(super().meaning(problem), scale="rating")
+        return Meaning(problem.learner_name, "log_loss" if problem.data.n_classes else "r2")
 
     def trains(self, problem: Problem) -> bool:
         return not problem.learner.has_checkpoint
 
-    def notes(self, subject: Subject) -> list[str]:
-        if (problem := subject.problem) is None or self.trains(problem):
-            return super().notes(subject)
-        return [BY_OTHER_ROWS] if problem.data.valid is None else []
+    def objection(self, subject: Subject) -> str | None:
+        if (problem := subject.problem) and not self.trains(problem):
+            if problem.data.valid is None:
+                return f"needs validation rows that the checkpoint has not seen ({GIVE_VALID})"
+            return None
+        return super().objection(subject)
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         read = self._of_fits if self.trains(problem) else self._of_checkpoints
@@ -54,20 +55,20 @@ class Influence(DataScorer):
 
     def _of_checkpoints(self, problem: Problem, ledger: Ledger) -> Estimates:
         from dataworth.training.effects.checkpoint import CheckpointReader
+        from dataworth.training.effects.nearest_metric import nearest_built_in
 
         data, count = problem.data, checkpoints.count(problem)
-        values, scored = np.zeros(len(data.pool)), data.valid and data.valid.counted()
+        assert data.valid is not None
+        values, (metric, unit) = np.zeros(len(data.pool)), nearest_built_in(problem.metric, data)
         ledger.commit(np.inf, count * len(values))
         for model in checkpoints.models(problem):
-            reader = CheckpointReader(model, self.damping, problem.config.seed)
-            for rows, effects in reader.on_loss(scored or None):
-                values[rows] += effects / count
+            reader = CheckpointReader(model, CHECKPOINT_DAMPING * self.damping, problem.config.seed)
+            for rows, effects in reader.on_metric(metric, data.valid.counted()):
+                values[rows] += effects * unit / count
                 ledger.charge(0, len(rows))
                 yield None
-        if not data.n_classes:
-            values /= (scored or data.pool).y.var() or 1
         note = (
-            "A value is how much the row lowers the loss, to first order, by the gradients of "
+            f"A value is the row's effect on {metric.name}, to first order, by the gradients of "
             f"{checkpoints.named(problem)}. Go by order and sign: sizes are rough, and have no "
             "standard error."
         )

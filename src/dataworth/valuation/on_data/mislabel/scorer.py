@@ -42,7 +42,7 @@ class Mislabel(DataScorer):
     def meaning(self, problem: Problem) -> Meaning:
         models = ["forests", "kernel models"]
         if not self.trains(problem):
-            models = [problem.learner_name, "models of its features"]
+            return Meaning(problem.learner_name, "label likelihood", self.scale)
         if self.probabilities is not None:
             models.insert(0, "your predictions")
         elif own_model.adds_evidence(problem):
