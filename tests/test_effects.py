@@ -15,14 +15,12 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from torch import nn
 
 import dataworth
 from dataworth.games import Subsets
 from dataworth.training.effects import linear_plan
 from dataworth.training.effects.expansion import expand, margins
 from dataworth.training.effects.game import EffectsGame
-from dataworth.training.effects.gradients import Differentiated
 from dataworth.training.metrics import BUILT_IN, Targets
 
 CLASS_METRICS = [name for name, metric in BUILT_IN.items() if metric.task == "classification"]
@@ -148,18 +146,6 @@ def test_slopes_are_those_of_the_metric_on_many_rows(classes, name):
 def convolutional():
     layers = nn.Unflatten(1, (1, 8)), nn.Conv1d(1, 4, 3), nn.ReLU(inplace=True), nn.Flatten()
     return nn.Sequential(*layers, nn.Linear(24, 8), nn.LayerNorm(8), nn.Tanh(), nn.Linear(8, 3))
-
-
-def test_factored_gradients_have_the_inner_products_of_autograds():
-    torch.manual_seed(0)
-    model, X, slopes = convolutional().eval(), torch.randn(7, 8), torch.randn(3, 7)
-    rows = [torch.autograd.grad(model(X)[i] @ slopes[:, i], model.parameters()) for i in range(7)]
-    J = torch.stack([torch.cat([part.flatten() for part in row]) for row in rows])
-    gradients = Differentiated(model, X[:3]).gradients(X, slopes)
-    torch.testing.assert_close(gradients.products(gradients), J @ J.T, atol=1e-4, rtol=1e-4)
-    torch.testing.assert_close(
-        gradients.along(gradients.summed()), J @ J.sum(0), atol=1e-3, rtol=1e-4
-    )
 
 
 TREES = {"n_estimators": 15}

@@ -268,6 +268,8 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
         id, drop, kinds, embed, decimal, day_first, raw, missing, merge_spellings: for tables, as
             `data.id` and so on.
         learner: a name, a dict such as `{"name": "logreg", "C": 0.1}`, or your own model.
+        checkpoint: trained weights to read with no training: files, state dicts, or True for the
+            module's own.
         seconds_per_fit: the core-seconds of one fit on all rows, for plans to go by.
         metric: a name, a scikit-learn scorer, or a function `(y_true, y_pred)`. By default R² for
             numbers, AUROC for uneven classes and accuracy for even ones.

@@ -15,7 +15,6 @@ from torch import Tensor
 
 from dataworth.arrays import Floats, Ints
 from dataworth.data.dataset import Rows
-from dataworth.errors import FitError
 from dataworth.training.effects.base import blurred_slopes
 from dataworth.training.effects.gradients import Gradients, split
 from dataworth.training.effects.margins import Margins
@@ -61,7 +60,7 @@ class CheckpointReader:
         rows = np.sort(self.rng.permutation(counted)[:most])
         weights = self.weights[rows] * (len(counted) / len(rows))
         if len(rows) <= MAX_ANCHORS:
-            margins, gradients = self._gradients(self.pool, rows)
+            margins, gradients = self.model.gradients(self.pool, rows)
             level = self.model.level(margins)
             weights = weights * self.model.hardness(margins, level)
             return Anchors(rows, margins, gradients, weights, level)
@@ -69,7 +68,7 @@ class CheckpointReader:
         level = self.model.level(margins)
         chosen, roots = draw_anchors(weights * self.model.hardness(margins, level), MAX_ANCHORS)
         rows = rows[chosen.cpu().numpy()]
-        return Anchors(rows, *self._gradients(self.pool, rows), roots.square(), level)
+        return Anchors(rows, *self.model.gradients(self.pool, rows), roots.square(), level)
 
     def on_metric(self, metric: Metric, scored: Rows) -> Iterator[tuple[Ints, Floats]]:
         """Blocks of pool rows, and their effects on the metric of the `scored` rows."""
@@ -85,7 +84,7 @@ class CheckpointReader:
 
     def on_margins(self, queries: Rows) -> Iterator[tuple[Ints, Floats]]:
         """Blocks of pool rows, and their (queries, rows) effects on the queries' margins."""
-        gradients = self._gradients(queries, np.arange(len(queries)))[1]
+        gradients = self.model.gradients(queries, np.arange(len(queries)))[1]
         explained = self._whitened(gradients.products(self.anchors.gradients) / self.unit)
         for block in self._blocks():
             prior = gradients.products(block.gradients) / self.unit
@@ -99,7 +98,7 @@ class CheckpointReader:
             known = anchors.margins[span], anchors.gradients[span], self.kernel[span]
             yield self._block(anchors.rows[span], *known, self.unexplained[span])
         for rows in split(np.setdiff1d(np.arange(len(self.pool)), anchors.rows), BLOCK):
-            margins, gradients = self._gradients(self.pool, rows)
+            margins, gradients = self.model.gradients(self.pool, rows)
             kernel = gradients.products(anchors.gradients) / self.unit
             yield self._block(rows, margins, gradients, kernel, torch.ones_like(margins))
 
@@ -144,12 +143,3 @@ class CheckpointReader:
 
     def _whitened(self, kernel: Tensor) -> Tensor:
         return (kernel * self.anchors.weights.sqrt()) @ self.whitener.T
-
-    def _gradients(self, rows: Rows, positions: Ints) -> tuple[Tensor, Gradients]:
-        margins, gradients = self.model.gradients(rows, positions)
-        if not (margins.isfinite().all() and gradients.squared_norms().isfinite().all()):
-            raise FitError(
-                "The checkpoint's outputs or gradients are not finite: check its weights, and "
-                "that the rows are scaled as they were in training."
-            )
-        return margins, gradients

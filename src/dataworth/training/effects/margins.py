@@ -15,7 +15,7 @@ from dataworth.arrays import Ints
 from dataworth.data.dataset import Rows
 from dataworth.data.devices import full_precision
 from dataworth.data.streamed import Streamed
-from dataworth.errors import InputError
+from dataworth.errors import FitError, InputError
 from dataworth.training.effects import expansion
 from dataworth.training.effects.gradients import SAMPLE_ROWS, Differentiated, Gradients, split
 from dataworth.training.networks.batches import Batch, batch_of, scores
@@ -45,7 +45,9 @@ class Margins:
         """(K, rows)."""
         positions = np.arange(len(rows)) if positions is None else positions
         batches = split(positions, self.differentiated.batch_size)
-        return torch.cat([self._scores(batch_of(rows, own, self.device)) for own in batches]).T
+        outputs = torch.cat([self._scores(batch_of(rows, own, self.device)) for own in batches]).T
+        _require_finite(outputs)
+        return outputs
 
     def margins(self, rows: Rows, positions: Ints) -> Tensor:
         y = torch.tensor(rows.y[positions], device=self.device)
@@ -62,7 +64,10 @@ class Margins:
         self, rows: Rows, positions: Ints, slopes: Tensor | None = None
     ) -> tuple[Tensor, Gradients]:
         """The margins and their gradients. Or those of the outputs times (K, all rows) `slopes`."""
-        return self.differentiated.gradients(partial(self._measure, rows, slopes), positions)
+        measure = partial(self._measure, rows, slopes)
+        values, gradients = self.differentiated.gradients(measure, positions)
+        _require_finite(values + gradients.squared_norms())
+        return values, gradients
 
     def direction(self, rows: Rows, slopes: Tensor) -> list[Tensor]:
         """The gradient of the sum of the rows' outputs times the (K, rows) `slopes`."""
@@ -108,3 +113,11 @@ class Margins:
         if self.classes:
             return CLOSED * softplus(level - unseen)
         return -unseen if self.labelled else torch.ones_like(unseen)  # a loss's own gradient
+
+
+def _require_finite(numbers: Tensor) -> None:
+    if not numbers.isfinite().all():
+        raise FitError(
+            "The network's outputs or gradients are not finite: check its weights, and that the "
+            "rows are scaled as they were in training."
+        )
