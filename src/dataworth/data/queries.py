@@ -84,16 +84,8 @@ def with_queries(data: Dataset, source: object, notes: list[str]) -> tuple[Datas
             y = encoder.labels.transform(columns.column(encoder.target), notes)
         data = replace(data, held_out={**(data.held_out or {}), "test": table})
     elif is_torch_data(source):
-        X, labels = scan_given(source, data.pool.X.label if data.is_streamed else None)
-        if data.is_streamed:
-            items = replace(X.parts[0], finish=data.pool.X.parts[0].finish)
-            X = Streamed.of(items if data.has_labels else replace(items, label=None))
-        X = (
-            X
-            if data.is_streamed and data.has_labels == (X.label is not None)
-            else _features(data, as_one_array(X))
-        )
-        y = _targets(data, labels if data.has_labels else None, len(X))
+        X, labels = _of_dataset(data, source)
+        y = _targets(data, labels, len(X))
     else:
         if not isinstance(source, str | Path):
             given, labels = _pair(source)
@@ -110,6 +102,17 @@ def with_queries(data: Dataset, source: object, notes: list[str]) -> tuple[Datas
     rows = Rows(X, np.nan_to_num(y).astype(data.pool.y.dtype))
     files = None if pictures is None else {"test": pictures}
     return replace(data, test=rows, test_ids=ids, held_out_pictures=files), ~np.isnan(y)
+
+
+def _of_dataset(data: Dataset, source: object) -> tuple[Matrix, Array | None]:
+    """The rows and the labels of a torch Dataset or a DataLoader, in the pool's form."""
+    pool = data.pool.X
+    X, labels = scan_given(source, None if data.has_labels else False)
+    if data.is_streamed and pool.label in fields(X.batch(slice(0, 1))) and X.label != pool.label:
+        X, labels = scan_given(source, pool.label)
+    if not data.is_streamed or (labels is None and data.has_labels):
+        return _features(data, as_one_array(X)), labels
+    return Streamed.of(replace(X.parts[0], finish=pool.parts[0].finish)), labels
 
 
 def _pair(source: Any) -> tuple[Any, Any]:

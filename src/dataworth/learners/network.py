@@ -16,7 +16,7 @@ from dataworth.errors import InputError
 from dataworth.learners import checkpoints
 from dataworth.learners.base import Learner, TrainerSetup
 from dataworth.settings import Count, Fraction, NonNegative
-from dataworth.training.networks.shape import Shape, seeded
+from dataworth.training.networks.shape import Shape, seeded, trains_itself
 
 if TYPE_CHECKING:
     import torch
@@ -108,7 +108,9 @@ class Network(Learner):
 
         with seeded(seed):
             model = self.start(shape)
-        return model if shape.streamed else with_seeded_dropout(model, seed, self.batch_size)
+        if shape.streamed or trains_itself(model):
+            return model
+        return with_seeded_dropout(model, seed, self.batch_size)
 
     def losses(self, outputs: Tensor, y: Tensor, shape: Shape) -> Tensor:
         """(..., rows) losses of (..., rows, K) outputs."""

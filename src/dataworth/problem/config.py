@@ -57,15 +57,8 @@ class TrainingConfig:
             learner = replace(learner, epochs=epochs)
         trainer = "lightning" if options else trainer
         numbers = settings["repeats"], settings["seed"], _seconds_per_fit(settings)
-        return cls(
-            learner,
-            name,
-            metric_of(settings["metric"]),
-            trainer,
-            check_device(device),
-            *numbers,
-            options,
-        )
+        metric = metric_of(settings["metric"])
+        return cls(learner, name, metric, trainer, check_device(device), *numbers, options)
 
     @property
     def task(self) -> Task | None:

@@ -28,7 +28,9 @@ def of_rows(*parts: Rows | None) -> str:
 
 
 def _arrays(rows: Rows) -> Iterator[Array]:
-    X = np.frombuffer(rows.X.fingerprint(), np.uint8) if isinstance(rows.X, Streamed) else rows.X
+    X: Any = (
+        np.frombuffer(rows.X.fingerprint(), np.uint8) if isinstance(rows.X, Streamed) else rows.X
+    )
     yield from (X.indptr, X.indices, X.data, rows.y) if is_sparse(X) else (X, rows.y)
     if rows.weights is not None:
         yield rows.weights

@@ -110,10 +110,8 @@ class NetworkTrainer(SubsetTrainer):
     def model(self, rows: Array) -> nn.Module:
         return self.models(Subsets.of([rows], len(self.pool)))[0]
 
-    def effects(self, scored: Rows) -> Reader | None:
-        if not self.learns:
-            return FrozenReader(self, scored)
-        return NetworkReader(self, scored)
+    def effects(self, scored: Rows) -> Reader:
+        return NetworkReader(self, scored) if self.learns else FrozenReader(self, scored)
 
     @cached_property
     def row_keys(self) -> Ints:

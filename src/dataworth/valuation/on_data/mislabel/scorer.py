@@ -64,8 +64,8 @@ class Mislabel(DataScorer):
         self._require_suitable(data, len(known))
         given = None if self.probabilities is None else own_model.as_given(self.probabilities, data)
         trained = None if self.trains(problem) else network.NetworkEvidence.of(problem, known)
-        X = trained.features if trained else flat(problem.features(known).X)
-        X, y = _varying(X, classes), known.y
+        features = trained.features if trained else flat(problem.features(known).X)
+        X, y = _varying(features, classes), known.y
         grouping = Grouping.of(X, y, n, data.entities)
         X = X[grouping.first]
         trusted = bool(classes) and self.trust_valid is not False
