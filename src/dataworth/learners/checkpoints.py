@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -51,23 +52,23 @@ def contents(setting: object) -> list[object]:
     return [digest(each) if isinstance(each, Path) else each for each in sources(setting)]
 
 
-def saved_arguments(factory: Any, setting: object) -> dict[str, Any]:
-    """Those of a Lightning module's class that its checkpoint holds, as `load_from_checkpoint`
-    would give them. Only plain data counts.
+def with_hyperparameters(factory: Any, setting: object) -> Any:
+    """A Lightning module's class with the arguments that its checkpoint holds, as
+    `load_from_checkpoint` builds it. Arguments that the user gave come first.
     """
     kind, given = getattr(factory, "func", factory), getattr(factory, "keywords", {})
     if not (isinstance(kind, type) and hasattr(kind, "load_from_checkpoint")):
-        return {}
+        return factory
     saved = next(
         (_read(x).get("hyper_parameters") for x in sources(setting) if x is not True), None
     )
     if not isinstance(saved, dict):
-        return {}
+        return factory
     taken = inspect.signature(factory).parameters
     takes_any = any(p.kind is p.VAR_KEYWORD for p in taken.values())
     names = [name for name in saved if name in taken or (takes_any and name[0] != "_")]
     names = [name for name in names if name not in given]
-    return {name: saved[name] for name in names if _is_plain(saved[name])}
+    return partial(factory, **{name: saved[name] for name in names if _is_plain(saved[name])})
 
 
 def loaded(model: nn.Module, source: Source) -> nn.Module:
@@ -175,9 +176,6 @@ def _classes_named(path: Path) -> list[str]:
 
 
 def _is_plain(value: object) -> bool:
-    """A config's `_target_` would run the code that it names."""
-    if isinstance(value, dict) and "_target_" in value:
-        return False
     if isinstance(value, dict | list | tuple):
         return all(map(_is_plain, value.values() if isinstance(value, dict) else value))
     return value is not _Skipped and not isinstance(value, _Skipped)

@@ -17,7 +17,7 @@ from dataworth.data.devices import warn_once
 from dataworth.data.streamed import fields
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.learners.base import TrainerSetup
-from dataworth.learners.checkpoints import saved_arguments
+from dataworth.learners.checkpoints import with_hyperparameters
 from dataworth.learners.factory import size_arguments
 from dataworth.learners.network import Network
 from dataworth.learners.pretrained import looks_pretrained
@@ -141,7 +141,8 @@ def module(
     if "optimizer" in arguments and given["optimizer"] not in ("adamw", "sgd"):
         del given["optimizer"]  # it is the class's own kind of setting
     check_all("learner.", given, Network)
-    settings = usual | given | {"checkpoint": checkpoint, "stated": tuple(sorted(given))}
+    settings = usual | given
+    settings |= {"checkpoint": checkpoint, "stated": tuple(sorted(given))}
     return UserModule(
         source=source, loss=loss, arguments=arguments, pretrained=pretrained, **settings
     )

@@ -21,7 +21,7 @@ def hidden_features(model: Margins, rows: Rows) -> tuple[Array, Tensor]:
     """
     layer, seen = _middle_layer(model, rows), dict[int, Tensor]()
     order = np.random.default_rng(0).permutation(len(rows))  # so the first block is a fair sample
-    features, outputs, axes = [], [], None
+    features, outputs, axes = list[Tensor](), list[Tensor](), None
 
     def record(module: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         seen.setdefault(len(outputs), _pooled(module, inputs[0]))  # its first call in this batch

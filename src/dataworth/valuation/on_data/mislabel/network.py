@@ -26,11 +26,11 @@ class NetworkEvidence:
     def of(cls, problem: Problem, rows: Rows) -> "NetworkEvidence":
         from dataworth.training.effects.hidden import hidden_features
 
-        total = 0.0
+        total = np.zeros((len(rows), problem.data.n_classes or 1))
         for model in checkpoints.models(problem):
             features, outputs = hidden_features(model, rows)
-            total = total + checkpoints.as_logits(outputs, problem)
-        return cls(features, np.asarray(total) / checkpoints.count(problem))
+            total += checkpoints.as_logits(outputs, problem)
+        return cls(features, total / checkpoints.count(problem))
 
     def reordered(self, suspects: Suspects, y: Ints) -> Suspects:
         """The mean of its log-odds and the suspects' own, shifted to keep their count."""
