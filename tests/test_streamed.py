@@ -1,4 +1,4 @@
-"""Datasets and DataModules that are read as needed, the user's own module, and pretrained weights."""
+"""Datasets and DataModules that are read as needed, users' modules, and pretrained weights."""
 
 import json
 from copy import deepcopy

@@ -66,7 +66,8 @@ def with_hyperparameters(factory: Any, setting: object) -> Any:
         return factory
     taken = inspect.signature(factory).parameters
     takes_any = any(p.kind is p.VAR_KEYWORD for p in taken.values())
-    names = [name for name in saved if (takes_any or name in taken) and name not in given]
+    names = [name for name in saved if name in taken or (takes_any and name[0] != "_")]
+    names = [name for name in names if name not in given]
     return partial(factory, **{name: saved[name] for name in names if _is_plain(saved[name])})
 
 

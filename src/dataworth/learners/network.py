@@ -40,8 +40,7 @@ class Network(Learner):
     trainers = ("auto", "vmap", "lightning")
 
     def __post_init__(self) -> None:
-        checkpoints.sources(self.checkpoint)
-        if self.checkpoint is None:  # so that it has the digest which stored runs know it by
+        if not self.has_checkpoint:  # so that it has the digest which stored runs know it by
             del vars(self)["checkpoint"]
 
     @property
@@ -101,9 +100,8 @@ class Network(Learner):
 
     def start(self, shape: Shape) -> nn.Module:
         """What training begins with: the last checkpoint, if there is any."""
-        return checkpoints.loaded(
-            self.model(shape), [True, *checkpoints.sources(self.checkpoint)][-1]
-        )
+        model, sources = self.model(shape), checkpoints.sources(self.checkpoint)
+        return checkpoints.loaded(model, sources[-1]) if sources else model
 
     def initial(self, shape: Shape, seed: int) -> nn.Module:
         from dataworth.training.networks.dropout import with_seeded_dropout

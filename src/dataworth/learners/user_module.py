@@ -62,7 +62,7 @@ class UserModule(Network):
 
     @property
     def is_pretrained(self) -> bool:
-        return self.pretrained is True
+        return self.pretrained is True or self.has_checkpoint
 
     def for_data(self, data: Dataset) -> tuple["UserModule", Dataset]:
         shape, learner = Shape.of(data.pool, data.n_classes), self
@@ -142,7 +142,8 @@ def module(
     if "optimizer" in arguments and given["optimizer"] not in ("adamw", "sgd"):
         del given["optimizer"]  # it is the class's own kind of setting
     check_all("learner.", given, Network)
-    settings = usual | given | {"checkpoint": checkpoint, "stated": tuple(sorted(given))}
+    settings = usual | given
+    settings |= {"checkpoint": checkpoint, "stated": tuple(sorted(given))}
     return UserModule(
         source=source, loss=loss, arguments=arguments, pretrained=pretrained, **settings
     )

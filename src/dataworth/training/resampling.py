@@ -31,7 +31,8 @@ class BlockScores:
         self.parts: list[tuple[Tensor, Targets]] = []
         for block in self.used:
             rows = np.flatnonzero((blocks == block) != jackknife)
-            if jackknife and not (len(rows) and np.ptp(y[rows])):  # the metric may be undefined
+            defined = len(rows) and (not metric.needs_targets or np.ptp(y[rows]))
+            if jackknife and not defined:
                 rows = np.arange(len(y))
             self.parts.append((torch.as_tensor(rows, device=targets.y.device), targets[rows]))
 

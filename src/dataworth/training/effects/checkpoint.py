@@ -15,13 +15,16 @@ from torch import Tensor
 
 from dataworth.arrays import Floats, Ints
 from dataworth.data.dataset import Rows
-from dataworth.errors import FitError
+from dataworth.training.effects.base import blurred_slopes
 from dataworth.training.effects.gradients import Gradients, split
 from dataworth.training.effects.margins import Margins
 from dataworth.training.effects.networks import draw_anchors
+from dataworth.training.metrics import Metric, Targets
 
 MAX_ANCHORS, MAX_CANDIDATES = 2048, 16_384  # rows in the regression, and those they are drawn from
 BLOCK = 256
+# In spreads of the outputs. Any less, and the few rows that this one model nearly misses decide.
+BLUR = 1.0
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,6 @@ class Block:
     rows: Ints
     gradients: Gradients
     whitened: Tensor  # (rows, anchors): products of two such are what the anchors explain
-    variances: Tensor
     pulls: Tensor  # a row's effect on a margin, for each unit of their covariance
 
 
@@ -58,7 +60,7 @@ class CheckpointReader:
         rows = np.sort(self.rng.permutation(counted)[:most])
         weights = self.weights[rows] * (len(counted) / len(rows))
         if len(rows) <= MAX_ANCHORS:
-            margins, gradients = self._gradients(self.pool, rows)
+            margins, gradients = self.model.gradients(self.pool, rows)
             level = self.model.level(margins)
             weights = weights * self.model.hardness(margins, level)
             return Anchors(rows, margins, gradients, weights, level)
@@ -66,45 +68,28 @@ class CheckpointReader:
         level = self.model.level(margins)
         chosen, roots = draw_anchors(weights * self.model.hardness(margins, level), MAX_ANCHORS)
         rows = rows[chosen.cpu().numpy()]
-        return Anchors(rows, *self._gradients(self.pool, rows), roots.square(), level)
+        return Anchors(rows, *self.model.gradients(self.pool, rows), roots.square(), level)
 
-    def on_loss(self, scored: Rows | None) -> Iterator[tuple[Ints, Floats]]:
-        """Blocks of pool rows, and how much each lowers the mean loss of the `scored` rows.
-
-        With none, the anchors stand for the other pool rows, each at its loss when left out.
-        """
-        anchors, slopes = self.anchors, torch.zeros_like(self.weights)
-        if scored is None:
-            counts = anchors.weights / self.model.hardness(anchors.margins, anchors.level)
-            unseen = self._unseen(anchors.margins, self._whitened(self.kernel), self.unexplained)
-            slopes[anchors.rows] = counts / counts.sum() * self.model.loss_slopes(unseen)
-            direction = anchors.gradients.scaled(slopes[anchors.rows]).summed()
-        else:
-            direction = self._descent(scored)
+    def on_metric(self, metric: Metric, scored: Rows) -> Iterator[tuple[Ints, Floats]]:
+        """Blocks of pool rows, and their effects on the metric of the `scored` rows."""
+        model, anchors = self.model, self.anchors
+        targets = Targets.of(scored, model.classes, model.device, metric.positive)
+        # A mean of losses has the same slopes at any outputs, which saves a pass.
+        outputs = model.outputs(scored) if model.labelled else self.weights.new_ones(1, len(scored))
+        direction = model.direction(scored, blurred_slopes(metric, outputs, targets, BLUR))
         explained = self._whitened(anchors.gradients.along(direction)[None] / self.unit)[0]
         for block in self._blocks():
             covariances = block.gradients.along(direction) / self.unit - block.whitened @ explained
-            covariances -= slopes[block.rows] * block.variances  # no row vouches for itself
             yield block.rows, (block.pulls * covariances).double().cpu().numpy()
 
     def on_margins(self, queries: Rows) -> Iterator[tuple[Ints, Floats]]:
         """Blocks of pool rows, and their (queries, rows) effects on the queries' margins."""
-        gradients = self._gradients(queries, np.arange(len(queries)))[1]
+        gradients = self.model.gradients(queries, np.arange(len(queries)))[1]
         explained = self._whitened(gradients.products(self.anchors.gradients) / self.unit)
         for block in self._blocks():
             prior = gradients.products(block.gradients) / self.unit
             effects = block.pulls * (prior - explained @ block.whitened.T)
             yield block.rows, effects.double().cpu().numpy()
-
-    def _descent(self, scored: Rows) -> list[Tensor]:
-        """Minus the gradient of the rows' mean loss."""
-        shares, total = self.model.sample_weights(scored) / len(scored), None
-        for rows in split(np.arange(len(scored)), BLOCK):
-            margins, gradients = self._gradients(scored, rows)
-            own = gradients.scaled(shares[rows] * self.model.loss_slopes(margins)).summed()
-            total = own if total is None else list(map(torch.add, total, own))
-        assert total is not None
-        return total
 
     def _blocks(self) -> Iterator[Block]:
         anchors = self.anchors
@@ -113,7 +98,7 @@ class CheckpointReader:
             known = anchors.margins[span], anchors.gradients[span], self.kernel[span]
             yield self._block(anchors.rows[span], *known, self.unexplained[span])
         for rows in split(np.setdiff1d(np.arange(len(self.pool)), anchors.rows), BLOCK):
-            margins, gradients = self._gradients(self.pool, rows)
+            margins, gradients = self.model.gradients(self.pool, rows)
             kernel = gradients.products(anchors.gradients) / self.unit
             yield self._block(rows, margins, gradients, kernel, torch.ones_like(margins))
 
@@ -125,7 +110,7 @@ class CheckpointReader:
         unseen = self._unseen(margins, whitened, unexplained)
         shortfalls = self.model.shortfalls(unseen, self.anchors.level) * self.weights[rows].sqrt()
         pulls = shortfalls * (1 + self.damping) ** 0.5 / (variances + self.damping * unexplained)
-        return Block(rows, gradients, whitened, variances, pulls)
+        return Block(rows, gradients, whitened, pulls)
 
     def _unseen(self, margins: Tensor, whitened: Tensor, unexplained: Tensor) -> Tensor:
         """The margins without each row. For classes, the other anchors' margins predict them."""
@@ -158,12 +143,3 @@ class CheckpointReader:
 
     def _whitened(self, kernel: Tensor) -> Tensor:
         return (kernel * self.anchors.weights.sqrt()) @ self.whitener.T
-
-    def _gradients(self, rows: Rows, positions: Ints) -> tuple[Tensor, Gradients]:
-        margins, gradients = self.model.gradients(rows, positions)
-        if not (margins.isfinite().all() and gradients.squared_norms().isfinite().all()):
-            raise FitError(
-                "The checkpoint's outputs or gradients are not finite: check its weights, and "
-                "that the rows are scaled as they were in training."
-            )
-        return margins, gradients

@@ -4,7 +4,7 @@ A margin is the log-odds of the row's class, the prediction less the row's numbe
 with no label, minus the model's own loss.
 """
 
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from dataworth.arrays import Ints
 from dataworth.data.dataset import Rows
 from dataworth.data.devices import full_precision
 from dataworth.data.streamed import Streamed
-from dataworth.errors import InputError
+from dataworth.errors import FitError, InputError
 from dataworth.training.effects import expansion
 from dataworth.training.effects.gradients import SAMPLE_ROWS, Differentiated, Gradients, split
 from dataworth.training.networks.batches import Batch, batch_of, scores
@@ -45,7 +45,9 @@ class Margins:
         """(K, rows)."""
         positions = np.arange(len(rows)) if positions is None else positions
         batches = split(positions, self.differentiated.batch_size)
-        return torch.cat([self._scores(batch_of(rows, own, self.device)) for own in batches]).T
+        outputs = torch.cat([self._scores(batch_of(rows, own, self.device)) for own in batches]).T
+        _require_finite(outputs)
+        return outputs
 
     def margins(self, rows: Rows, positions: Ints) -> Tensor:
         y = torch.tensor(rows.y[positions], device=self.device)
@@ -62,7 +64,16 @@ class Margins:
         self, rows: Rows, positions: Ints, slopes: Tensor | None = None
     ) -> tuple[Tensor, Gradients]:
         """The margins and their gradients. Or those of the outputs times (K, all rows) `slopes`."""
-        return self.differentiated.gradients(partial(self._measure, rows, slopes), positions)
+        measure = partial(self._measure, rows, slopes)
+        values, gradients = self.differentiated.gradients(measure, positions)
+        _require_finite(values + gradients.squared_norms())
+        return values, gradients
+
+    def direction(self, rows: Rows, slopes: Tensor) -> list[Tensor]:
+        """The gradient of the sum of the rows' outputs times the (K, rows) `slopes`."""
+        blocks = split(np.arange(len(rows)), self.differentiated.batch_size)
+        sums = (self.gradients(rows, block, slopes)[1].summed() for block in blocks)
+        return reduce(lambda total, more: list(map(torch.add, total, more)), sums)
 
     def _measure(self, rows: Rows, slopes: Tensor | None, positions: Ints) -> Tensor:
         batch = batch_of(rows, positions, self.device)
@@ -103,8 +114,10 @@ class Margins:
             return CLOSED * softplus(level - unseen)
         return -unseen if self.labelled else torch.ones_like(unseen)  # a loss's own gradient
 
-    def loss_slopes(self, margins: Tensor) -> Tensor:
-        """The fall in the log-loss, the squared error or the model's own loss, as margins rise."""
-        if self.classes:
-            return (-margins).sigmoid()
-        return -2 * margins if self.labelled else torch.ones_like(margins)
+
+def _require_finite(numbers: Tensor) -> None:
+    if not numbers.isfinite().all():
+        raise FitError(
+            "The network's outputs or gradients are not finite: check its weights, and that the "
+            "rows are scaled as they were in training."
+        )
