@@ -96,13 +96,13 @@ class ExplainRequest(Request):
         unknown = predicted if data.n_classes else data.pool.y[members].mean()
         y = np.where(queries.labelled, queries.rows.y, unknown)
         model = Model(problem, members, replace(queries.rows, y=y))
-        about = {k: x for k, x in problem.about.items() if k not in ("metric", "positive")}
+        about = checkpoints.about(problem) if problem.learner.has_checkpoint else problem.about
         result = Explanation(
             method=way.name,
             rows=len(members),
             queries=_described(queries, before),
             top={},
-            about=checkpoints.about(problem, about) if problem.learner.has_checkpoint else about,
+            about={k: x for k, x in about.items() if k not in ("metric", "positive")},
             notes=[*data.notes, *notes],
             other_fits=others.fits,
             dataset=data,

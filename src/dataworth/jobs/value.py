@@ -99,9 +99,6 @@ class ValueRequest(Request):
         notes = [*(problem.data.notes if problem else []), *notes, *filter(None, [estimate.note])]
         if not estimate.values.any():
             notes.append("Every value is zero: no subset that was tried changed the metric.")
-        about = _about(problem, meaning) if problem else {}
-        if problem and not self.scorer.trains(problem):
-            about = checkpoints.about(problem, about)
         points = [point for point in outcome.curve if np.isfinite(point.error)][::-1]
         thinned = {p.fits: p for p in points[:: 1 + len(points) // MAX_CONVERGENCE_POINTS]}
         return Valuation(
@@ -120,7 +117,7 @@ class ValueRequest(Request):
                 {"fits": p.fits, "seconds": p.seconds, "error": p.error}
                 for p in reversed(thinned.values())
             ],
-            about=about | {"seed": self.seed},
+            about=(_about(problem, self.scorer) if problem else {}) | {"seed": self.seed},
             extra=dict(estimate.columns),
             notes=notes + self.scorer.notes(subject),
             facts=dict(estimate.facts),
@@ -147,9 +144,10 @@ class ValueRequest(Request):
             result.evaluation["curves"] = found | judge
 
 
-def _about(problem: Problem, meaning: Meaning) -> dict[str, object]:
+def _about(problem: Problem, scorer: Scorer) -> dict[str, object]:
     """With the learner and the metric that the method really used."""
-    about = problem.about
+    about = problem.about if scorer.trains(problem) else checkpoints.about(problem)
+    meaning = scorer.meaning(problem)
     if meaning.metric != problem.metric_label:
         about = {key: value for key, value in about.items() if key != "positive"}
         about["metric"] = meaning.metric

@@ -23,10 +23,9 @@ def count(problem: Problem) -> int:
     return len(sources(problem.learner.checkpoint))
 
 
-def about(problem: Problem, usual: dict[str, object]) -> dict[str, object]:
-    """What a result that only read them says of itself, in place of how the learner trains."""
-    rest = {key: value for key, value in usual.items() if key != "training"}
-    return rest | {"checkpoints": count(problem)}
+def about(problem: Problem) -> dict[str, object]:
+    """What a result that only read them says of its problem."""
+    return problem.described({"checkpoints": count(problem)})
 
 
 def named(problem: Problem) -> str:
@@ -40,7 +39,7 @@ def models(problem: Problem) -> Iterator["Margins"]:
     assert isinstance(problem.learner, Network)
     pool, classes = problem.data.pool, problem.data.n_classes
     for model in problem.learner.trained_models(Shape.of(pool, classes), problem.config.seed):
-        yield Margins(model.to(problem.device).float().eval(), pool, classes)
+        yield Margins(model.to(problem.device).float().eval(), pool, classes, balanced=True)
 
 
 def outputs(problem: Problem, rows: Rows) -> Floats:

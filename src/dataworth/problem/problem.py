@@ -103,13 +103,17 @@ class Problem:
     @property
     def about(self) -> dict[str, object]:
         """What a result says of the problem that it answers."""
+        return self.described(self._training)
+
+    def described(self, model: dict[str, object]) -> dict[str, object]:
+        """`about`, where `model` says how the learner was trained, or that it was only read."""
         data, about = self.data, {"learner": self.learner_name, "metric": self.metric.name}
         if self.metric.positive is not None and data.classes is not None:
             about["positive"] = data.classes.tolist()[self.metric.positive]
         place = {"seed": self.config.seed, "device": describe_device(self.device)}
         leaks = {"leaks": self.leaks} if self.leaks else {}
         task = data.task if data.has_labels else "no labels"
-        return {"data": data.name, "task": task, **about, **self._training, **place, **leaks}
+        return {"data": data.name, "task": task, **about, **model, **place, **leaks}
 
     @property
     def _training(self) -> dict[str, object]:

@@ -7,7 +7,7 @@ hashed together into one sketch. The scales and shifts of normalisation layers a
 """
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,6 +29,7 @@ MAX_BATCH, MAX_BATCH_NUMBERS = 256, 2**23  # rows; what their layers give in one
 SAMPLE_ROWS, SAMPLE_BATCH = 64, 16  # on which the projections are learnt
 MAX_UNREAD_SHARE = 0.1  # of the weights. With more in other kinds of layer, rows go one by one
 
+Factors = tuple[Tensor, Tensor]  # (rows, width) each. A row's gradient is their outer product
 # Runs the model on the rows at these positions, and gives one differentiable number for each.
 Measure = Callable[[Ints], Tensor]
 # Is given a layer, its input and the gradient in its output, during the backward pass.
@@ -37,9 +38,7 @@ Visitor = Callable[[nn.Module, Tensor, Tensor], None]
 
 @dataclass(frozen=True)
 class Gradients:
-    """For each layer, two (rows, width) factors."""
-
-    factors: Sequence[tuple[Tensor, Tensor]]
+    factors: Sequence[Factors]  # of each exact layer, and then of the sketch
 
     @classmethod
     def concatenate(cls, parts: Sequence["Gradients"]) -> "Gradients":
@@ -50,9 +49,6 @@ class Gradients:
 
     def __getitem__(self, rows: Tensor | slice) -> "Gradients":
         return Gradients([(a[rows], b[rows]) for a, b in self.factors])
-
-    def scaled(self, weights: Tensor) -> "Gradients":
-        return Gradients([(a, b * weights[:, None]) for a, b in self.factors])
 
     def squared_norms(self) -> Tensor:
         return torch.stack([a.square().sum(1) * b.square().sum(1) for a, b in self.factors]).sum(0)
@@ -84,6 +80,7 @@ class Differentiated:
         self.like = trainable[0].new_zeros((), dtype=torch.float32)
         self.generator = torch.Generator().manual_seed(0)
         self.signs: Tensor | None = None
+        self.scales: list[float] = []
         self.layers = [m for m in model.modules() if weight_shape(m) and _has_trainable_weight(m)]
         self.layers, self.exact, numbers = self._readable(measure, np.resize(sample, 3))
         self.batch_size = int(np.clip(MAX_BATCH_NUMBERS // max(numbers, 1), 1, MAX_BATCH))
@@ -102,16 +99,37 @@ class Differentiated:
         for rows in split(sample, min(self.batch_size, SAMPLE_BATCH)) if self.projections else ():
             self._backward(partial(measure, rows), self._refine)
 
+    def balance(self, measure: Measure, sample: Ints) -> None:
+        """Weigh each layer's inner products by one over its gradients' typical size, as Adam does.
+
+        Otherwise one or two layers decide, and retraining is predicted less well, even for SGD.
+        """
+        squares = [
+            torch.stack([a.square().mean(1) @ b.square().mean(1) for a, b in parts])
+            for _, parts in self._batches(measure, sample)
+        ]
+        mean = torch.stack(squares).sum(0) / len(sample)
+        self.scales = (mean + 1e-8 * mean.max() + 1e-30).pow(-0.25).tolist()
+
     def gradients(self, measure: Measure, rows: Ints) -> tuple[Tensor, Gradients]:
         """The (rows,) measures, and their gradients."""
-        size = 1 if self.unread else self.batch_size
-        values, parts = zip(
-            *(self._of_batch(measure, own) for own in split(rows, size)), strict=True
-        )
-        return torch.cat(values), Gradients.concatenate(parts)
+        values, blocks, exact = [], [], len(self.exact)
+        for own, parts in self._batches(measure, rows):
+            if self.scales:
+                parts = [(a, b * x) for (a, b), x in zip(parts, self.scales, strict=True)]
+            if rest := [a * b for a, b in parts[exact:]]:
+                parts[exact:] = [(self._sketch(torch.cat(rest, 1)), torch.ones_like(own)[:, None])]
+            values.append(own)
+            blocks.append(Gradients(parts))
+        return torch.cat(values), Gradients.concatenate(blocks)
 
-    def _of_batch(self, measure: Measure, rows: Ints) -> tuple[Tensor, Gradients]:
-        count, factors = len(rows), dict[nn.Module, tuple[Tensor, Tensor]]()
+    def _batches(self, measure: Measure, rows: Ints) -> Iterator[tuple[Tensor, list[Factors]]]:
+        size = 1 if self.unread else self.batch_size
+        return (self._of_batch(measure, batch) for batch in split(rows, size))
+
+    def _of_batch(self, measure: Measure, rows: Ints) -> tuple[Tensor, list[Factors]]:
+        """The measures, and each layer's factors. The exact layers come first."""
+        count, factors = len(rows), dict[nn.Module, Factors]()
         pieces = {x: self.like.new_zeros(count, own.size) for x, own in self.projections.items()}
 
         def visit(layer: nn.Module, x: Tensor, delta: Tensor) -> None:
@@ -122,10 +140,9 @@ class Differentiated:
                 factors[layer] = nn.functional.pad(x.float(), bias, value=1.0), delta.float()
 
         values, unread = self._backward(partial(measure, rows), visit, self.unread)
-        parts = [factors[layer] for layer in self.exact]
-        if rest := [*pieces.values(), *(own.float().reshape(1, -1) for own in unread)]:
-            parts.append((self._sketch(torch.cat(rest, 1)), self.like.new_ones(count, 1)))
-        return values, Gradients(parts)
+        rest = [*pieces.values(), *(own.float().reshape(1, -1) for own in unread)]
+        ones = self.like.new_ones(count, 1)
+        return values, [*(factors[layer] for layer in self.exact), *((own, ones) for own in rest)]
 
     def _sketch(self, whole: Tensor) -> Tensor:
         """Random signs, then a sum of slices: inner products are kept on average."""

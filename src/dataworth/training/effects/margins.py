@@ -26,8 +26,8 @@ OVERSHOOT, CLOSED = 1.5, 0.75  # in log-odds; the share of a shortfall that trai
 class Margins:
     """Of a model in evaluation mode. Rows of `pool` show how its gradients are best kept."""
 
-    def __init__(self, model: nn.Module, pool: Rows, classes: int) -> None:
-        self.model, self.pool, self.classes = model, pool, classes
+    def __init__(self, model: nn.Module, pool: Rows, classes: int, balanced: bool = False) -> None:
+        self.model, self.pool, self.classes, self.balanced = model, pool, classes, balanced
         self.labelled = not isinstance(pool.X, Streamed) or pool.X.label is not None
         if not (trainable := [p for p in model.parameters() if p.requires_grad]):
             raise InputError("The learner has no parameter to train: give a module that has one.")
@@ -36,8 +36,12 @@ class Margins:
     @cached_property
     def differentiated(self) -> Differentiated:
         sample = np.random.default_rng(0).permutation(len(self.pool))[:SAMPLE_ROWS]
+        measure = partial(self._measure, self.pool, None)
         with full_precision():
-            return Differentiated(self.model, partial(self._measure, self.pool, None), sample)
+            differentiated = Differentiated(self.model, measure, sample)
+            if self.balanced:
+                differentiated.balance(measure, sample)
+        return differentiated
 
     @full_precision()
     @torch.no_grad()
