@@ -45,13 +45,14 @@ def draw_sources(
     shown, places = order[ranks], -np.arange(len(ranks))
     axes.barh(places, values[shown], color=np.where(values[shown] < 0, "C1", "C0"), alpha=0.6)
     if np.isfinite(interval[0]).any():
-        axes.hlines(places, *(end[shown] for end in interval), "#555555", label="95% interval")
+        low, high = (end[shown] for end in interval)
+        axes.hlines(places, low, high, "#555555", label="95% interval")
     if leave_one_out is not None:
         axes.plot(
             leave_one_out[shown], places, "D", color="k", mfc="w", ms=5, label="leave-one-out"
         )
-    labels = ranks + 1 if names is None else names[shown]
-    labels = [text if len(text) <= MAX_NAME else f"{text[:MAX_NAME]}…" for text in map(str, labels)]
+    texts = map(str, ranks + 1 if names is None else names[shown])
+    labels = [text if len(text) <= MAX_NAME else f"{text[:MAX_NAME]}…" for text in texts]
     axes.set_yticks(places, labels, fontsize=9.5 if len(shown) <= 12 else 7.5)
     axes.grid(False, axis="y")
     axes.locator_params("x", nbins=6)
