@@ -76,7 +76,10 @@ class CheckpointReader:
         targets = Targets.of(scored, model.classes, model.device, metric.positive)
         # A mean of losses has the same slopes at any outputs, which saves a pass.
         outputs = model.outputs(scored) if model.labelled else self.weights.new_ones(1, len(scored))
-        direction = model.direction(scored, blurred_slopes(metric, outputs, targets, BLUR))
+        slopes = blurred_slopes(metric, outputs, targets, BLUR)
+        if model.classes > 2:  # which rival leads is this model's quirk, so all of them share
+            slopes = slopes.gather(0, targets.y[None]) * model.of_outputs(outputs, targets.y)[1]
+        direction = model.direction(scored, slopes)
         explained = self._whitened(anchors.gradients.along(direction)[None] / self.unit)[0]
         for block in self._blocks():
             covariances = block.gradients.along(direction) / self.unit - block.whitened @ explained
