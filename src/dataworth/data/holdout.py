@@ -52,7 +52,7 @@ def refitted(data: Dataset, rows: Ints) -> Dataset:
 
     Call it while `valid` and `test` are still the rows that were read.
     """
-    if data.held_out is None or data.cells is None:
+    if data.held_out is None or data.cells is None or data.is_streamed:
         return data
     from dataworth.data.readers.tables.layout import Table
     from dataworth.data.readers.tables.table_encoder import TableEncoder

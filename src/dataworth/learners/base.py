@@ -37,6 +37,9 @@ class TrainerSetup:
 class Learner(ABC):
     trainers: ClassVar[tuple[str, ...]] = ("auto",)  # the `trainer=` settings that it takes
     uses_device: ClassVar[bool] = True  # otherwise it runs on the CPU
+    reads_text: ClassVar[bool] = False  # `for_data` makes tokens of texts and conversations
+    # A fit takes minutes. So defaults read one warmed-up model as a checkpoint, and check briefly.
+    fine_tunes: ClassVar[bool] = False
 
     @abstractmethod
     def trainer(self, setup: TrainerSetup) -> SubsetTrainer:

@@ -8,6 +8,7 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from dataworth.data.dataset import Dataset
@@ -76,6 +77,10 @@ class Network(Learner):
     def hyperparameters(self, shape: Shape) -> dict[str, Any]:
         """What the class of its model is called with."""
         return {}
+
+    def export(self, model: nn.Module, folder: Path) -> str | None:
+        """Save a trained model in its library's own form too, and say so."""
+        return None
 
     def takes_weights(self, data: Dataset) -> bool:
         return True

@@ -1,11 +1,12 @@
 """A problem's trained models, for the methods that read them and train nothing."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from dataworth.arrays import Floats
+from dataworth.budget import Cost
 from dataworth.data.dataset import Rows
 from dataworth.learners.checkpoints import sources
 from dataworth.learners.network import Network
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from dataworth.training.effects.margins import Margins
+    from dataworth.training.networks.fine_tuning import FineTuner
 
 
 def count(problem: Problem) -> int:
@@ -29,6 +31,10 @@ def about(problem: Problem) -> dict[str, object]:
 
 
 def named(problem: Problem) -> str:
+    if problem.learner.fine_tunes:
+        rows, epochs = _fine_tuner(problem).warmup_plan
+        length = f"{epochs} epoch{'s' * (epochs > 1)} on {rows:,} rows"
+        return f"the model after a warm-up of {length}" if rows else "the model as it is"
     return "the checkpoint" if count(problem) == 1 else f"the {count(problem)} checkpoints"
 
 
@@ -38,8 +44,27 @@ def models(problem: Problem) -> Iterator["Margins"]:
 
     assert isinstance(problem.learner, Network)
     pool, classes = problem.data.pool, problem.data.n_classes
+    if problem.learner.fine_tunes:
+        yield _fine_tuner(problem).reader
+        return
     for model in problem.learner.trained_models(Shape.of(pool, classes), problem.config.seed):
         yield Margins(model.to(problem.device).float().eval(), pool, classes, balanced=True)
+
+
+def cost(problem: Problem, rows: int, gradients: bool = True) -> Cost | None:
+    """Of a warm-up and of reading so many rows. Of given checkpoints it is not modelled."""
+    if not problem.learner.fine_tunes:
+        return None
+    return Cost(warmups(problem), _fine_tuner(problem).reading_cost(rows, gradients))
+
+
+def warmups(problem: Problem) -> int:
+    """The fits that go into the models."""
+    return int(problem.learner.fine_tunes and _fine_tuner(problem).warmup_plan[0] > 0)
+
+
+def _fine_tuner(problem: Problem) -> "FineTuner":
+    return cast("FineTuner", problem.trainer)
 
 
 def outputs(problem: Problem, rows: Rows) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.data.balance import is_uneven
+from dataworth.data.conversations import conversations
 from dataworth.data.dataset import FIELDS, Dataset, Rows
 from dataworth.data.devices import pick_device
 from dataworth.data.duplicates import Copies, find_copies
@@ -62,6 +63,8 @@ class Problem:
     def of(cls, data: Dataset, config: TrainingConfig, backend: Backend | None = None) -> "Problem":
         learner, name = config.learner.for_task(data.task)
         config = replace(config, learner=learner, learner_name=name or config.learner_name)
+        if conversations(data.pool[:1]) and not learner.reads_text:
+            raise InputError("data=chat needs a language model: add learner=hf learner.model=NAME.")
         learner, data = learner.for_data(data)
         config = replace(config, learner=learner)
         _require_suitable(data, config)

@@ -165,7 +165,7 @@ def _cells(
 
 
 def _own(data: Dataset, rows: Ints) -> list[tuple[str, list[Any]]]:
-    if data.is_streamed:
+    if data.is_streamed and data.cells is None:
         return []
     if data.cells is None:
         features = as_array(flat(data.pool.X[rows])[:, :FEATURES])
@@ -177,7 +177,7 @@ def _own(data: Dataset, rows: Ints) -> list[tuple[str, list[Any]]]:
 
 
 def _width(data: Dataset) -> int:
-    if data.is_streamed:
+    if data.is_streamed and data.cells is None:
         return 0
     return width(data.pool.X) if data.cells is None else data.cells.shape[1]
 

@@ -69,7 +69,13 @@ class Margins:
     ) -> tuple[Tensor, Gradients]:
         """The margins and their gradients. Or those of the outputs times (K, all rows) `slopes`."""
         measure = partial(self._measure, rows, slopes)
-        values, gradients = self.differentiated.gradients(measure, positions)
+        if isinstance(rows.X, Streamed) and rows.X.parts[0].lengths is not None:
+            order = rows.X.by_length(positions)
+            values, gradients = self.differentiated.gradients(measure, positions[order])
+            back = torch.as_tensor(order.argsort(), device=self.device)
+            values, gradients = values[back], gradients[back]
+        else:
+            values, gradients = self.differentiated.gradients(measure, positions)
         _require_finite(values + gradients.squared_norms())
         return values, gradients
 

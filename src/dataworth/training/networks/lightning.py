@@ -69,6 +69,7 @@ class ValidationBatches:
 
 class LightningTrainer(NetworkTrainer):
     exact = False  # the learner is a linear model, whose minimum L-BFGS finds
+    fit_module: Any = None  # a subclass of `Fit` to train with
     options: Mapping[str, Any] = MappingProxyType({})  # the user's arguments for a `Trainer`
     setup: Setup | None = None  # what the module and those arguments make of a `Trainer`
     monitored: Rows | None = None  # what a scheduler or a callback may watch. Never test rows
@@ -124,7 +125,7 @@ class LightningTrainer(NetworkTrainer):
         for layer in dropouts(model).values():
             layer.key.fill_(self.keys(subset)[0])
         has_class, size = self.class_mask(subset)[0], self.masses(subset)[0].item()
-        return Fit(self.learner, model, self.shape, has_class, size, measured)
+        return (self.fit_module or Fit)(self.learner, model, self.shape, has_class, size, measured)
 
     def minibatch(self, subset: Subsets, rows: Ints, augment: int | None = None) -> Any:
         """What a step gets of these rows. Ours may end in their weights over the subset's mean."""

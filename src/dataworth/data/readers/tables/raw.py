@@ -21,7 +21,7 @@ def as_given(data: Dataset) -> Dataset:
     names = data.given_columns or {}
     frames = {
         role: pd.concat([columns.cells(place) for place in names], axis=1, keys=range(len(names)))
-        for role, columns in _columns(data).items()
+        for role, columns in columns_by_role(data).items()
     }
     return _with_frames(data, frames, list(names.values()))
 
@@ -34,7 +34,7 @@ def parsed(data: Dataset, max_categories: float | None = None) -> Dataset:
     """
     assert isinstance(data.encoder, TableEncoder) and data.cells is not None
     frames, names = {}, list[Hashable]()
-    for role, columns in _columns(data).items():
+    for role, columns in columns_by_role(data).items():
         parts, names = [], []
         for place, encoder in data.encoder.features:
             column, name = columns.column(place), data.cells.columns[place]
@@ -56,7 +56,7 @@ def has_cells(data: Dataset) -> bool:
     return all(rows is None or (own is not None and len(own) == len(rows)) for rows, own in parts)
 
 
-def _columns(data: Dataset) -> dict[str, Columns]:
+def columns_by_role(data: Dataset) -> dict[str, Columns]:
     encoder = data.encoder
     assert isinstance(encoder, TableEncoder) and data.cells is not None
     pool = Table(data.name, data.cells.set_axis(encoder.names, axis=1), typed=encoder.typed)

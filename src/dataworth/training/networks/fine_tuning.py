@@ -1,0 +1,126 @@
+"""Fine-tunes a transformer as its library does by default, and warms one up to be read."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from pytorch_lightning import Callback
+from torch import nn
+from tqdm.auto import tqdm
+
+from dataworth.arrays import Array, Floats
+from dataworth.costs import GPU_SPEED, Transformers
+from dataworth.games import Subsets
+from dataworth.training.effects.margins import Margins
+from dataworth.training.effects.projections import weight_shape
+from dataworth.training.networks.lightning import LightningTrainer
+from dataworth.training.networks.module import Fit
+
+MAX_GRADIENT_NORM = 1.0
+COSTED_ROWS = 256
+
+
+class DecayingFit(Fit):
+    """The learning rate falls linearly to 0, and gradients are clipped."""
+
+    def configure_optimizers(self) -> Any:
+        optimiser, steps = super().configure_optimizers(), self.trainer.estimated_stepping_batches
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: 1 - step / steps)
+        return [optimiser], [{"scheduler": schedule, "interval": "step"}]
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
+    ) -> None:
+        if gradient_clip_val is None:
+            nn.utils.clip_grad_norm_(self.parameters(), MAX_GRADIENT_NORM)
+        else:
+            super().configure_gradient_clipping(
+                optimizer, gradient_clip_val, gradient_clip_algorithm
+            )
+
+
+class Bar(Callback):
+    def on_train_start(self, trainer: Any, _: Any) -> None:
+        steps = trainer.estimated_stepping_batches * trainer.accumulate_grad_batches
+        self.bar = tqdm(desc="warming up", total=steps, delay=2, leave=False, disable=None)
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.bar.update()
+
+    def on_train_end(self, *_: Any) -> None:
+        self.bar.close()
+
+
+class FineTuner(LightningTrainer):
+    fit_module = DecayingFit
+    warmup = 0  # examples that the model of `reader` trains on, at most
+
+    @property
+    def warmup_plan(self) -> tuple[int, int]:
+        """Rows and epochs. Few rows are gone through as often as in any fit, and many once."""
+        rows = min(len(self.pool.counted()), self.warmup * self.learns)
+        return rows, min(self.learner.epochs, self.warmup // max(rows, 1))
+
+    @cached_property
+    def reader(self) -> Margins:
+        """Of the warmed-up model. A fresh one has yet to learn the form, which drowns all else."""
+        (count, epochs), n, trainer = self.warmup_plan, len(self.pool), copy(self)
+        counted = np.arange(n) if self.pool.weights is None else np.flatnonzero(self.pool.weights)
+        model = self.to_train()
+        if count:
+            rows = np.sort(np.random.default_rng([self.seed, 5]).permutation(counted)[:count])
+            trainer.learner = replace(self.learner, epochs=epochs)  # type: ignore[type-var]
+            subset = Subsets.of([rows], n)
+            with torch.inference_mode(False), torch.enable_grad():
+                trainer.train(trainer._around(model, subset), subset, callbacks=[Bar()])
+        model.zero_grad()
+        return Margins(model.for_reading(), self.pool, self.classes, balanced=True)  # type: ignore[operator]
+
+    def reseeded(self, seed: int) -> "FineTuner":
+        other = super().reseeded(seed)
+        assert isinstance(other, FineTuner)
+        vars(other).pop("reader", None)
+        return other
+
+    def reading_cost(self, rows: int, gradients: bool = True) -> float:
+        """Modelled core-seconds of the warm-up, and of reading so many rows after it."""
+        count, epochs = self.warmup_plan
+        passes = Transformers.reading_passes if gradients else 1
+        warmup = float(self.cost(np.array([count]), 0)[0]) * epochs / self.learner.epochs
+        return warmup * bool(count) + float(self.work(rows, 1)) * passes
+
+    def modelled_cost(self, sizes: Array, scored: int) -> Floats:
+        trained = sum(p.numel() for p in self.initial.parameters() if p.requires_grad)
+        step = Transformers.weight_step * self.probe.parameters
+        step += Transformers.trained_weight_step * trained
+        steps = self.steps(sizes) * step / self._speed + Transformers.fit
+        return super().modelled_cost(sizes, scored) + steps
+
+    def work(self, rows: Array | float, passes: float) -> Floats:
+        """By tokens. Frozen weights need no gradient, which saves one of training's three passes."""
+        frozen = sum(p.numel() for p in self.initial.parameters() if not p.requires_grad)
+        passes -= (passes == 3) * frozen / self.probe.parameters
+        return np.asarray(rows * passes * self._products * Transformers.product / self._speed)
+
+    @property
+    def _speed(self) -> float:
+        return 1 if self.device.type == "cpu" else GPU_SPEED
+
+    @cached_property
+    def _products(self) -> float:
+        """Multiplications in an average row's forward pass."""
+        network: Any = self.initial.network
+        batch = self.pool.X.batch(slice(None, None, 1 + len(self.pool) // COSTED_ROWS))
+        head, lengths = network.get_output_embeddings(), batch["attention_mask"].sum(1).double()
+        body = [m for m in network.modules() if m is not head and not isinstance(m, nn.Embedding)]
+        shapes: Sequence[Any] = list(filter(None, map(weight_shape, body)))
+        config = network.config.get_text_config()
+        attention = 2 * config.num_hidden_layers * config.hidden_size * lengths.square().mean()
+        products = sum(a * b for a, b in shapes) * lengths.mean() + attention
+        if "labels" in batch:
+            products += head.weight.numel() * (batch["labels"] >= 0).sum() / len(lengths)
+        return float(products)
