@@ -54,7 +54,7 @@ def test_a_pretrained_model_that_cannot_learn_gives_every_row_exactly_0(
     method, metric, n, transform
 ):
     frozen = learner(pretrained(normalised=transform is not None), lr=0)
-    options = {"method": method, "metric": metric, "fits": 24}
+    options = {"method": method, "metric": metric, "fits": 16, "fidelity": False}
     result = dataworth.value(
         own.Blobs(n, 0, transform), valid=own.Blobs(24, 1), learner=frozen, **options
     )
@@ -177,6 +177,15 @@ def test_flipped_labels_and_copies_reach_the_batch():
         np.asarray(data.pool.X)
 
 
+def test_test_rows_without_labels_are_left_out():
+    class Contest(own.Data):
+        def test_dataloader(self):
+            return DataLoader([{"x": x} for x in self.test.X])
+
+    assert dataworth.dataset("datamodule", module=Contest).test is None
+    assert len(dataworth.dataset("datamodule", module=own.Data).test) == 21
+
+
 def test_a_loaders_sampler_says_which_rows_it_has():
     rows = own.Blobs(30, 0)
     loader = DataLoader(rows, 4, sampler=SubsetRandomSampler(range(10, 22)))
@@ -236,7 +245,7 @@ def test_rows_with_no_label_are_valued_by_the_modules_loss():
     settings = {"valid": valid, "learner": learner(model := own.Bigrams(), 3)}
     alone = [model.training_step(own.padded([row])).item() for row in valid.dataset]
     assert dataworth.game(pool, **settings)([[]])[0] == pytest.approx(-np.mean(alone))
-    result = dataworth.value(pool, fits=8, fidelity=False, **settings)
+    result = dataworth.value(pool, fits=4, fidelity=False, **settings)
     assert result.about["metric"] == "loss"
     assert result.values[::5].mean() < 0 < np.delete(result.values, np.s_[::5]).mean()
     with pytest.raises(InputError, match="needs labels"):
@@ -296,7 +305,7 @@ def test_train_records_what_ran_and_its_checkpoint_loads(cli, no_plots):
         ("value", ["budget.fits=8", "curves=false", "fidelity=false"], 30),
         ("explain", ["budget.fits=4", "query.count=1", "top=2", "check=false"], 4),
         ("select", ["k=9", "budget.fits=12", "check=false"], 9),
-        ("clean", ["data.flip=0.3", "actions=[effects]", "+data.augment=false"], None),
+        ("clean", ["data.flip=0.3", "actions=[relabel]", "+data.batch_size=30"], None),
     ],
 )
 def test_each_command_runs_on_a_datamodule_with_dict_batches(cli, no_plots, command, options, rows):

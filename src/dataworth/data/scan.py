@@ -38,10 +38,7 @@ def scan(
             part or a dict's `label`, `target` or `y`, if that is one class or number for each row.
         plain: the same items without augmentation.
     """
-    from torch.utils.data import default_collate
-
-    collate = stacking if collate in (None, default_collate) else collate
-    assert collate is not None
+    collate = _collation(collate)
     if not len(dataset):
         raise InputError("A Dataset has no items: check its path and its split.")
     plain = dataset if plain is None else plain
@@ -64,6 +61,19 @@ def scan(
     found = np.frombuffer(b"".join(hashes), np.uint64)
     items = replace(items, label=key, hashes=found, shape=shape, simple=simple)
     return Streamed.of(items), np.concatenate(labels) if labels else None
+
+
+def has_label(dataset: Any, collate: Callable[[list[Any]], Any] | None, label: object) -> bool:
+    """Whether a batch of its first item has one class or number at `label`."""
+    with own_randomness():
+        parts = fields(_collation(collate)([dataset[0]])) if len(dataset) else {}
+    return any(key == label and _one_for_each(part, 1) for key, part in parts.items())
+
+
+def _collation(given: Callable[[list[Any]], Any] | None) -> Callable[[list[Any]], Any]:
+    from torch.utils.data import default_collate
+
+    return stacking if given is None or given is default_collate else given
 
 
 def stacking(items: list[Any]) -> Any:

@@ -14,7 +14,7 @@ from dataworth.arrays import Array
 from dataworth.data.augmentation import unaugmented
 from dataworth.data.dataset import FIELDS, Dataset, Task, assemble
 from dataworth.data.readers.tables import limits
-from dataworth.data.scan import is_random, sampled, scan
+from dataworth.data.scan import has_label, is_random, sampled, scan
 from dataworth.data.streamed import Key, Streamed, content_hash, main_input, own_randomness, reseed
 from dataworth.errors import InputError, first_line
 
@@ -42,8 +42,11 @@ def from_torch(given: Mapping[str, Any], label: Key | bool | None, task: Task | 
     datasets = {role: _dataset_of(part, notes) for role, part in parts.items()}
     pairs: dict[str, tuple[Streamed, Array | None]] = {}
     for role, dataset in datasets.items():
-        plain = _plain(role, datasets, notes)
-        X, y = scan(dataset, getattr(parts[role], "collate_fn", None), label, plain)
+        plain, collate = _plain(role, datasets, notes), getattr(parts[role], "collate_fn", None)
+        if role == "test" and label is not False and not has_label(plain, collate, label):
+            notes.append("The test rows have no label, so they are left out.")
+            continue
+        X, y = scan(dataset, collate, label, plain)
         items = replace(X.parts[0], batch_size=_batch_size(parts[role]))
         if module is not None:
             items = replace(items, simple=False, finish=_Hooks.of(module))

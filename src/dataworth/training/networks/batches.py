@@ -76,12 +76,6 @@ class Batches:
             )
 
 
-def batches_of(
-    rows: Rows, size: int, device: torch.device, dtype: torch.dtype = torch.float32
-) -> Iterator[Batch]:
-    return iter(Batches(rows, size, device, dtype))
-
-
 def outputs(model: nn.Module, batch: Batch) -> Tensor:
     """(b, ...) as the model gives them, or their `logits`. It is never shown the labels apart.
 
