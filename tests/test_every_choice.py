@@ -32,8 +32,6 @@ TINY = {
 NEEDS = {
     "data=arrays": "data.path=rows.npz",
     "data=datamodule": "data.module=my_models.Data",
-    "metric=loss": "data=datamodule data.module=my_models.Data data.label=false learner=module "
-    "learner.model=my_models.Net +learner.width=2 learner.epochs=1 method=loo +data.n=4",
     "data=images": "data.path=photos",
     "data=table": "data.path=churn.csv data.target=Churn",
     "game=data": f"{FEW} check=false",
@@ -62,6 +60,10 @@ def tiny_run(group, name):
         return text.splitlines()[1][2:].partition(".py")[0], words
     task = "regression" if name in ("ridge", "r2", "mse") else "classification"
     words = TINY.get(group, f"{ROWS} data.task={task} method=loo curves=false")
+    if name == "loss":
+        data = "data=datamodule data.module=my_models.Data data.label=false +data.n=4"
+        learner = "learner=module learner.model=my_models.Net +learner.width=2 learner.epochs=1"
+        return "value", f"{data} {learner} method=loo curves=false"
     if name == "lightning":
         return "value", f"{FEW} data.n=4 method=loo curves=false learner=cnn learner.epochs=1"
     quick = catalog.defaults(group, name).keys() & {"n_estimators", "epochs"}

@@ -26,7 +26,7 @@ def explained(error: Exception, command: str) -> str:
     if found := re.match(r"Could not override '([^']+)'", text):
         group, _, option = found[1].partition(".")
         if _options(group, command).get(catalog.OPEN):
-            return f"To hand {option} to the {group}'s library, add a plus: +{found[1]}=VALUE."
+            return f"To hand {option} to the {group}'s class, add a plus: +{found[1]}=VALUE."
         if owners := [n for n in catalog.names(group) if option in catalog.defaults(group, n)]:
             choices = " or ".join(f"{group}={name}" for name in owners[::-1][:3])
             return f"{found[1]} is not a setting of this {group}: it goes with {choices}."

@@ -61,4 +61,10 @@ class Fit(LightningModule):
         )
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
-        return self.learner.optimiser(p for p in self.model.parameters() if p.requires_grad)
+        parameters = [p for p in self.model.parameters() if p.requires_grad]
+        optimiser = self.learner.optimiser(parameters)
+        if optimiser.defaults.get("fused") and self.trainer.gradient_clip_val:
+            # Lightning cannot clip for a fused optimiser under mixed precision.
+            kept = {name: optimiser.defaults[name] for name in ("lr", "weight_decay")}
+            return torch.optim.AdamW(parameters, **kept)
+        return optimiser
