@@ -205,7 +205,7 @@ def value_photos(file, rows):
     return seconds, int(peak.split()[1]) / 1e6
 
 
-def large_images(sizes=(500, 5000), batches=12):
+def large_images(sizes=(500, 5000), batches=8):
     KEPT.mkdir(parents=True, exist_ok=True)
     each = fine_tune(file := KEPT / "resnet18.pt", batches)
     header("images", "seconds", "of an epoch, extrapolated", "epochs", "GB")

@@ -39,7 +39,8 @@ def models(problem: Problem) -> Iterator["Margins"]:
     assert isinstance(problem.learner, Network)
     pool, classes = problem.data.pool, problem.data.n_classes
     for model in problem.learner.trained_models(Shape.of(pool, classes), problem.config.seed):
-        yield Margins(model.to(problem.device).float().eval(), pool, classes, balanced=True)
+        model = model.to(problem.device).float().eval()
+        yield Margins(model, pool, classes, balanced=True).with_channels_last()
 
 
 def outputs(problem: Problem, rows: Rows) -> Floats:

@@ -8,6 +8,7 @@ hashed together into one sketch. The scales and shifts of normalisation layers a
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -16,6 +17,7 @@ import torch
 from torch import Tensor, nn
 
 from dataworth.arrays import Ints
+from dataworth.errors import InputError
 from dataworth.training.effects.projections import (
     Projection,
     by_position,
@@ -25,7 +27,8 @@ from dataworth.training.effects.projections import (
 )
 
 SKETCH = 8191  # numbers. It is prime, so that the columns of a weight spread over all of them
-MAX_BATCH, MAX_BATCH_NUMBERS = 256, 2**23  # rows; what their layers give in one pass
+MAX_BATCH, MAX_BATCH_NUMBERS = 256, 2**25  # rows; what their layers give in one pass
+MIN_HALVED_NUMBERS = 2**19  # that the layers give for one row
 SAMPLE_ROWS, SAMPLE_BATCH = 64, 16  # on which the projections are learnt
 MAX_UNREAD_SHARE = 0.1  # of the weights. With more in other kinds of layer, rows go one by one
 
@@ -82,8 +85,15 @@ class Differentiated:
         self.signs: Tensor | None = None
         self.scales: list[float] = []
         self.layers = [m for m in model.modules() if weight_shape(m) and _has_trainable_weight(m)]
+        self.halved = False
         self.layers, self.exact, numbers = self._readable(measure, np.resize(sample, 3))
         self.batch_size = int(np.clip(MAX_BATCH_NUMBERS // max(numbers, 1), 1, MAX_BATCH))
+        if numbers >= MIN_HALVED_NUMBERS and _has_fast_bfloat16(self.like.device):
+            self.halved = True
+            try:
+                self._backward(partial(measure, sample[:2]), lambda *_: None)
+            except (RuntimeError, InputError):  # not every model can run so
+                self.halved = False
         read = {id(p) for layer in self.layers for p in layer.parameters()}
         self.unread = [p for p in trainable if id(p) not in read]
         unread, total = (
@@ -98,6 +108,10 @@ class Differentiated:
         }
         for rows in split(sample, min(self.batch_size, SAMPLE_BATCH)) if self.projections else ():
             self._backward(partial(measure, rows), self._refine)
+
+    def precision(self) -> AbstractContextManager[object]:
+        """A large model runs in bfloat16 where that is faster."""
+        return torch.autocast("cpu", torch.bfloat16) if self.halved else nullcontext()
 
     def balance(self, measure: Measure, sample: Ints) -> None:
         """Weigh each layer's inner products by one over its gradients' typical size, as Adam does.
@@ -202,7 +216,8 @@ class Differentiated:
 
         hooks = [layer.register_forward_hook(tap) for layer in self.layers]
         try:
-            values = run()
+            with self.precision():
+                values = run()
             gradients = torch.autograd.grad(values.sum(), [zero, *leaves], materialize_grads=True)
         finally:
             for hook in hooks:
@@ -212,6 +227,11 @@ class Differentiated:
 
 def split(rows: Ints, size: int) -> list[Ints]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _has_fast_bfloat16(device: torch.device) -> bool:
+    supported = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)
+    return device.type == "cpu" and bool(supported())
 
 
 def _has_trainable_weight(layer: nn.Module) -> bool:

@@ -4,6 +4,7 @@ A margin is the log-odds of the row's class, the prediction less the row's numbe
 with no label, minus the model's own loss.
 """
 
+from contextlib import suppress
 from functools import cached_property, partial, reduce
 
 import numpy as np
@@ -29,9 +30,10 @@ class Margins:
     def __init__(self, model: nn.Module, pool: Rows, classes: int, balanced: bool = False) -> None:
         self.model, self.pool, self.classes, self.balanced = model, pool, classes, balanced
         self.labelled = not isinstance(pool.X, Streamed) or pool.X.label is not None
-        if not (trainable := [p for p in model.parameters() if p.requires_grad]):
+        self.trainable = [p for p in model.parameters() if p.requires_grad]
+        if not self.trainable:
             raise InputError("The learner has no parameter to train: give a module that has one.")
-        self.device = trainable[0].device
+        self.device = self.trainable[0].device
 
     @cached_property
     def differentiated(self) -> Differentiated:
@@ -55,7 +57,21 @@ class Margins:
 
     def margins(self, rows: Rows, positions: Ints) -> Tensor:
         y = torch.tensor(rows.y[positions], device=self.device)
-        return self.of_outputs(self.outputs(rows, positions), y)[0]
+        with self.differentiated.precision():
+            outputs = self.outputs(rows, positions)
+        return self.of_outputs(outputs, y)[0]
+
+    def with_channels_last(self) -> "Margins":
+        """Convolutions are faster so, but a model that calls `view` on their outputs fails."""
+        if layers := [x for x in self.model.modules() if isinstance(x, nn.Conv2d)]:
+            for layout in (torch.channels_last, torch.contiguous_format):
+                for layer in layers:
+                    layer.to(memory_format=layout)  # type: ignore[call-overload]
+                with suppress(RuntimeError, InputError), torch.enable_grad():
+                    measures = self._measure(self.pool, None, np.zeros(2, np.int64))
+                    torch.autograd.grad(measures.sum(), self.trainable, allow_unused=True)
+                    break
+        return self
 
     def of_outputs(self, outputs: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         """(rows,) margins, and their (K, rows) slopes in the outputs."""

@@ -68,12 +68,11 @@ class Projection:
 
     def gradients(self, x: Tensor, delta: Tensor, rows: int) -> Tensor:
         """(rows, numbers), from the layer's input and the gradient in its output."""
-        delta = by_position(self.layer, delta).to(self.outputs)
-        a, b = project_inputs(self.layer, x, self.inputs), delta @ self.outputs
-        weight = (a.view(rows, -1, a.shape[1]).mT @ b.view(rows, -1, b.shape[1])).flatten(1)
-        if not has_trainable_bias(self.layer):
-            return weight
-        return torch.cat([weight, b.view(rows, -1, b.shape[1]).sum(1)], 1)
+        a = project_inputs(self.layer, x, self.inputs.to(delta))
+        b = by_position(self.layer, delta) @ self.outputs.to(delta)
+        a, b = (side.reshape(rows, -1, side.shape[1]) for side in (a, b))
+        bias = [b.sum(1)] if has_trainable_bias(self.layer) else []
+        return torch.cat([(a.mT @ b).flatten(1), *bias], 1)
 
     def refine(self, x: Tensor, delta: Tensor) -> None:
         """A step of subspace iteration. A position counts by its gradient, so padding does not."""
