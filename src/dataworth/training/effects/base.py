@@ -6,15 +6,19 @@ a row that the subset lacks, and minus the change from removing one that it has.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from dataworth.arrays import Array, Floats
 from dataworth.games import Subsets
 from dataworth.training.effects.expansion import expand
 from dataworth.training.metrics import Metric, Targets
+
+if TYPE_CHECKING:
+    from dataworth.training.effects.resampled import Blocks
 
 BLUR = 0.125  # of the spread of the outputs, where a model does not know its own uncertainty
 MIN_BLUR = 0.05  # in log-odds, for a model that predicts much the same for all rows
@@ -33,17 +37,32 @@ class Fit(ABC):
     def on_each(self, slopes: Tensor) -> Tensor:
         """(q, n) effects on each row's own part of that sum, for the first q scored rows."""
 
+    def on_sums(self, slopes: Tensor) -> Tensor:
+        """(count, n) `on_sum` for each of the (count, K, m) slopes."""
+        return torch.stack(list(map(self.on_sum, slopes)))
+
     def on_metric(self, metric: Metric, targets: Targets, rng: np.random.Generator) -> Tensor:
         """(n,), to first order. Over halves a row is as often in as out, which gives the second."""
-        return self.on_sum(blurred_slopes(metric, self.outputs, targets, BLUR))
+        return self.on_sum(expand(metric, self.outputs, targets, self.blur(metric)).slopes)
+
+    def deviations(self, blocks: "Blocks", rng: np.random.Generator) -> Tensor:
+        """(BLOCKS, n) how `on_metric` varies over blocks of the scored rows."""
+        return self.on_sums(blocks.slopes(self.outputs, self.blur(blocks.metric)))
+
+    def blur(self, metric: Metric) -> float:
+        """The noise in the outputs that smooths a metric's steps."""
+        return _blur(metric, self.outputs, BLUR)
 
 
 def blurred_slopes(metric: Metric, outputs: Tensor, targets: Targets, share: float) -> Tensor:
     """(K, m), with the metric's steps blurred by this `share` of the spread of the outputs."""
+    return expand(metric, outputs, targets, _blur(metric, outputs, share)).slopes
+
+
+def _blur(metric: Metric, outputs: Tensor, share: float) -> float:
     leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
     spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
-    blur = max(share * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
-    return expand(metric, outputs, targets, blur).slopes
+    return max(share * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
 
 
 class Reader(ABC):
