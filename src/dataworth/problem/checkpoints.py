@@ -48,7 +48,8 @@ def models(problem: Problem) -> Iterator["Margins"]:
         yield _fine_tuner(problem).reader
         return
     for model in problem.learner.trained_models(Shape.of(pool, classes), problem.config.seed):
-        yield Margins(model.to(problem.device).float().eval(), pool, classes, balanced=True)
+        model = model.to(problem.device).float().eval()
+        yield Margins(model, pool, classes, balanced=True).with_channels_last()
 
 
 def cost(problem: Problem, rows: int, gradients: bool = True) -> Cost | None:
