@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -51,8 +52,8 @@ def conversations(rows: Rows) -> list[Conversation]:
     return [X.parts[part].plain[index] for part, index in zip(X.part, X.index, strict=True)]
 
 
-def as_json_lines(items: Sequence[Conversation]) -> bytes:
-    return b"".join(item.line + b"\n" for item in items)
+def write_json_lines(path: Path, items: Sequence[Conversation]) -> None:
+    path.write_bytes(b"".join(item.line + b"\n" for item in items))
 
 
 def as_cells(items: Sequence[Conversation]) -> "pd.DataFrame":

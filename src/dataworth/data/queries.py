@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
+from dataworth.data.conversations import as_cells, as_rows, conversations
+from dataworth.data.readers.chat import ids_of, read_conversations
 from dataworth.data.dataset import FIELDS, Dataset, Rows, checked_features
 from dataworth.data.given import plain
 from dataworth.data.matrices import is_sparse
@@ -64,6 +66,8 @@ class Queries:
             ids, cells = row_ids(data.encoder.columns(table)), _cells(data, data.encoder, table)
         if files is not None and ids is None:
             ids = np.array(["/".join(Path(file).parts[-2:]) for file in files], object)
+        if items := conversations(rows):
+            ids, cells = ids_of(items), as_cells(items)
         ids = np.arange(len(rows)) if ids is None else ids
         shown = Dataset(rows, None, None, data.classes, ids, role, cells=cells, pictures=files)
         return cls(shown, labelled)
@@ -83,6 +87,9 @@ def with_queries(data: Dataset, source: object, notes: list[str]) -> tuple[Datas
         if encoder.target in columns:
             y = encoder.labels.transform(columns.column(encoder.target), notes)
         data = replace(data, held_out={**(data.held_out or {}), "test": table})
+    elif conversations(data.pool[:1]):
+        rows = as_rows(read_conversations(SETTING, source))
+        X, y = rows.X, rows.y
     elif is_torch_data(source):
         X, labels = _of_dataset(data, source)
         y = _targets(data, labels, len(X))

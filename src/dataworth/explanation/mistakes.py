@@ -36,6 +36,7 @@ def worst_mistakes(
     wrong = order[(predictions(outputs) != candidates.rows.y)[order]]
     chosen = (wrong if len(wrong) else order)[:count]
     what = "most confident mistakes" if data.n_classes else "largest errors"
+    what = what if data.has_labels else "highest losses"
     what = what if len(wrong) else "least confident predictions, as there is no mistake"
     kept = members if unseen or problem.learner.has_checkpoint else np.setdiff1d(members, chosen)
     return candidates.take(chosen), kept, f"The queries are the {what} {source}."

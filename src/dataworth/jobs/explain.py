@@ -69,9 +69,10 @@ class ExplainRequest(Request):
         checked = min(self._checked(model), count)
         checks = flips.cost_of(model, checked) if checked else Cost(0, 0.0)
         cost = Cost(way.fits + checks.fits, way.cost.work + checks.work)
+        cost = checkpoints.cost(problem, len(data.pool) + count) or cost
         digests = {"query data": _digest(queries)} if queries else {}
         job = partial(self._run, model, queries, way, notes)
-        return Plan("explain", job, lambda: cost if cost.fits else None, notes, inputs=digests)
+        return Plan("explain", job, lambda: cost if cost.work else None, notes, inputs=digests)
 
     def _checked(self, model: Model) -> int:
         if model.problem.learner.has_checkpoint:
@@ -104,7 +105,7 @@ class ExplainRequest(Request):
             top={},
             about={k: x for k, x in about.items() if k not in ("metric", "positive")},
             notes=[*data.notes, *notes],
-            other_fits=others.fits,
+            other_fits=others.fits + checkpoints.warmups(problem),
             dataset=data,
             query_data=queries.data,
         )
@@ -154,6 +155,10 @@ def _with_queries(problem: Problem, source: object, notes: list[str]) -> tuple[P
     """A learner that takes a table's own columns gets the queries' too, with the same types."""
     data, labelled = with_queries(problem.data, source, notes)
     learner = problem.learner
+    if learner.reads_text:
+        known, data = len(data.notes), learner.for_data(data)[1]
+        notes += data.notes[known:]
+        data = replace(data, notes=data.notes[:known])
     if data.pool.frame is not None:
         from dataworth.learners.table_inputs import for_table
 
@@ -189,6 +194,8 @@ def _require_few_scores(data: Dataset, queries: int) -> None:
 
 def _meaning(queries: Queries, way: Attribution, fits: int) -> str:
     rise = f"the {way.margin} of the query's label" if queries.data.n_classes else "the prediction"
+    if not queries.data.has_labels:
+        return f"A score is the fall in the query's loss that a row brings, {way.wording.format(fits)}."
     if queries.data.n_classes and not queries.labelled.all():
         rise += " (without one, of the predicted class)"
     return f"A score is the rise in {rise} that a row brings, {way.wording.format(fits)}."
@@ -201,6 +208,8 @@ def _described(queries: Queries, outputs: Floats) -> list[dict[str, Any]]:
         "label": np.where(queries.labelled, data.labels.astype(object), np.array(None)).tolist(),
         "predicted": data.spelt(predicted).tolist(),
     }
+    if not data.has_labels:  # the one output is minus the loss
+        columns |= {"label": [None] * len(predicted), "loss": (-predicted).tolist()}
     if data.n_classes:
         columns["margin"] = margins(outputs, predicted).tolist()
     return [dict(zip(columns, line, strict=True)) for line in zip(*columns.values(), strict=True)]

@@ -61,17 +61,18 @@ def _train(
     watch = runtime.watch or (lambda _: None)
     data, notes = problem.data, []
     if isinstance(subset_trainer, LightningTrainer):
-        scores, history = _with_lightning(
+        scores, history, model = _with_lightning(
             problem, subset_trainer, rows, folder / CHECKPOINT, logger, resume, watch
         )
-        if data.valid is None:
+        notes += filter(None, [cast(Network, problem.learner).export(model, folder)])
+        if data.valid is None and not problem.learner.fine_tunes:
             scores = _by_games(problem, rows, "valid") | scores
     else:
         scores, history = _by_games(problem, rows, "valid") | _by_games(problem, rows, "test"), []
         notes.append(
             f"learner={problem.learner_name} is not a torch model, so it has no checkpoint."
         )
-    if data.valid is None:
+    if data.valid is None and not problem.learner.fine_tunes:
         notes.append(
             "No validation rows were given, so the validation figures are cross-validated."
         )
@@ -121,7 +122,7 @@ def _with_lightning(
     logger: Any,
     resume: bool,
     watch: Watcher,
-) -> tuple[dict[str, float], list[dict[str, float]]]:
+) -> tuple[dict[str, float], list[dict[str, float]], Any]:
     data, learner = problem.data, cast(Network, subset_trainer.learner)
     arguments = learner.hyperparameters(subset_trainer.shape)
     subset = subset_trainer.trainable(Subsets.of([rows], len(data.pool)))
@@ -174,7 +175,7 @@ def _with_lightning(
     earlier = _readable(checkpoint, learner.epochs) if resume and checkpoint.exists() else None
     loggers = list(filter(None, [logger(package)]))
     subset_trainer.train(module, subset, checkpoint.parent, earlier, [Keeper()], loggers)
-    return figures("valid") | figures("test"), history
+    return figures("valid") | figures("test"), history, getattr(module, "model", module)
 
 
 def _plain(hyperparameters: Mapping[str, Any]) -> dict[str, Any]:

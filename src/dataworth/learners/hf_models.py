@@ -43,6 +43,16 @@ class Transformer(nn.Module):
         network = deepcopy(self.network)
         return network.merge_and_unload() if hasattr(network, "merge_and_unload") else network
 
+    def row_features(self, batch: Tokens) -> Tensor:
+        """(rows, d) the mean of the last hidden states."""
+        body = getattr(self.network, "get_base_model", lambda: self.network)().base_model
+
+        def pooled(part: Tokens) -> Tensor:
+            mask = part["attention_mask"]
+            return (body(**part)[0] * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+        return self.by_length(pooled, _inputs(batch))
+
     def by_length(self, function: Callable[[Tokens], Tensor], batch: Tokens) -> Tensor:
         """`function` of rows of like length at a time, so that little of the work is padding."""
         if torch.is_grad_enabled() and not self.training:  # rows' gradients need a single pass
@@ -62,19 +72,12 @@ class LanguageModel(Transformer):
         """(rows,) the mean cross-entropy of each row's response tokens."""
         return self.by_length(self._losses, batch)
 
-    def row_features(self, batch: Tokens) -> Tensor:
-        """(rows, d) the mean of the last hidden states."""
-        inputs = {key: batch[key] for key in ("input_ids", "attention_mask")}
-        states, mask = self.network.get_decoder()(**inputs)[0], batch["attention_mask"]
-        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
-
     def _losses(self, batch: Tokens) -> Tensor:
         """The output layer, which is much of the cost, sees only the places that have a loss."""
         rows, places = (batch["labels"][:, 1:] != NO_LOSS).nonzero().T
         head = self.network.get_output_embeddings()
         with head.register_forward_pre_hook(lambda _, given: given[0][None, rows, places]):
-            inputs = {key: batch[key] for key in ("input_ids", "attention_mask")}
-            logits = self.network(**inputs, use_cache=False).logits[0]
+            logits = self.network(**_inputs(batch), use_cache=False).logits[0]
         losses = cross_entropy(logits.float(), batch["labels"][rows, places + 1], reduction="none")
         totals = losses.new_zeros(len(batch["labels"])).index_add(0, rows, losses)
         return totals / rows.bincount(minlength=len(totals))
@@ -96,8 +99,8 @@ class Classifier(Transformer):
         config.pad_token_id = pad  # by which a decoder finds each row's last token
 
     def forward(self, batch: Tokens) -> Tensor:
-        inputs = {key: x for key, x in batch.items() if key != "label"}
-        return self.by_length(lambda part: self.network(**part).logits, inputs)[:, self.order]
+        logits = self.by_length(lambda part: self.network(**part).logits, _inputs(batch))
+        return logits[:, self.order]
 
 
 def adapted(network: Any, rank: int, classifies: bool) -> Any:
@@ -126,6 +129,10 @@ def adapted(network: Any, rank: int, classifies: bool) -> Any:
     for parameter in head:
         parameter.requires_grad_()
     return network
+
+
+def _inputs(batch: Tokens) -> Tokens:
+    return {key: x for key, x in batch.items() if key not in ("label", "labels")}
 
 
 def _shared(parameters: Iterable[Tensor]) -> dict[int, Any]:

@@ -74,6 +74,8 @@ class ExplanationReport(Report, Explanation):
         if self._of_classes:
             about = plain(predicted if label is None else label)
             headings, wrong = (f"For {about}", f"Against {about}"), label not in (None, predicted)
+        elif "loss" in self.queries[query]:
+            headings, wrong = ("Lowering its loss", "Raising its loss"), False
         else:
             headings, wrong = ("Raising it", "Lowering it"), label is not None and predicted < label
         sides = list(zip(headings, ("for", "against"), strict=True))[:: -1 if wrong else 1]
@@ -84,6 +86,8 @@ class ExplanationReport(Report, Explanation):
         label, predicted = (_word(own[key]) for key in ("label", "predicted"))
         sure = f" (margin {own['margin']:.2g})" if self._of_classes else ""
         name = f"Query {query}" + f" (id {_word(own['id'])})" * (own["id"] != query)
+        if "loss" in own:
+            return f"{name}: loss {own['loss']:.3g}"
         return f"{name}: predicted {predicted}{sure}" + f", labelled {label}" * bool(label)
 
     def _outcome(self, query: int) -> str:
@@ -152,7 +156,8 @@ class ExplanationReport(Report, Explanation):
 
     def __str__(self) -> str:
         spent = f"{self.fits:,} fits in {self.seconds:.1f} s, and {self.other_fits:,} more."
-        spent = spent if self.fits else f"Nothing was trained. It took {self.seconds:.1f} s."
+        read = "One warmed-up model was read" if self.other_fits else "Nothing was trained"
+        spent = spent if self.fits else f"{read}. It took {self.seconds:.1f} s."
         parts = ["\n".join([self.finding(), spent, *self.notes])]
         for query in self._order()[:PRINTED_QUERIES]:
             lines = [

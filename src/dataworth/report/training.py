@@ -22,6 +22,8 @@ class TrainingReport(Report, Training):
         figures = " and ".join(
             f"{score:.4f} on {role} rows" for role, score in found if score is not None
         )
+        if not figures:
+            return f"Trained on {self.rows:,} of {self.pool:,} rows, with no held-out rows to score."
         return (
             f"Trained on {self.rows:,} of {self.pool:,} rows, {self.about['learner']} reaches "
             f"{metric}{of_class(self.about)} {figures}."
@@ -40,6 +42,6 @@ class TrainingReport(Report, Training):
         return {"rows": self.rows, **self.scores}
 
     def __str__(self) -> str:
-        width = max(16, *(len(name) + 2 for name in self.scores))
+        width = max([16, *(len(name) + 2 for name in self.scores)])
         lines = [f"  {name:<{width}}{score:.4f}" for name, score in self.scores.items()]
         return "\n".join([self.finding(), *self.notes, "", *lines])

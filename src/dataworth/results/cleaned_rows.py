@@ -2,11 +2,13 @@
 
 import shutil
 from functools import partial
+from itertools import compress
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from dataworth.arrays import Array, Bools
+from dataworth.data.conversations import conversations, write_json_lines
 from dataworth.data.dataset import Dataset
 from dataworth.results.manifest import Writer
 from dataworth.results.tables import Columns, write_table
@@ -16,6 +18,8 @@ def cleaned_files(
     data: Dataset, keep: Bools, labels: Array, relabelled: Bools
 ) -> dict[str, Writer]:
     """The arrays have all of the user's rows, unlabelled ones included."""
+    if items := conversations(data.pool):
+        return {"cleaned.jsonl": partial(write_json_lines, items=list(compress(items, keep)))}
     if data.cells is not None:
         columns = _table(data, labels, relabelled)
         return {

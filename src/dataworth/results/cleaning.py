@@ -35,7 +35,7 @@ class Cleaning(Result):
     """
 
     command, kind, table = "clean", "Cleaning", "changes.csv"
-    extras = ("cleaned.csv", "cleaned")
+    extras = ("cleaned.csv", "cleaned.jsonl", "cleaned")
     summarised = (
         *("verdict", "before", "after", "interval", "action", "rows", "dropped", "relabelled"),
         *("judges", "judge_rows", "clean_rows", "status", "fits", "seconds"),

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from dataworth.arrays import Array, Ints
+from dataworth.data.conversations import conversations, write_json_lines
 from dataworth.results.base import Result
 from dataworth.results.manifest import Writer
 from dataworth.results.tables import Columns, as_columns, write_table
@@ -23,7 +24,7 @@ class Selection(Result):
     """
 
     command, kind, table = "select", "Selection", "selection.csv"
-    extras = ("selected_rows.csv", "selected", "held_out.csv")
+    extras = ("selected_rows.csv", "selected.jsonl", "selected", "held_out.csv")
     summarised = (
         *("rows", "selector", "k", "pool", "status", "fits", "check_fits", "seconds"),
         *("check", "rehearsed", "notes", "duplicates", "held_out"),
@@ -70,7 +71,10 @@ class Selection(Result):
     def extra_files(self) -> dict[str, Writer]:
         """The chosen rows with all their columns, or their images, and the rows held out."""
         data, files = self.dataset, dict[str, Writer]()
-        if data is not None and data.cells is not None:
+        if data is not None and (items := conversations(data.pool)):
+            chosen = [items[row] for row in np.sort(self.indices)]
+            files["selected.jsonl"] = partial(write_json_lines, items=chosen)
+        elif data is not None and data.cells is not None:
             cells = data.cells.iloc[data.positions.searchsorted(np.sort(self.indices))]
             columns = {str(name): column.to_numpy() for name, column in cells.items()}
             files["selected_rows.csv"] = partial(write_table, columns=columns)

@@ -37,6 +37,8 @@ def _choice(subject: Subject, problem: Problem, budget: Budget) -> tuple[Scorer,
     if problem.learner.has_checkpoint:
         if problem.data.valid is None and problem.data.has_labels:
             return scorer_of("mislabel"), "with no validation rows, a checkpoint judges only labels"
+        if problem.learner.fine_tunes:
+            return scorer_of("influence"), "it takes one short fine-tuning, and not hundreds"
         return scorer_of("influence"), "it reads the checkpoint, and trains nothing"
     if subject.has_sources:
         return shapley, "sources are always valued by retraining"

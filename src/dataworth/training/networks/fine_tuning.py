@@ -15,6 +15,7 @@ from tqdm.auto import tqdm
 from dataworth.arrays import Array, Floats
 from dataworth.costs import GPU_SPEED, Transformers
 from dataworth.games import Subsets
+from dataworth.training.effects.gradients import SAMPLE_ROWS
 from dataworth.training.effects.margins import Margins
 from dataworth.training.effects.projections import weight_shape
 from dataworth.training.networks.lightning import LightningTrainer
@@ -91,7 +92,8 @@ class FineTuner(LightningTrainer):
         count, epochs = self.warmup_plan
         passes = Transformers.reading_passes if gradients else 1
         warmup = float(self.cost(np.array([count]), 0)[0]) * epochs / self.learner.epochs
-        return warmup * bool(count) + float(self.work(rows, 1)) * passes
+        sample = 2 * min(SAMPLE_ROWS, len(self.pool)) * Transformers.reading_passes
+        return warmup * bool(count) + float(self.work(rows * passes + sample, 1))
 
     def modelled_cost(self, sizes: Array, scored: int) -> Floats:
         trained = sum(p.numel() for p in self.initial.parameters() if p.requires_grad)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dataworth.budget import Ledger
+from dataworth.budget import Budget, Cost, Ledger
 from dataworth.data.blocks import BLOCKS
 from dataworth.learners.network import Network
 from dataworth.problem import Problem, checkpoints
@@ -47,6 +47,10 @@ class Influence(DataScorer):
     def trains(self, problem: Problem) -> bool:
         return not problem.learner.has_checkpoint
 
+    def cost(self, subject: Subject, budget: Budget) -> Cost | None:
+        problem = subject.problem
+        return problem and checkpoints.cost(problem, len(problem.data.pool) + len(problem.data.valid or ()))
+
     def objection(self, subject: Subject) -> str | None:
         if (problem := subject.problem) and not self.trains(problem):
             if problem.data.valid is None:
@@ -66,6 +70,7 @@ class Influence(DataScorer):
         assert data.valid is not None
         values, (metric, unit) = np.zeros(len(data.pool)), nearest_built_in(problem.metric, data)
         ledger.commit(np.inf, count * len(values))
+        ledger.charge(checkpoints.warmups(problem), 0)
         for model in checkpoints.models(problem):
             reader = CheckpointReader(model, CHECKPOINT_DAMPING * self.damping, problem.config.seed)
             for rows, effects in reader.on_metric(metric, data.valid.counted()):

@@ -26,6 +26,8 @@ class NetworkEvidence:
     def of(cls, problem: Problem, rows: Rows) -> "NetworkEvidence":
         from dataworth.training.effects.hidden import hidden_features
 
+        if problem.learner.fine_tunes:  # its features from before the warm-up know no label
+            return cls(problem.features(rows).X, checkpoints.outputs(problem, rows))
         total = np.zeros((len(rows), problem.data.n_classes or 1))
         for model in checkpoints.models(problem):
             features, outputs = hidden_features(model, rows)

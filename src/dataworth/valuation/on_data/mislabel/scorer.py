@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Matrix
-from dataworth.budget import Ledger
+from dataworth.budget import Budget, Cost, Ledger
 from dataworth.data.dataset import Dataset
 from dataworth.data.matrices import as_array, flat, is_sparse, is_thin
 from dataworth.data.splits import FOLDS
 from dataworth.errors import InputError
-from dataworth.problem import Problem
-from dataworth.valuation.base import DataScorer, Meaning
+from dataworth.problem import Problem, checkpoints
+from dataworth.valuation.base import DataScorer, Meaning, Subject
 from dataworth.valuation.estimate import Estimate, Estimates
 from dataworth.valuation.on_data.mislabel import own_model
 from dataworth.valuation.on_data.mislabel.copies import Grouping, folds_of
@@ -52,6 +52,12 @@ class Mislabel(DataScorer):
     def trains(self, problem: Problem) -> bool:
         return not problem.learner.has_checkpoint
 
+    def cost(self, subject: Subject, budget: Budget) -> Cost | None:
+        if (problem := subject.problem) is None:
+            return None
+        rows = len(problem.data.pool) + len(problem.data.valid or ())
+        return checkpoints.cost(problem, 2 * rows, gradients=False)
+
     def stands_in(self, problem: Problem) -> bool:
         """Its values are about the labels, and claim nothing of the learner's score."""
         return False
@@ -64,6 +70,7 @@ class Mislabel(DataScorer):
         self._require_suitable(data, len(known))
         given = None if self.probabilities is None else own_model.as_given(self.probabilities, data)
         trained = None if self.trains(problem) else network.NetworkEvidence.of(problem, known)
+        ledger.charge(checkpoints.warmups(problem), 0)
         features = trained.features if trained else flat(problem.features(known).X)
         X, y = _varying(features, classes), known.y
         grouping = Grouping.of(X, y, n, data.entities)
