@@ -244,6 +244,8 @@ def test_the_commands_read_the_file_that_train_wrote(cli, no_plots):
     assert summary["method"] == "influence" and summary["fits"] == 0
     explained = dataworth.load(cli("explain", *setup, f"learner.checkpoint={file}"))
     assert explained.scores.shape == (5, 60) and explained.scores.all()
+    trained = dataworth.load(cli("train", *setup, "learner.epochs=1", f"learner.checkpoint={file}"))
+    assert "does not forget" in trained.finding() and "forget" not in explained.finding()
     saved = torch.load(file)
     torch.save({"state_dict": {name: 2 * x for name, x in saved["state_dict"].items()}}, file)
     with pytest.raises(SystemExit, match="checkpoint"):

@@ -40,6 +40,12 @@ if TYPE_CHECKING:
     from dataworth.training.retraining import Retraining
 
 
+FINE_TUNED = (
+    "Every model here was fine-tuned from the checkpoint, which does not forget the rows that it "
+    "was trained on: to judge training without some, leave out learner.checkpoint."
+)
+
+
 class ValidationFold(NamedTuple):
     trainer: "SubsetTrainer"
     scored: Rows
@@ -104,7 +110,10 @@ class Problem:
     @property
     def about(self) -> dict[str, object]:
         """What a result says of the problem that it answers."""
-        return self.described(self._training)
+        about = self.described(self._training)
+        if self.learner.has_checkpoint and getattr(self.learner, "checkpoint", True) is not True:
+            about["leaks"] = [*self.leaks, FINE_TUNED]
+        return about
 
     def described(self, model: dict[str, object]) -> dict[str, object]:
         """`about`, where `model` says how the learner was trained, or that it was only read."""

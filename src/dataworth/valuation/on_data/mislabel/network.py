@@ -39,5 +39,6 @@ class NetworkEvidence:
         odds = (suspects.log_odds + logits[given] - logsumexp(rivals, axis=1)) / 2
         count, reach = np.clip(suspects.p_wrong.sum(), 1e-6, len(y) - 1), abs(odds).max() + 50
         odds = odds + brentq(lambda shift: expit(-odds - shift).sum() - count, -reach, reach)
+        odds = np.where(np.isin(y, suspects.unlearnt_classes), suspects.log_odds, odds)
         likeliest = np.where(odds < 0, rivals.argmax(1), y)
         return replace(suspects, log_odds=odds, likeliest=likeliest)
