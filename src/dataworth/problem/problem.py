@@ -40,6 +40,12 @@ if TYPE_CHECKING:
     from dataworth.training.retraining import Retraining
 
 
+FINE_TUNED = (
+    "Every model here was fine-tuned from the checkpoint, which does not forget the rows that it "
+    "was trained on: to judge training without some, leave out learner.checkpoint."
+)
+
+
 class ValidationFold(NamedTuple):
     trainer: "SubsetTrainer"
     scored: Rows
@@ -104,13 +110,20 @@ class Problem:
     @property
     def about(self) -> dict[str, object]:
         """What a result says of the problem that it answers."""
+        about = self.described(self._training)
+        if self.learner.has_checkpoint and getattr(self.learner, "checkpoint", True) is not True:
+            about["leaks"] = [*self.leaks, FINE_TUNED]
+        return about
+
+    def described(self, model: dict[str, object]) -> dict[str, object]:
+        """`about`, where `model` says how the learner was trained, or that it was only read."""
         data, about = self.data, {"learner": self.learner_name, "metric": self.metric.name}
         if self.metric.positive is not None and data.classes is not None:
             about["positive"] = data.classes.tolist()[self.metric.positive]
         place = {"seed": self.config.seed, "device": describe_device(self.device)}
         leaks = {"leaks": self.leaks} if self.leaks else {}
         task = data.task if data.has_labels else "no labels"
-        return {"data": data.name, "task": task, **about, **self._training, **place, **leaks}
+        return {"data": data.name, "task": task, **about, **model, **place, **leaks}
 
     @property
     def _training(self) -> dict[str, object]:
