@@ -85,7 +85,7 @@ def test_intervals_hold_the_values_of_far_more_validation_rows(n, options):
     more = options | ({"fits": 4 * options["fits"]} if "fits" in options else {})
     truth = dataworth.value(*pool, valid=rows(2000, 99), seed=99, **more).values
     runs = [dataworth.value(*pool, valid=rows(100, k), seed=k, **options) for k in range(1, 9)]
-    assert 0.85 <= np.mean([(run.low <= truth) & (truth <= run.high) for run in runs])
+    assert np.mean([(run.low <= truth) & (truth <= run.high) for run in runs]) >= 0.85
     # An interval of twice the needed width would cover too.
     reach, miss = (
         np.mean([f(run) for run in runs]) for f in (_reach, lambda r: abs(r.values - truth))
@@ -197,7 +197,7 @@ def test_the_terms_of_all_subsets_add_up_to_each_columns_shapley_values(n, seed)
     table = np.random.default_rng(seed).normal(size=(2**n, 3))
     shares = table / [[math.comb(n, size)] for size in masks.sum(1)]
     totals = Terms(np.full(n, 1 / n)).totals(Subsets.from_masks(masks), shares)
-    assert totals.T == pytest.approx(shapley(lambda own: table[sum(1 << i for i in own)], n))
+    assert pytest.approx(shapley(lambda own: table[sum(1 << i for i in own)], n)) == totals.T
 
 
 def test_claims_by_chance_alone_seldom_stand():

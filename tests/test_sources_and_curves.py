@@ -12,9 +12,10 @@ from sklearn.metrics import f1_score, roc_auc_score
 
 import dataworth
 from dataworth.evaluation.curves import affordable_plan
-from dataworth.evaluation.detection import chance_below_zero, detection
+from dataworth.evaluation.detection import detection
 from dataworth.games import FunctionGame
 from dataworth.jobs.checks import on_test_rows
+from dataworth.valuation.intervals import Intervals
 
 GAME_BASED = [
     "auto",
@@ -139,7 +140,8 @@ def test_an_interrupted_run_keeps_what_it_has(method, calls):
 
 
 def test_chance_below_zero():
-    found = chance_below_zero(np.array([1, -1, -1, 0, np.nan]), np.array([2, 1, 0, 0, 0]))
+    intervals = Intervals.of(np.array([1, -1, -1, 0, np.nan]), np.array([2, 1, 0, 0, 0]), None)
+    found = intervals.chance_below_zero()
     assert found == pytest.approx([norm.cdf(-0.5), norm.cdf(1), 1, 0, np.nan], nan_ok=True)
 
 
