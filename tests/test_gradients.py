@@ -82,7 +82,7 @@ def kernels(make_model, make_rows):
     def measure(rows):
         return model(X[rows])[:, 0]
 
-    values, ours = Differentiated(model, measure, ROWS).gradients(measure, ROWS)
+    values, ours = Differentiated(model, measure, ROWS).fit(measure, ROWS).gradients(measure, ROWS)
     torch.testing.assert_close(values, measure(ROWS).detach())
     assert all(p.grad is None for p in leaves)
     return ours, J @ J.T

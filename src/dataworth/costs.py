@@ -193,4 +193,3 @@ class NetworkEffects:
 
     subset = 0.01
     product = 2.5e-11  # one term of a matrix product
-    parameter = 5e-9  # one row's gradient in one parameter outside the linear layers

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 import torch
@@ -74,40 +75,35 @@ class Gradients:
 
 
 class Differentiated:
-    """A model in evaluation mode. The first few of the rows `sample` show which of its layers can
-    be read in a batch, and all of them which directions to keep.
-    """
+    """A model in evaluation mode. Three of the rows `trial` show how its layers can be read."""
 
-    def __init__(self, model: nn.Module, measure: Measure, sample: Ints) -> None:
-        trainable = [p for p in model.parameters() if p.requires_grad]
-        self.like = trainable[0].new_zeros((), dtype=torch.float32)
-        self.generator = torch.Generator().manual_seed(0)
-        self.signs: Tensor | None = None
-        self.scales: list[float] = []
+    def __init__(self, model: nn.Module, measure: Measure, trial: Ints) -> None:
+        trainable, trial = [p for p in model.parameters() if p.requires_grad], np.resize(trial, 3)
+        self.like, self.halved = trainable[0].new_zeros((), dtype=torch.float32), False
         self.layers = [m for m in model.modules() if weight_shape(m) and _has_trainable_weight(m)]
-        self.halved = False
-        self.layers, self.exact, numbers = self._readable(measure, np.resize(sample, 3))
+        self.layers, self.exact, numbers = self._readable(measure, trial)
         self.batch_size = int(np.clip(MAX_BATCH_NUMBERS // max(numbers, 1), 1, MAX_BATCH))
         if numbers >= MIN_HALVED_NUMBERS and _has_fast_bfloat16(self.like.device):
             self.halved = True
             try:
-                self._backward(partial(measure, sample[:2]), lambda *_: None)
+                self._backward(partial(measure, trial), lambda *_: None)
             except (RuntimeError, InputError):  # not every model can run so
                 self.halved = False
         read = {id(p) for layer in self.layers for p in layer.parameters()}
-        self.unread = [p for p in trainable if id(p) not in read]
-        unread, total = (
-            sum(p.numel() for p in ps if p.ndim > 1) for ps in (self.unread, trainable)
-        )
-        if unread < MAX_UNREAD_SHARE * total:
-            self.unread = []
-        self.projections = {
-            layer: Projection.random(layer, self.like, self.generator)
-            for layer in self.layers
-            if layer not in self.exact
-        }
-        for rows in split(sample, min(self.batch_size, SAMPLE_BATCH)) if self.projections else ():
+        unread = [p for p in trainable if id(p) not in read]
+        self.unread = unread if _weights(unread) >= MAX_UNREAD_SHARE * _weights(trainable) else []
+        self.projections: dict[nn.Module, Projection] = {}
+        self.scales: list[float] = []
+        self.signs: Tensor | None = None
+
+    def fit(self, measure: Measure, sample: Ints) -> Self:
+        """Learn from these rows which directions to keep."""
+        generator = torch.Generator().manual_seed(0)
+        projected = [layer for layer in self.layers if layer not in self.exact]
+        self.projections = {x: Projection.random(x, self.like, generator) for x in projected}
+        for rows in split(sample, min(self.batch_size, SAMPLE_BATCH)) if projected else ():
             self._backward(partial(measure, rows), self._refine)
+        return self
 
     def precision(self) -> AbstractContextManager[object]:
         """A large model runs in bfloat16 where that is faster."""
@@ -163,8 +159,8 @@ class Differentiated:
         if (width := whole.shape[1]) <= SKETCH:
             return whole
         if self.signs is None:
-            signs = torch.randint(2, (width,), generator=self.generator, dtype=torch.int8)
-            self.signs = (2 * signs - 1).to(whole.device)
+            bits = np.random.default_rng(0).integers(2, size=width, dtype=np.int8)
+            self.signs = torch.as_tensor(2 * bits - 1, device=whole.device)
         whole = nn.functional.pad(whole.mul_(self.signs), (0, -width % SKETCH))
         return whole.view(len(whole), -1, SKETCH).sum(1)
 
@@ -227,6 +223,11 @@ class Differentiated:
 
 def split(rows: Ints, size: int) -> list[Ints]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
+
+
+def _weights(parameters: Sequence[Tensor]) -> int:
+    """Not counting biases and scales."""
+    return sum(p.numel() for p in parameters if p.ndim > 1)
 
 
 def _has_fast_bfloat16(device: torch.device) -> bool:

@@ -28,7 +28,7 @@ def hidden_features(model: Margins, rows: Rows) -> tuple[Array, Tensor]:
 
     with (layer or nn.Identity()).register_forward_pre_hook(record):
         for block in split(order, BLOCK):
-            for batch in split(block, model.differentiated.batch_size):
+            for batch in split(block, model.batch_size):
                 own = model.outputs(rows, batch)
                 seen.setdefault(len(outputs), own.T)
                 outputs.append(own)
@@ -42,7 +42,7 @@ def hidden_features(model: Margins, rows: Rows) -> tuple[Array, Tensor]:
 
 def _middle_layer(model: Margins, rows: Rows) -> nn.Module | None:
     """Of those that run, in their order, and that get rows along their input's first axis."""
-    called, count = list[nn.Module](), min(len(rows), model.differentiated.batch_size, 3)
+    called, count = list[nn.Module](), min(len(rows), model.batch_size, 3)
 
     def record(layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
         if len(inputs[0]) == count and inputs[0].is_floating_point():

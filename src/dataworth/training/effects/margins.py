@@ -36,28 +36,39 @@ class Margins:
         self.device = self.trainable[0].device
 
     @cached_property
-    def differentiated(self) -> Differentiated:
-        sample = np.random.default_rng(0).permutation(len(self.pool))[:SAMPLE_ROWS]
-        measure = partial(self._measure, self.pool, None)
+    def _tried(self) -> Differentiated:
         with full_precision():
-            differentiated = Differentiated(self.model, measure, sample)
-            if self.balanced:
-                differentiated.balance(measure, sample)
-        return differentiated
+            return Differentiated(self.model, partial(self._measure, self.pool, None), self._sample)
+
+    @cached_property
+    def differentiated(self) -> Differentiated:
+        measure = partial(self._measure, self.pool, None)
+        fitted = self._tried.fit(measure, self._sample)
+        if self.balanced:
+            fitted.balance(measure, self._sample)
+        return fitted
+
+    @property
+    def _sample(self) -> Ints:
+        return np.random.default_rng(0).permutation(len(self.pool))[:SAMPLE_ROWS]
+
+    @property
+    def batch_size(self) -> int:
+        return self._tried.batch_size
 
     @full_precision()
     @torch.no_grad()
     def outputs(self, rows: Rows, positions: Ints | None = None) -> Tensor:
         """(K, rows)."""
         positions = np.arange(len(rows)) if positions is None else positions
-        batches = split(positions, self.differentiated.batch_size)
+        batches = split(positions, self.batch_size)
         outputs = torch.cat([self._scores(batch_of(rows, own, self.device)) for own in batches]).T
         _require_finite(outputs)
         return outputs
 
     def margins(self, rows: Rows, positions: Ints) -> Tensor:
         y = torch.tensor(rows.y[positions], device=self.device)
-        with self.differentiated.precision():
+        with self._tried.precision():
             outputs = self.outputs(rows, positions)
         return self.of_outputs(outputs, y)[0]
 
@@ -91,7 +102,7 @@ class Margins:
 
     def direction(self, rows: Rows, slopes: Tensor) -> list[Tensor]:
         """The gradient of the sum of the rows' outputs times the (K, rows) `slopes`."""
-        blocks = split(np.arange(len(rows)), self.differentiated.batch_size)
+        blocks = split(np.arange(len(rows)), self.batch_size)
         sums = (self.gradients(rows, block, slopes)[1].summed() for block in blocks)
         return reduce(lambda total, more: list(map(torch.add, total, more)), sums)
 

@@ -157,5 +157,5 @@ class NetworkReader(Reader):
         others = probe.parameters - probe.linear_parameters
         width = probe.linear_widths + min(others, SKETCH)
         products = (n + anchors) * (anchors + PROBED_ROWS) * width + anchors**2 * (n + 12 * anchors)
-        passes = trainer.work(rows, 4 + 3 * bool(others)) + unit.parameter * rows * others
+        passes = trainer.work(rows, 4 + 2 * bool(others))
         return unit.subset + passes + unit.product * products
