@@ -6,16 +6,12 @@ are read from $DATAWORTH_DATA: noisy/agnews, banking77 and tables/sms_spam.csv.
 
 import json
 import os
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.metrics import roc_auc_score
 
-import dataworth
-from benchmarks.timing import cpu_timed, header, row, threads
 from dataworth.data.readers.embed import embed_texts
 
 DATA = Path(os.environ.get("DATAWORTH_DATA", "data"))

@@ -111,7 +111,9 @@ def test_row_losses_are_those_of_transformers(tmp_path, monkeypatch, kind, lora)
     records = [*examples(9, "colour", 0), {"prompt": "cat", "response": "the big old dog"}]
     problem = chat_problem(tmp_path, records, kind, lora=lora)
     truth = library_losses(tiny_models.model(kind), records).detach().numpy()
-    assert -problem.trainer.initial_outputs(problem.data.valid.X)[0, 0] == pytest.approx(truth, 1e-4)
+    assert -problem.trainer.initial_outputs(problem.data.valid.X)[0, 0] == pytest.approx(
+        truth, 1e-4
+    )
     assert problem.game([np.arange(0)])[0] == pytest.approx(-truth.mean(), 1e-4)
 
 

@@ -34,7 +34,9 @@ def model(kind="gpt2"):
         sizes |= {"intermediate_size": 32, "num_key_value_heads": 2, "head_dim": 16}
     if kind == "gemma2":  # which squashes its logits after the output layer
         sizes["final_logit_softcapping"] = 1.0
-    head = transformers.AutoModelForMaskedLM if kind == "bert" else transformers.AutoModelForCausalLM
+    head = (
+        transformers.AutoModelForMaskedLM if kind == "bert" else transformers.AutoModelForCausalLM
+    )
     return head.from_config(transformers.AutoConfig.for_model(kind, **sizes)).eval()
 
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from dataworth.arrays import Array, Bools, Floats, Ints, Matrix
 from dataworth.data.conversations import as_cells, as_rows, conversations
-from dataworth.data.readers.chat import ids_of, read_conversations
 from dataworth.data.dataset import FIELDS, Dataset, Rows, checked_features
 from dataworth.data.given import plain
 from dataworth.data.matrices import is_sparse
 from dataworth.data.readers.arrays import new_rows
+from dataworth.data.readers.chat import ids_of, read_conversations
 from dataworth.data.readers.image_encoder import ImageEncoder
 from dataworth.data.readers.image_folders import SUFFIXES, list_images
 from dataworth.data.readers.table import table_path

@@ -37,7 +37,6 @@ class Items:
     simple: bool = False  # whether items are (input, label) of one shape, collated by stacking
     batch_size: int | None = None  # of the user's loader
     finish: Callable[[Any, bool], Any] | None = None  # (batch, training): a DataModule's hooks
-    lengths: Ints | None = None  # (items,) tokens, where batches are padded to their longest
 
     def read(self, index: int, augment: int | None) -> Any:
         """One item, inside `own_randomness`. Its draws follow from `augment` and `index` alone."""
@@ -96,15 +95,6 @@ class Streamed:
         for number, items in enumerate(self.parts):
             hashes[self.part == number] = items.hashes[self.index[self.part == number]]
         return hashes
-
-    def by_length(self, positions: Ints) -> Ints:
-        """The order of these rows in which batches have the least padding."""
-        lengths = np.zeros(len(positions), np.int64)
-        for number, items in enumerate(self.parts):
-            if items.lengths is not None:
-                mine = self.part[positions] == number
-                lengths[mine] = items.lengths[self.index[positions[mine]]]
-        return np.argsort(lengths, kind="stable")
 
     def fingerprint(self) -> bytes:
         """Of the rows' inputs and of their augmentation, the same in every process."""

@@ -60,12 +60,16 @@ def tokenized(data: Dataset, tokenizer: Any, max_length: int) -> Dataset:
                 f"cut to {max_length:,} tokens (learner.max_length), {how}."
             )
         hashes = np.frombuffer(b"".join(map(content_hash, tokens)), np.uint64)
-        lengths = np.array([len(row["input_ids"]) for row in tokens])
-        shape = (round(lengths.mean()),)
-        made = Items(items, items, collate, label, hashes, shape, lengths=lengths)
+        shape = (round(np.mean([len(row["input_ids"]) for row in tokens])),)
+        made = Items(items, items, collate, label, hashes, shape)
         roles[field] = replace(rows, X=Streamed.of(made))
     notes = [note for note in dict.fromkeys(notes) if note not in data.notes]
     return replace(data, notes=[*data.notes, *notes], **roles) if roles else data
+
+
+def token_counts(X: Streamed) -> Ints:
+    items = (X.parts[part].plain[index] for part, index in zip(X.part, X.index, strict=True))
+    return np.array([len(getattr(item, "tokens", item)["input_ids"]) for item in items])
 
 
 def _has_tokens(rows: Rows) -> bool:

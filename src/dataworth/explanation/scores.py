@@ -59,6 +59,8 @@ class Attribution(ABC):
 def attribution(model: Model, budget: Budget) -> Attribution:
     """The way that the learner allows, with an even number of fits that the budget does."""
     problem, n = model.problem, len(model.members)
+    if checkpoints.reads_cosines(problem):
+        return ByCosines(0, 0.0)
     if problem.learner.has_checkpoint:
         return ByCheckpoints(0, 0.0)
     each, capped = model.cost(n / 2), Ledger(budget).left
@@ -130,6 +132,24 @@ class ByCheckpoints(Attribution):
                     total[span, rows] += effects
                     ledger.charge(0, effects.size / len(total))
             yield partial(np.divide, total, count)
+
+
+class ByCosines(Attribution):
+    name, margin = "influence", "loss"
+    wording = "as the cosine of their whitened gradients"
+
+    def estimates(self, model: Model, ledger: Ledger, rng: np.random.Generator) -> Iterator[Scores]:
+        from dataworth.training.effects.cosines import whitened_cosines
+
+        (trained,), scores = (
+            checkpoints.models(model.problem),
+            np.zeros((len(model.queries), model.n)),
+        )
+        for rows, cosines in whitened_cosines(
+            trained, model.queries, 1.0, model.problem.config.seed
+        ):
+            scores[:, rows] = cosines
+        yield lambda: scores
 
 
 class ByRefits(Attribution):

@@ -195,7 +195,7 @@ def _require_few_scores(data: Dataset, queries: int) -> None:
 def _meaning(queries: Queries, way: Attribution, fits: int) -> str:
     rise = f"the {way.margin} of the query's label" if queries.data.n_classes else "the prediction"
     if not queries.data.has_labels:
-        return f"A score is the fall in the query's loss that a row brings, {way.wording.format(fits)}."
+        return f"A score says how far a row lowers the query's loss, {way.wording.format(fits)}."
     if queries.data.n_classes and not queries.labelled.all():
         rise += " (without one, of the predicted class)"
     return f"A score is the rise in {rise} that a row brings, {way.wording.format(fits)}."

@@ -16,7 +16,7 @@ from dataworth.training.contract import chunk_by_size
 from dataworth.training.effects.projections import weight_shape
 
 Tokens = Mapping[str, Tensor]  # (rows, length) each, padded on the right
-MAX_PASS_TOKENS, PASS_OVERHEAD_TOKENS = 4096, 96  # in one pass; as dear as starting another
+MAX_PASS_TOKENS, PASS_OVERHEAD_TOKENS = 2048, 96  # in one pass; as dear as starting another
 
 
 class Transformer(nn.Module):
@@ -115,7 +115,10 @@ def adapted(network: Any, rank: int, classifies: bool) -> Any:
             for name, parameter in network.named_parameters():
                 parameter.requires_grad_("lora_" in name or not hasattr(network, "peft_config"))
         return network
-    peft, network = import_module("peft"), deepcopy(network, _shared(network.base_model.parameters()))
+    peft, network = (
+        import_module("peft"),
+        deepcopy(network, _shared(network.base_model.parameters())),
+    )
     body = set(network.base_model.modules())
     layers = [
         name

@@ -106,7 +106,9 @@ class Source:
                 "distilbert/distilgpt2."
             )
         if len(self.tokenizer) > network.get_input_embeddings().num_embeddings:
-            raise InputError(f"{name} lacks some of the tokenizer's tokens: give its own tokenizer.")
+            raise InputError(
+                f"{name} lacks some of the tokenizer's tokens: give its own tokenizer."
+            )
 
     def _loaded(self, kind: str, name: str | Path, **options: Any) -> Any:
         """A new head starts from one seed, so that it is the same at each load."""

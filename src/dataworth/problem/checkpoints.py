@@ -59,6 +59,11 @@ def cost(problem: Problem, rows: int, gradients: bool = True) -> Cost | None:
     return Cost(warmups(problem), _fine_tuner(problem).reading_cost(rows, gradients))
 
 
+def reads_cosines(problem: Problem) -> bool:
+    """Whether its rows are responses, whose gradients' sizes mislead: see `effects.cosines`."""
+    return problem.learner.fine_tunes and not problem.data.has_labels
+
+
 def warmups(problem: Problem) -> int:
     """The fits that go into the models."""
     return int(problem.learner.fine_tunes and _fine_tuner(problem).warmup_plan[0] > 0)

@@ -23,7 +23,9 @@ class TrainingReport(Report, Training):
             f"{score:.4f} on {role} rows" for role, score in found if score is not None
         )
         if not figures:
-            return f"Trained on {self.rows:,} of {self.pool:,} rows, with no held-out rows to score."
+            return (
+                f"Trained on {self.rows:,} of {self.pool:,} rows, with no held-out rows to score."
+            )
         return (
             f"Trained on {self.rows:,} of {self.pool:,} rows, {self.about['learner']} reaches "
             f"{metric}{of_class(self.about)} {figures}."

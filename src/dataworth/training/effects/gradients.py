@@ -82,7 +82,7 @@ class Differentiated:
         self.like, self.halved = trainable[0].new_zeros((), dtype=torch.float32), False
         self.layers = [m for m in model.modules() if weight_shape(m) and _has_trainable_weight(m)]
         self.layers, self.exact, numbers = self._readable(measure, trial)
-        self.batch_size = int(np.clip(MAX_BATCH_NUMBERS // max(numbers, 1), 1, MAX_BATCH))
+        self.batch_size = int(np.clip(MAX_BATCH_NUMBERS // max(numbers, 1), 1, max_batch))
         if numbers >= MIN_HALVED_NUMBERS and _has_fast_bfloat16(self.like.device):
             self.halved = True
             try:

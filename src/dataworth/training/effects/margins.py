@@ -18,7 +18,13 @@ from dataworth.data.devices import full_precision
 from dataworth.data.streamed import Streamed
 from dataworth.errors import FitError, InputError
 from dataworth.training.effects import expansion
-from dataworth.training.effects.gradients import SAMPLE_ROWS, Differentiated, Gradients, split
+from dataworth.training.effects.gradients import (
+    MAX_BATCH,
+    SAMPLE_ROWS,
+    Differentiated,
+    Gradients,
+    split,
+)
 from dataworth.training.networks.batches import Batch, batch_of, scores
 
 OVERSHOOT, CLOSED = 1.5, 0.75  # in log-odds; the share of a shortfall that training makes up
@@ -39,6 +45,10 @@ class Margins:
     def _tried(self) -> Differentiated:
         with full_precision():
             return Differentiated(self.model, partial(self._measure, self.pool, None), self._sample)
+
+    @property
+    def max_batch(self) -> int:
+        return MAX_BATCH
 
     @cached_property
     def differentiated(self) -> Differentiated:
@@ -96,13 +106,7 @@ class Margins:
     ) -> tuple[Tensor, Gradients]:
         """The margins and their gradients. Or those of the outputs times (K, all rows) `slopes`."""
         measure = partial(self._measure, rows, slopes)
-        if isinstance(rows.X, Streamed) and rows.X.parts[0].lengths is not None:
-            order = rows.X.by_length(positions)
-            values, gradients = self.differentiated.gradients(measure, positions[order])
-            back = torch.as_tensor(order.argsort(), device=self.device)
-            values, gradients = values[back], gradients[back]
-        else:
-            values, gradients = self.differentiated.gradients(measure, positions)
+        values, gradients = self.differentiated.gradients(measure, positions)
         _require_finite(values + gradients.squared_norms())
         return values, gradients
 

@@ -3,19 +3,22 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import torch
 from pytorch_lightning import Callback
-from torch import nn
+from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from dataworth.arrays import Array, Floats
+from dataworth.arrays import Array, Floats, Ints
 from dataworth.costs import GPU_SPEED, Transformers
+from dataworth.data.dataset import Rows
+from dataworth.data.tokens import token_counts
 from dataworth.games import Subsets
-from dataworth.training.effects.gradients import SAMPLE_ROWS
+from dataworth.training.contract import chunk_by_size
+from dataworth.training.effects.gradients import MAX_BATCH, SAMPLE_ROWS, Gradients
 from dataworth.training.effects.margins import Margins
 from dataworth.training.effects.projections import weight_shape
 from dataworth.training.networks.lightning import LightningTrainer
@@ -23,6 +26,8 @@ from dataworth.training.networks.module import Fit
 
 MAX_GRADIENT_NORM = 1.0
 COSTED_ROWS = 256
+MAX_READ_TOKENS, READ_OVERHEAD_TOKENS = 1024, 64  # in one pass; as dear as starting another
+_bar = partial(tqdm, delay=2, leave=False, disable=None)
 
 
 class DecayingFit(Fit):
@@ -47,13 +52,33 @@ class DecayingFit(Fit):
 class Bar(Callback):
     def on_train_start(self, trainer: Any, _: Any) -> None:
         steps = trainer.estimated_stepping_batches * trainer.accumulate_grad_batches
-        self.bar = tqdm(desc="warming up", total=steps, delay=2, leave=False, disable=None)
+        self.bar = _bar(desc="warming up", total=steps)
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.bar.update()
 
     def on_train_end(self, *_: Any) -> None:
         self.bar.close()
+
+
+class TokenMargins(Margins):
+    """Reads rows of like length together, and a bounded number of tokens at a time."""
+
+    @property
+    def max_batch(self) -> int:
+        return max(MAX_READ_TOKENS // int(token_counts(self.pool.X).max()), 1)
+
+    def gradients(
+        self, rows: Rows, positions: Ints, slopes: Tensor | None = None
+    ) -> tuple[Tensor, Gradients]:
+        lengths, differentiated = token_counts(rows.X[positions]), self.differentiated
+        chunks = chunk_by_size(lengths, lambda x: x, MAX_READ_TOKENS, READ_OVERHEAD_TOKENS)
+        differentiated.batch_size, parts = MAX_BATCH, []
+        for chunk in _bar(chunks, desc="reading gradients"):
+            parts.append(super().gradients(rows, positions[chunk], slopes))
+        values, gradients = zip(*parts, strict=True)
+        back = torch.as_tensor(np.concatenate(chunks).argsort(), device=self.device)
+        return torch.cat(values)[back], Gradients.concatenate(gradients)[back]
 
 
 class FineTuner(LightningTrainer):
@@ -71,7 +96,7 @@ class FineTuner(LightningTrainer):
         """Of the warmed-up model. A fresh one has yet to learn the form, which drowns all else."""
         (count, epochs), n, trainer = self.warmup_plan, len(self.pool), copy(self)
         counted = np.arange(n) if self.pool.weights is None else np.flatnonzero(self.pool.weights)
-        model = self.to_train()
+        model: Any = self.to_train()
         if count:
             rows = np.sort(np.random.default_rng([self.seed, 5]).permutation(counted)[:count])
             trainer.learner = replace(self.learner, epochs=epochs)  # type: ignore[type-var]
@@ -79,7 +104,7 @@ class FineTuner(LightningTrainer):
             with torch.inference_mode(False), torch.enable_grad():
                 trainer.train(trainer._around(model, subset), subset, callbacks=[Bar()])
         model.zero_grad()
-        return Margins(model.for_reading(), self.pool, self.classes, balanced=True)  # type: ignore[operator]
+        return TokenMargins(model.for_reading(), self.pool, self.classes, balanced=True)
 
     def reseeded(self, seed: int) -> "FineTuner":
         other = super().reseeded(seed)

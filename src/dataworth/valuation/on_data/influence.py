@@ -49,7 +49,9 @@ class Influence(DataScorer):
 
     def cost(self, subject: Subject, budget: Budget) -> Cost | None:
         problem = subject.problem
-        return problem and checkpoints.cost(problem, len(problem.data.pool) + len(problem.data.valid or ()))
+        return problem and checkpoints.cost(
+            problem, len(problem.data.pool) + len(problem.data.valid or ())
+        )
 
     def objection(self, subject: Subject) -> str | None:
         if (problem := subject.problem) and not self.trains(problem):
@@ -60,7 +62,26 @@ class Influence(DataScorer):
 
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
         read = self._of_fits if self.trains(problem) else self._of_checkpoints
-        return read(problem, ledger)
+        return (self._of_responses if checkpoints.reads_cosines(problem) else read)(problem, ledger)
+
+    def _of_responses(self, problem: Problem, ledger: Ledger) -> Estimates:
+        """The cube keeps the sign, and lets a few close validation rows outweigh many faint ones."""
+        from dataworth.training.effects.cosines import whitened_cosines
+
+        data, values = problem.data, np.zeros(len(problem.data.pool))
+        assert data.valid is not None
+        ledger.commit(np.inf, len(values))
+        ledger.charge(checkpoints.warmups(problem), 0)
+        (model,), seed = checkpoints.models(problem), problem.config.seed
+        for rows, cosines in whitened_cosines(model, data.valid, self.damping, seed):
+            values[rows] = np.average(cosines**3, 0, data.valid.weights)
+            ledger.charge(0, len(rows))
+        note = (
+            "A value is the mean cubed cosine of the row's gradient with those of the validation "
+            f"rows, in {checkpoints.named(problem)}. Go by order and sign: near 0 is unrelated."
+        )
+        values *= model.sample_weights(data.pool).cpu().numpy()
+        yield Estimate(values, np.full(len(values), np.nan), complete=True, note=note)
 
     def _of_checkpoints(self, problem: Problem, ledger: Ledger) -> Estimates:
         from dataworth.training.effects.checkpoint import CheckpointReader
