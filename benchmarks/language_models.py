@@ -6,12 +6,16 @@ are read from $DATAWORTH_DATA: noisy/agnews, banking77 and tables/sms_spam.csv.
 
 import json
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from sklearn.metrics import roc_auc_score
 
+import dataworth
+from benchmarks.timing import cpu_timed, header, row, threads
 from dataworth.data.readers.embed import embed_texts
 
 DATA = Path(os.environ.get("DATAWORTH_DATA", "data"))
@@ -103,3 +107,65 @@ def nearest(pool, target, count):
     ours, theirs = (embed_texts([f"{p}\n{r}" for p, r in own], ENCODER) for own in (pool, target))
     ours, theirs = (x / np.linalg.norm(x, axis=1, keepdims=True) for x in (ours, theirs))
     return np.argsort(-(ours @ theirs.T).mean(1))[:count]
+
+
+def spent(call, *data, **options):
+    """The result, after a line with its CPU seconds."""
+    seconds, result = cpu_timed(call, *data, **options)
+    print(f"{call.__name__}: {seconds:.0f} s, {result.fits} fits\n", flush=True)
+    return result
+
+
+def instruction_tuning(target="news", each=400, seeds=2):
+    examples = tasks(rng := np.random.default_rng(0))
+    pool, unseen = mixture(examples, each, rng), examples[target][each:]
+    pairs, valid = list(zip(pool.prompt, pool.response, strict=True)), unseen[:100]
+    with tempfile.TemporaryDirectory() as folder:
+        files = {"path": pairs, "valid_path": valid}
+        paths = {key: written(Path(folder, f"{key}.jsonl"), own) for key, own in files.items()}
+        data = dataworth.dataset("chat", **paths)
+    values = spent(dataworth.value, data, learner=LEARNER).values
+    header("swapped responses of the target task", "rows", "AUROC")
+    for name, kinds in {
+        "all": ["within", "across"],
+        "within": ["within"],
+        "across": ["across"],
+    }.items():
+        rows = (pool.task == target) & pool.swapped.isin(["", *kinds])
+        swapped = pool.swapped[rows] != ""
+        row(name, swapped.sum(), f"{roc_auc_score(swapped, -values[rows]):.3f}")
+    chosen = spent(dataworth.select, data, k=0.1, learner=LEARNER, check=False).indices
+    closest = nearest(pairs, valid, len(chosen))
+    subsets = {
+        "select's tenth": [chosen] * seeds,
+        "the nearest tenth": [closest] * seeds,
+        "a random fifth": [rng.permutation(len(pool))[: len(pool) // 5] for _ in range(seeds)],
+    }
+    header("subset", "of the target task", "swapped", "held-out loss, by seed", "behind select by")
+    losses = {}
+    for name, draws in subsets.items():
+        trained = ([pairs[i] for i in rows] for rows in draws)
+        losses[name] = own = np.array(
+            [held_out_loss(part, unseen[100:600], seed) for seed, part in enumerate(trained)]
+        )
+        gaps, rows = (own - losses["select's tenth"]).mean(0), pool.iloc[np.concatenate(draws)]
+        shares = (f"{x.mean():.0%}" for x in (rows.task == target, rows.swapped != ""))
+        gap = f"{gaps.mean():.3f} ± {gaps.std() / len(gaps) ** 0.5:.3f}"
+        row(name, *shares, ", ".join(f"{x:.3f}" for x in own.mean(1)), gap)
+
+
+def flipped_labels(count=300):
+    sms = pd.read_csv(DATA / "tables/sms_spam.csv").drop_duplicates("text")
+    sms, flipped = sms.sample(count, random_state=0), np.arange(count) < count // 10
+    labels = np.where((sms.type == "spam") != flipped, "spam", "ham")
+    learner = {"name": "hf", "model": "distilbert/distilbert-base-uncased"}
+    values = spent(dataworth.value, sms.text.tolist(), labels, learner=learner).values
+    header("flipped labels", "AUROC", "among as many lowest")
+    lowest = flipped[np.argsort(values)[: flipped.sum()]].sum()
+    row(flipped.sum(), f"{roc_auc_score(flipped, -values):.3f}", lowest)
+
+
+def main():
+    with threads(1):
+        instruction_tuning()
+        flipped_labels()

@@ -16,6 +16,8 @@ from dataworth.problem import Problem
 from dataworth.results.selection import Selection
 from dataworth.selection.base import Picks, Search, Selector, final, search_of, selector_of
 from dataworth.selection.check import check, check_cost
+from dataworth.selection.selectors.auto import Auto
+from dataworth.selection.selectors.fine_tuning import without_fine_tunings
 from dataworth.selection.size import Size, count_of
 from dataworth.settings import Natural
 from dataworth.settings import check as check_setting
@@ -50,6 +52,10 @@ class SelectRequest(Request):
         return cls(selector, settings["k"], budget, settings["seed"], settings["check"], baseline)
 
     def plan(self, subject: Problem | Game) -> Plan:
+        dear = isinstance(subject, Problem) and subject.learner.fine_tunes
+        if dear and isinstance(self.selector, Auto):
+            selector = without_fine_tunings(self.selector, subject)
+            return replace(self, selector=selector, baseline=None).plan(subject)
         choices = self._choices(subject)
         costs = [choice.selector.cost(choice.search) for choice in choices]
         for choice, cost in zip(choices, costs, strict=True):

@@ -77,7 +77,9 @@ class Gradients:
 class Differentiated:
     """A model in evaluation mode. Three of the rows `trial` show how its layers can be read."""
 
-    def __init__(self, model: nn.Module, measure: Measure, trial: Ints) -> None:
+    def __init__(
+        self, model: nn.Module, measure: Measure, trial: Ints, max_batch: int = MAX_BATCH
+    ) -> None:
         trainable, trial = [p for p in model.parameters() if p.requires_grad], np.resize(trial, 3)
         self.like, self.halved = trainable[0].new_zeros((), dtype=torch.float32), False
         self.layers = [m for m in model.modules() if weight_shape(m) and _has_trainable_weight(m)]

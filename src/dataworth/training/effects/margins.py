@@ -44,7 +44,8 @@ class Margins:
     @cached_property
     def _tried(self) -> Differentiated:
         with full_precision():
-            return Differentiated(self.model, partial(self._measure, self.pool, None), self._sample)
+            measure = partial(self._measure, self.pool, None)
+            return Differentiated(self.model, measure, self._sample, self.max_batch)
 
     @property
     def max_batch(self) -> int:

@@ -128,7 +128,7 @@ class FineTuner(LightningTrainer):
         return super().modelled_cost(sizes, scored) + steps
 
     def work(self, rows: Array | float, passes: float) -> Floats:
-        """By tokens. Frozen weights need no gradient, which saves one of training's three passes."""
+        """By tokens. Frozen weights need no gradient, which saves one of three passes."""
         frozen = sum(p.numel() for p in self.initial.parameters() if not p.requires_grad)
         passes -= (passes == 3) * frozen / self.probe.parameters
         return np.asarray(rows * passes * self._products * Transformers.product / self._speed)

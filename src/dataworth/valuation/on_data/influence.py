@@ -65,7 +65,7 @@ class Influence(DataScorer):
         return (self._of_responses if checkpoints.reads_cosines(problem) else read)(problem, ledger)
 
     def _of_responses(self, problem: Problem, ledger: Ledger) -> Estimates:
-        """The cube keeps the sign, and lets a few close validation rows outweigh many faint ones."""
+        """Cubes keep the sign, and let a few close validation rows outweigh many faint ones."""
         from dataworth.training.effects.cosines import whitened_cosines
 
         data, values = problem.data, np.zeros(len(problem.data.pool))
