@@ -15,6 +15,7 @@ class Action(ABC):
     follows_clean_rows: ClassVar[bool] = True
     reads_effects: ClassVar[bool] = False  # where there are clean rows
     reads_suspects: ClassVar[bool] = False  # whose cost is paid once, for all actions
+    is_default: ClassVar[bool] = False  # seldom far from the best, so others must clearly beat it
 
     @abstractmethod
     def steps(self, evidence: Evidence) -> int:

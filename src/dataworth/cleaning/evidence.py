@@ -9,10 +9,10 @@ import numpy as np
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.budget import Budget, Cost, Ledger
 from dataworth.data.splits import FOLDS
-from dataworth.games import Subsets
 from dataworth.problem import Problem
 from dataworth.valuation.base import Scorer, Subject, scorer_of
 from dataworth.valuation.driver import run
+from dataworth.valuation.effect_draws import Halves
 from dataworth.valuation.on_data.mislabel.own_model import adds_evidence
 
 SUSPECT_ROW_WORK = 1e-3  # modelled core-seconds of the models that look for wrong labels
@@ -75,7 +75,7 @@ class Evidence:
     @property
     def suspects_cost(self) -> Cost:
         problem, n = self.problem, len(self.problem.data.pool)
-        fits = FOLDS * adds_evidence(problem)
+        fits = (problem.data.fold_count or FOLDS) * adds_evidence(problem)
         own = fits * float(problem.trainer.cost(np.array([n]), n // FOLDS)[0])
         return Cost(fits, own + SUSPECT_ROW_WORK * n)
 
@@ -119,8 +119,8 @@ class Effects:
 
     def among(self, keep: Bools, rng: np.random.Generator) -> Floats:
         """(n,) effects on halves of `keep`. One model of all would hide the rows it has learnt."""
-        halves = rng.integers(2, size=(HALVES // 2, 1, len(keep)), dtype=bool)
-        masks = np.concatenate([halves, ~halves], 1).reshape(HALVES, -1) & keep
-        (effects,) = self.game.stream(Subsets.from_masks(masks), [np.arange(len(masks))])
-        self.ledger.charge(len(masks), self.cost.work)
+        halves = next(Halves(np.zeros(len(keep), np.int64)).batches(HALVES, rng))
+        kept = halves.renamed(np.where(keep, np.arange(len(keep)), -1), len(keep))
+        (effects,) = self.game.stream(kept, [np.arange(HALVES)])
+        self.ledger.charge(HALVES, self.cost.work)
         return effects

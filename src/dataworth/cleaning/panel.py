@@ -21,6 +21,8 @@ from dataworth.training.metrics import Metric, Targets
 Judges = Literal["test", "validation", "training"]
 MIN_ROWS = 20
 MANY_CLEAN_ROWS = 1500  # from which two thirds of them aim about as well as all
+BLUR = 0.4  # of a model's mean lead. Much more would favour confidence over being right
+BLURRED_OUTPUTS = 100_000  # drawn for each model, in at least 2 and at most 32 copies
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,23 @@ class Panel:
         pairs = zip(outputs, self.folds, strict=True)
         return np.hstack([own[:, fold.judges] for own, fold in pairs])
 
+    @property
+    def moves_in_steps(self) -> bool:
+        """Whether the metric sees only each row's predicted class."""
+        return bool(self.classes) and self.metric.needs == "labels"
+
+    def blurred(self, outputs: Floats) -> Floats:
+        """(B, K, m) copies with noise, the same for every model, whose mean score is the smoothed
+        metric. A near miss counts in part, and rescaling the logits changes nothing.
+        """
+        leads = outputs[0] if len(outputs) == 1 else np.diff(np.sort(outputs, 0)[-2:], axis=0)[0]
+        spreads = np.bincount(self.fold_of, abs(leads)) / np.bincount(self.fold_of)
+        spreads *= BLUR * (2**0.5 if len(outputs) == 1 else 1)  # one logit is the gap between two
+        most = 1 if self.metric.seconds else 16  # the user's own metric is slow
+        pairs = int(np.clip(BLURRED_OUTPUTS // (2 * outputs.size), 1, most))
+        noise = np.random.default_rng(0).normal(size=(pairs, *outputs.shape))
+        return outputs + spreads[self.fold_of] * np.concatenate([noise, -noise])
+
     def score(self, outputs: Floats, rows: Ints | None = None) -> Floats:
         """(B,) the metric of (B, K, m) outputs, on some of the rows or on all."""
         rows = np.arange(len(self.rows)) if rows is None else rows
@@ -94,8 +113,7 @@ def cross_fitted(evidence: Evidence) -> Panel:
         # Sources must be on both sides, or a fold could not drop the one that it lacks.
         parts = []
         for cut in cuts(replace(data, groups=None)):
-            # The user's own folds are of all rows, and would not cover these.
-            rest = problem.with_data(replace(data.take(cut.train), fold_roles=None))
+            rest = problem.with_data(data.take(cut.train))
             scored = data.keyed_pool[cut.scored].counted()
             parts.append(Fold(replace(evidence, problem=rest), scored, np.arange(len(scored))))
         if len(parts) < 2:

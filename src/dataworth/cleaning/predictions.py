@@ -1,49 +1,22 @@
 """Retrains the user's learner on changed rows, and keeps what each model predicts."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
 import numpy as np
-import torch
-from torch import Tensor
 
-from dataworth.arrays import Bools, Floats, Ints
+from dataworth.arrays import Bools, Floats
 from dataworth.budget import Ledger
 from dataworth.cleaning.change import Change
 from dataworth.data.dataset import Rows
-from dataworth.errors import DataworthError, FitError, first_line
+from dataworth.errors import FitError
 from dataworth.games import Subsets
 from dataworth.games.piecewise import Piecewise
 from dataworth.problem import Problem
 from dataworth.problem.backend import learner_key
 from dataworth.problem.fingerprints import of_rows
-from dataworth.training.lacking import with_lacking
-from dataworth.training.retraining import Retraining
-
-
-class OutputsGame(Retraining):
-    """`stream` gives a model's outputs in place of its utility, for a checkpoint or a cluster."""
-
-    def stream(self, subsets: Subsets, pieces: Sequence[Ints]) -> Iterator[Floats]:
-        if not pieces:
-            return
-        subsets = self.trainer.counted(subsets)
-        counts = subsets.sizes[:, None]
-        if self.labels is not None:
-            counts = subsets.counts(self.labels, self.classes)
-
-        def flattened(chunk: Ints, tiles: Iterable[Tensor]) -> Floats:
-            outputs = with_lacking(torch.cat([tile.clone() for tile in tiles]), counts[chunk])
-            return outputs.double().cpu().numpy().ravel()
-
-        try:
-            yield from self.trainer.run(self.predictors[0], flattened, subsets, pieces)
-        except DataworthError:
-            raise
-        except Exception as error:
-            raise FitError(f"The learner failed with {first_line(error)}") from error
+from dataworth.training.queries import Outputs
 
 
 class Predictions:
@@ -64,18 +37,18 @@ class Predictions:
                 return self.known[key]
             if seed not in self.games:
                 self.games[seed] = self._game(self.problem, seed)
-            self.known[key] = self._fit(self.games[seed], change.keep)
+            self.known[key] = self._fit(self.games[seed], self.problem, change.keep)
         return self.known[key]
 
     def of_rows(self, rows: Rows, seed: int) -> Floats:
         """For any other training rows."""
-        data = replace(self.problem.data, pool=rows)
-        return self._fit(self._game(self.problem.with_data(data), seed), np.ones(len(rows), bool))
+        problem = self.problem.with_data(replace(self.problem.data, pool=rows))
+        return self._fit(self._game(problem, seed), problem, np.ones(len(rows), bool))
 
     def _game(self, problem: Problem, seed: int) -> Piecewise:
         trainer, seed = problem.trainer, problem.config.seed + seed
         trainer = trainer if seed == problem.config.seed else trainer.reseeded(seed)
-        game = OutputsGame(trainer, self.scored, replace(problem.metric, needs=self.needs))
+        game = Outputs([trainer], self.scored, self.needs)
 
         def identity() -> str:
             rows = of_rows(problem.data.pool, self.scored)
@@ -83,9 +56,10 @@ class Predictions:
 
         return cast(Piecewise, problem.backend.wrap(game, identity))
 
-    def _fit(self, game: Piecewise, keep: Bools) -> Floats:
-        (outputs,) = game.stream(Subsets.from_masks(keep[None]), [np.arange(1)])
-        self.ledger.charge(1, game.cost_of(int(keep.sum())))
+    def _fit(self, game: Piecewise, problem: Problem, keep: Bools) -> Floats:
+        subset = problem.trainer.counted(Subsets.from_masks(keep[None]))
+        (outputs,) = game.stream(subset, [np.arange(1)])
+        self.ledger.charge(1, float(problem.trainer.cost(subset.sizes, len(self.scored))[0]))
         if not np.isfinite(outputs).all():
             raise FitError("The learner's predictions are not finite: check its options.")
         return outputs.reshape(-1, len(self.scored))

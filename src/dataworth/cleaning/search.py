@@ -22,20 +22,19 @@ from dataworth.cleaning.panel import Panel
 
 DRAWS = 6  # of those halves
 PATIENCE = 3  # steps without a new best, after which an action is given up
-BLUR = 0.15  # of a model's mean lead. Much more would favour confidence over being right
-BLURRED_OUTPUTS = 50_000  # drawn for each candidate, in at least 2 and at most 32 copies
 THRIFT = 0.2  # changing every row must gain this much more than changing none, to be preferred
+LEAD = 1.5  # standard errors, by which a change must beat the default action
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """`gains` has one for each of the search's views."""
+    """`merits` has one for each of the search's views."""
 
     action: Action
     step: int
     changes: list[Change]  # each fold's, for as long as some view prefers it
     share: float  # of the rows that they change
-    gains: Floats  # NaN in a view that had given the action up
+    merits: Floats  # -inf in a view that had given the action up
     score: float  # the plain metric on all folds
 
 
@@ -56,6 +55,7 @@ class Search:
         # A half gives an action up when the rows that it is drawn from do.
         self.parents = np.append(np.arange(count + 1), np.repeat(np.arange(count), DRAWS))
         pools = [fold.evidence.problem.data.pool for fold in panel.folds]
+        self.default: Floats | None = None  # that action's rating in each view
         self.base, self.before = self._rate([Change.none(pool.y) for pool in pools])
 
     def explore(self, action: Action, steps: int) -> None:
@@ -69,7 +69,11 @@ class Search:
             rated, score = self._rate(changes)
             gains = np.where(waited < PATIENCE, np.nan_to_num(rated - self.base), np.nan)
             share = float(np.mean([change.count / len(change.y) for change in changes]))
-            self.candidates.append(Candidate(action, step, changes, share, gains, score))
+            self.default = rated if action.is_default else self.default
+            merits = gains - THRIFT * share * abs(gains) - LEAD * self._stderr(rated)
+            # A candidate that changes nothing is the last resort.
+            merits = np.where(np.isnan(merits) | (share == 0), -np.inf, merits)
+            self.candidates.append(Candidate(action, step, changes, share, merits, score))
             for beaten in set(self.candidates) - set(self._winners()):
                 beaten.changes.clear()
             # Only a loss counts against it: the first small steps may change no prediction.
@@ -87,37 +91,29 @@ class Search:
         return [winners[draw::DRAWS] for draw in range(DRAWS)]
 
     def _winners(self) -> list[Candidate]:
-        """The best in each view. A candidate that changes nothing is the last resort."""
-        gains = np.array([candidate.gains for candidate in self.candidates])
-        shares = np.array([[candidate.share] for candidate in self.candidates])
-        merits = np.where(shares > 0, gains - THRIFT * shares * abs(gains), -np.inf)
-        return [self.candidates[place] for place in np.nan_to_num(merits, nan=-np.inf).argmax(0)]
+        """The best in each view."""
+        merits = np.array([candidate.merits for candidate in self.candidates])
+        return [self.candidates[place] for place in merits.argmax(0)]
+
+    def _stderr(self, rated: Floats) -> Floats | float:
+        """Of the lead over the default in each view, from its spread among the halves."""
+        if self.default is None:
+            return 0.0
+        sizes, halves = np.array(list(map(len, self.views))), slice(len(self.panel.folds) + 1, None)
+        size, leads = sizes[halves].mean(), np.nan_to_num(rated - self.default)[halves]
+        return np.sqrt(leads.var() * size / (1 - size / len(self.panel.rows)) / sizes)
 
     def _rate(self, changes: Sequence[Change]) -> tuple[Floats, float]:
         pairs = zip(self.models, changes, strict=True)
         outputs = [models.after(change) for models, change in pairs]
         pooled = self.panel.pooled(outputs)
-        blurred = self._blurred(pooled) if self._moves_in_steps else pooled[None]
+        blurred = self.panel.blurred(pooled) if self.panel.moves_in_steps else pooled[None]
         rated = [self._mean_score(blurred, view) for view in self.views]
         return np.array(rated), float(self.panel.score(pooled[None])[0])
 
     def _mean_score(self, outputs: Floats, view: Ints) -> float:
         varied = np.ptp(self.panel.rows.y[view])
         return float(self.panel.score(outputs, view).mean()) if varied else 0.0
-
-    @property
-    def _moves_in_steps(self) -> bool:
-        return bool(self.panel.classes) and self.panel.metric.needs == "labels"
-
-    def _blurred(self, outputs: Floats) -> Floats:
-        """(B, K, m) copies with noise, the same for every candidate. So a near miss counts too."""
-        leads = outputs[0] if len(outputs) == 1 else np.diff(np.sort(outputs, 0)[-2:], axis=0)[0]
-        fold_of = self.panel.fold_of
-        spreads = np.bincount(fold_of, abs(leads)) / np.bincount(fold_of)
-        most = 1 if self.panel.metric.seconds else 16  # the user's own metric is slow
-        pairs = int(np.clip(BLURRED_OUTPUTS // (2 * outputs.size), 1, most))
-        noise = np.random.default_rng(0).normal(size=(pairs, *outputs.shape))
-        return outputs + BLUR * spreads[fold_of] * np.concatenate([noise, -noise])
 
 
 def carried_out(choice: Candidate, evidence: Evidence) -> Change:

@@ -36,18 +36,20 @@ class Line(TypedDict):
 @dataclass(frozen=True)
 class Verdict:
     lines: list[Line]  # as given, cleaned, at random, and those with clean rows
+    smoothed: Line | None  # the second, by the smoothed metric, which fewer rows can prove
 
     @property
     def improved(self) -> bool:
         _, after, random = self.lines[:3]
-        return after["low"] > 0 and after["gain"] > random["gain"]
+        proven = any(line and line["low"] > 0 for line in (after, self.smoothed))
+        return proven and after["gain"] > max(random["gain"], 0)
 
 
 def judge(panel: Panel, draws: Sequence[Sequence[Change]], shared: bool = False) -> Verdict:
     """Each draw has a change for each fold. They are `shared` if they follow other folds' rows."""
-    models = panel.predictions(panel.metric.needs)
     problems = [fold.evidence.problem for fold in panel.folds]
     unchanged = [Change.none(problem.data.pool.y) for problem in problems]
+    models, smooth = _models(panel, unchanged[0])
 
     def outputs(own: Sequence[Change], seed: int) -> Floats:
         return panel.pooled([m.after(change, seed) for m, change in zip(models, own, strict=True)])
@@ -72,7 +74,26 @@ def judge(panel: Panel, draws: Sequence[Sequence[Change]], shared: bool = False)
         RANDOM: [outputs(own, seeds[draw % len(seeds)]) for draw, own in enumerate(at_random)],
     }
     runs |= {name: [own] for name, own in _with_clean_rows(panel, models, draws[0])}
-    return Verdict(_compared(panel, runs, 1 + WIDENING * shared))
+    widening, smoothed = 1 + WIDENING * shared, None
+    # Half a row, as a count moves in whole ones: three rows won and none lost are no proof.
+    step = panel.moves_in_steps / (2 * len(panel.rows))
+    if smooth:
+        blurred = {name: np.array(list(map(panel.blurred, runs[name]))) for name in (BEFORE, AFTER)}
+        smoothed = _compared(panel, blurred, widening, step)[1]
+    plain = {name: np.array(own)[:, None] for name, own in runs.items()}
+    return Verdict(_compared(panel, plain, widening, step), smoothed)
+
+
+def _models(panel: Panel, unchanged: Change) -> tuple[list[Predictions], bool]:
+    """Each fold's, and whether they give scores with which to smooth a metric of labels."""
+    models = panel.predictions(panel.metric.needs)
+    if panel.moves_in_steps:
+        scoring = panel.predictions("scores")
+        labels, scores = (own[0].after(unchanged, 1) for own in (models, scoring))
+        chosen = [own[0] > 0 if len(own) == 1 else own.argmax(0) for own in (labels, scores)]
+        if np.array_equal(*chosen):  # a learner may have a threshold of its own
+            return scoring, True
+    return models, False
 
 
 def _at_random(given: Change, change: Change, panel: Panel, rng: np.random.Generator) -> Change:
@@ -96,15 +117,21 @@ def _with_clean_rows(
         yield name, panel.pooled([m.of_rows(r, 1) for m, r in zip(models, rows, strict=True)])
 
 
-def _compared(panel: Panel, runs: dict[str, list[Floats]], widening: float) -> list[Line]:
-    """Every way to train meets the same resampled rows, so that their luck cancels."""
-    outputs = np.array([own for seeds in runs.values() for own in seeds])
+def _compared(panel: Panel, runs: dict[str, Floats], widening: float, step: float) -> list[Line]:
+    """Every way to train meets the same resampled rows, so that their luck cancels.
+
+    Each has (runs, copies, K, m) outputs, and a run's score is the mean over its copies.
+    """
+    outputs = np.concatenate(list(runs.values()))
+    copies = outputs.reshape(-1, *outputs.shape[2:])
     ends = np.cumsum([len(seeds) for seeds in runs.values()])[:-1]
-    scores = np.split(panel.score(outputs), ends)
-    resampled = np.array([panel.score(outputs, rows) for rows in _resamples(panel)])
+
+    def score(rows: Ints | None = None) -> Floats:
+        return panel.score(copies, rows).reshape(len(outputs), -1).mean(1)
+
+    scores = np.split(score(), ends)
+    resampled = np.array([score(rows) for rows in _resamples(panel)])
     means = [own.mean(1) for own in np.split(resampled, ends, axis=1)]
-    # Half a row, as a count moves in whole ones: three rows won and none lost are no proof.
-    step = bool(panel.classes and panel.metric.needs == "labels") / (2 * len(panel.rows))
     lines = []
     for name, own, again in zip(runs, scores, means, strict=True):
         gain, reach = float(own.mean() - scores[0].mean()), 0.0

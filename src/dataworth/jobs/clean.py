@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 ROUNDS = (12, 9, 6, 4, 3)  # the most that the budget pays for
 USUAL_WORK = 120.0  # modelled core-seconds, with no cap given
 MIN_USUAL_ROUNDS = 6
-VERDICT_FITS = 15  # for each fold, at most
+VERDICT_FITS = 16  # for each fold, at most
 
 
 def request_of(settings: Settings) -> Request:
@@ -122,6 +122,7 @@ class CleanRequest(Request):
             verdict="improved" if improved else "no_gain",
             action=choice.action.words,
             comparison=verdict.lines,
+            smoothed=verdict.smoothed,
             judges=(test or folds).role,
             judge_rows=len((test or folds).rows),
             trials=_trials(search, choice),

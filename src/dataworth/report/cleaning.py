@@ -45,13 +45,22 @@ class CleaningReport(Report, Cleaning):
             return f"Applied the accepted changes: {self._changes} takes {figures} ({gain})."
         if self.verdict == "improved":
             return (
-                f"Improved: {self._changes} raises {figures} ({gain}). Dropping as many at random "
-                f"gives {random['score']:.4g}."
+                f"Improved: {self._changes} raises {figures} ({gain}).{self._proof()} Dropping as "
+                f"many at random gives {random['score']:.4g}."
             )
         luck = ", and random rows do as well" * (after["low"] > 0)
         return (
             f"No gain was proven, so nothing was changed. The best change found takes {figures} "
             f"({gain}){luck}."
+        )
+
+    def _proof(self) -> str:
+        if self.comparison[1]["low"] > 0 or not (line := self.smoothed):
+            return ""
+        return (
+            f" That alone is no proof. The proof is from smoothed {self.about['metric']}, in which "
+            f"a near miss counts in part ({line['gain']:+.3g}, 90% interval {line['low']:+.2g} to "
+            f"{line['high']:+.2g})."
         )
 
     def _rival(self) -> str | None:

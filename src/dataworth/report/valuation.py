@@ -93,6 +93,12 @@ class ValuationReport(Report, Valuation):
                 "The models learnt nothing about the labels from these features, so no row is "
                 "listed, and the number of wrong labels is unknown."
             )
+        if not facts.get("noise_shown", True):
+            return (
+                "The classes overlap so much that wrong labels cannot be told from hard rows, so "
+                f"no row is listed. There may be none, or up to {facts['wrong_high']:,}. The "
+                "lowest values are the least likely labels."
+            )
         count = f"About {facts['expected_wrong']:,.0f} look mislabelled"
         if "wrong_low" in facts:  # earlier results have no range
             count += (

@@ -32,6 +32,7 @@ class Cleaning(Result):
     `after` and `interval` are still those of the best change that was tried.
 
     `comparison` has a line for each way to train, scored on `judge_rows` rows of the role `judges`.
+    `smoothed` is the cleaned rows' line by the smoothed metric, if the metric counts predictions.
     """
 
     command, kind, table = "clean", "Cleaning", "changes.csv"
@@ -39,7 +40,7 @@ class Cleaning(Result):
     summarised = (
         *("verdict", "before", "after", "interval", "action", "rows", "dropped", "relabelled"),
         *("judges", "judge_rows", "clean_rows", "status", "fits", "seconds"),
-        *("comparison", "trials", "notes"),
+        *("comparison", "smoothed", "trials", "notes"),
     )
 
     verdict: Literal["improved", "no_gain", "applied"]
@@ -52,6 +53,7 @@ class Cleaning(Result):
     seconds: float
     action: str | None = None
     comparison: "list[Line]" = field(default_factory=list)
+    smoothed: "Line | None" = None
     trials: list[Trial] = field(default_factory=list)
     judges: Literal["test", "validation", "training"] = "test"
     judge_rows: int = 0

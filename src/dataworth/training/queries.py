@@ -39,13 +39,19 @@ class OfQueries(Piecewise):
 
 
 class Outputs(OfQueries):
-    """A piece of b subsets gives their models' (b, K, m) outputs."""
+    """A piece of b subsets gives their models' (b, K, m) outputs, as a metric `needs` them."""
+
+    def __init__(
+        self, trainers: Sequence[SubsetTrainer], scored: Rows, needs: str = "scores"
+    ) -> None:
+        super().__init__(trainers, scored)
+        self.needs = needs
 
     @cached_property
     def predictors(self) -> list[Predictor]:
         with repeatable(self.scored, self.n):
             X = self.trainer.inputs(self.scored)
-            return [trainer.predictor(X) for trainer in self.trainers]
+            return [trainer.predictor(X, self.needs) for trainer in self.trainers]
 
     def pieces(self, subsets: Subsets) -> list[Ints]:
         return self.trainer.chunks_of(subsets, np.arange(len(subsets)))

@@ -4,15 +4,16 @@ from dataworth.cleaning.actions.copies import DropCopies
 from dataworth.cleaning.actions.effects import DropHarmful
 from dataworth.cleaning.actions.relabel import Relabel
 from dataworth.cleaning.actions.relabel_then_drop import RelabelThenDrop
+from dataworth.cleaning.actions.repair import Repair
 from dataworth.cleaning.actions.sources import DropSources
 from dataworth.cleaning.actions.suspects import DropSuspects
 from dataworth.cleaning.actions.unaided import Unaided
 from dataworth.cleaning.base import Action
 from dataworth.errors import InputError, unknown
 
-# Those with few steps come first, so that a run that is short of time has tried the most.
+# The default, and then those with few steps, so that a run that is short of time has tried most.
 ACTIONS: tuple[Action, ...] = (
-    *(DropCopies(), DropSources(), Relabel(), DropSuspects()),
+    *(Repair(), DropCopies(), DropSources(), Relabel(), DropSuspects()),
     *(Unaided(Relabel()), Unaided(DropSuspects()), RelabelThenDrop(), DropHarmful()),
 )
 NAMES = list(dict.fromkeys(action.name for action in ACTIONS))

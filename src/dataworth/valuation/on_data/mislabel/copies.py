@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from dataworth.arrays import Array, Floats, Ints, Matrix
+from dataworth.data.dataset import Dataset
 from dataworth.data.duplicates import AXES, leaders, near_radius
 from dataworth.data.matrices import sketch
 from dataworth.data.neighbours import sample, squared_distances
-from dataworth.data.splits import distinct_rows
+from dataworth.data.splits import SCORED, distinct_rows, folds
 
 # Looser than a copy elsewhere: holding out a neighbour costs little, and missing a copy much.
 # The wide one is for data in which most rows are repeats.
 NARROW, WIDE = 0.35, 0.7
 MIN_GROUPS = 5
+LARGE_GROUP = 0.05  # of the points
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,22 @@ class Grouping:
         """(n,) so that a cluster of copies counts as one observation."""
         return 1 / np.bincount(self.cluster)[self.cluster]
 
+    def within_folds(self, data: Dataset) -> Ints:
+        """(points,) groups that are the user's own folds, or periods, where there are any.
+
+        The rows of one site or one week may share their mistakes.
+        """
+        fold = np.full(len(self.point), -1)
+        if data.fold_roles is not None:
+            scored = data.fold_roles == SCORED
+            fold[: len(scored)] = np.where(scored.any(1), scored.argmax(1), -1)
+        elif data.times is not None and data.entities is None:
+            fold[: len(data.times)] = folds(data)
+        lead = np.unique(self.group[self.point], return_index=True)[1]
+        fold = fold[lead][self.group]  # a group stays whole
+        joined = _numbered(np.where(fold < 0, self.group, len(lead) + fold))
+        return joined if joined.max() else self.group
+
     def label_shares(self, y: Ints, classes: int) -> Array:
         """(points, classes)."""
         counts = _counts(self.point, y, classes)
@@ -67,10 +85,11 @@ class Grouping:
 
 def folds_of(group: Ints, Y: Array, count: int, rng: np.random.Generator) -> Ints:
     """Each point's fold. A group lies in one, and the targets Y (points, K) are spread evenly."""
-    first = np.unique(group, return_index=True)[1]
+    _, first, sizes = np.unique(group, return_index=True, return_counts=True)
     target = Y[first].argmax(1) if Y.shape[1] > 1 else Y[first, 0]
     order, fold = rng.permutation(len(first)), np.empty(len(first), np.int64)
-    fold[order[np.argsort(target[order], kind="stable")]] = np.arange(len(first)) % count
+    large = sizes > max(LARGE_GROUP * len(group), 10)  # these are dealt in one run, to part them
+    fold[order[np.lexsort((target[order], large[order]))]] = np.arange(len(first)) % count
     return fold[group]
 
 

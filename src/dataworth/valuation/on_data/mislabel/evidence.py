@@ -66,15 +66,15 @@ def base_predictions(
     if len(clean):
         clean, mean = sample(clean, MAX_CLEAN_ROWS, rng), np.mean(plain + scored + ranked, 0)
         # Of the labels alone, of what the other models miss, and of how those mix up the classes.
-        tasks = [
-            (views[0], 0 * mean, False),
-            (views[0], 0 * mean, True),
-            (views[0 if wide else 1], mean, False),
-        ]
-        tasks += [(views[0], mean, True), (smooth.unit(mean), 0 * mean, False)]
+        # The last learns where those are to be believed, and where turned round.
+        weighted, leans = views[0 if wide else 1], 2 * (mean - 1 / Y.shape[1])
+        tasks = [(views[0], 0 * mean, False, None), (views[0], 0 * mean, True, None)]
+        tasks += [(weighted, mean, False, None), (views[0], mean, True, None)]
+        tasks += [(smooth.unit(mean), 0 * mean, False, None), (weighted, mean, True, leans)]
+        groups = group[clean]
         learnt = (
-            base + smooth.from_clean_rows(view, (Y - base)[clean], clean, group[clean], linear)
-            for view, base, linear in tasks
+            base + smooth.from_clean_rows(view, (Y - base)[clean], clean, groups, linear, times)
+            for view, base, linear, times in tasks
         )
         yield [Prediction(own, emphasis=EMPHASIS, from_clean_rows=True) for own in learnt]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, pdtrc
 
 from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.valuation.on_data.mislabel import noise
@@ -18,6 +18,11 @@ MIN_CLEAN_ROWS = 10
 MIN_CLEAN_GAIN = 4.0  # the log-likelihood that shows the validation rows to be the cleaner
 POOL_ROWS = 50  # that the whole pool weighs as, beside clean rows
 MIN_CLASS_SIGNAL, MIN_CLASS_ROWS = 2.5, 20  # a smaller class may be a slip of the pen
+DISTRUST = 0.2  # of the blind share, for which a label is ignored altogether
+SCALINGS = 20
+MAX_OVERLAP = 0.15  # the share of a class's rows in doubt, below which overlap explains nothing
+SURE_ERRORS = (0.1, 0.05, 0.01, 0.001)  # chances of a wrong prediction, at which rows are sure
+EXCESS, MAX_P_VALUE = 2.5, 0.002  # of sure rows with another label, over the number expected
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class Anchor:
     rows: int  # clean ones
     log_labels: Array  # (classes, n) what the noisy labels' own pattern predicts of the pool
     blind: float  # the share of labels that tell nothing beyond the features
+    cleaner: bool  # they were shown to be, and not only said to be
 
 
 def wrong_classes(
@@ -58,11 +64,13 @@ def wrong_classes(
         both = replace(every, weights=matched, clean=valid)[rows]
         anchored = noise.anchored(both, confusion, n if voted else POOL_ROWS)
         clean = both[both.clean]
-        if trust_valid or noise.gain_as_clean(clean, found.best, anchored.best) > MIN_CLEAN_GAIN:
+        cleaner = noise.gain_as_clean(clean, found.best, anchored.best) > MIN_CLEAN_GAIN
+        if trust_valid or cleaner:
             blind = 0.0 if voted else noise.blind_share(clean, found.best, anchored.best)
             if not blind and not voted:  # the noise matrix describes the pool, so all of it counts
                 anchored = noise.anchored(both, confusion, n)
-            suspects = _suspects(anchored, pool, Anchor(len(y) - n, log_labels[:, :n], blind))
+            anchor = Anchor(len(y) - n, log_labels[:, :n], blind, cleaner)
+            suspects = _suspects(anchored, pool, anchor)
             unseen = np.bincount(y[n:], minlength=classes) == 0
             return _sparing(suspects, y[:n], np.flatnonzero(large & unseen))
 
@@ -116,28 +124,52 @@ def _can_anchor(y: Ints, valid: Bools, classes: int) -> bool:
 
 
 def _suspects(found: noise.Noise, pool: Sample, anchor: Anchor | None) -> Suspects:
-    own = pool.y, np.arange(len(pool.y))
-    posterior, log_prior = found.log_posterior(pool), found.best.log_prior(pool)
+    own, log_prior = (pool.y, np.arange(len(pool.y))), found.best.log_prior(pool)
     if anchor and anchor.blind:
-        # Where a label is given more often than it is true, the excess is wrong, whatever the
-        # noise matrix says. That finds mistakes that follow a rule.
-        kept = (log_prior[own] - anchor.log_labels[own] - posterior[own]).clip(max=0)
-        posterior[own] += kept
-        blind = anchor.blind
-        lost = np.log(-np.expm1(kept) * np.exp(posterior[own] - kept) + 1e-30)
-        posterior = np.logaddexp(posterior, _others(log_prior, own)[0] + lost)
-        posterior = np.logaddexp(posterior + np.log1p(-blind), log_prior + np.log(blind))
-    log_odds = (posterior[own] - _others(posterior, own)[1]).astype(np.float64)
-    low, high = _count_range(log_prior, pool, expit(-log_odds), anchor)
-    return Suspects(log_odds, posterior.argmax(0), low, high, anchored=anchor is not None)
-
-
-def _others(logs: Array, own: tuple[Ints, Ints]) -> tuple[Array, Array]:
-    """The log-probabilities if each row's own label is ruled out, and their former log-sum."""
-    others = logs.copy()
+        coupled = _coupled(log_prior, anchor.log_labels, found.best.noise, pool.y)
+        ignored = DISTRUST * anchor.blind
+        posterior = np.logaddexp(coupled + np.log1p(-ignored), log_prior + np.log(ignored))
+    else:
+        posterior = found.log_posterior(pool)
+    others = posterior.copy()
     others[own] = -np.inf
-    total = log_sum(others)
-    return others - total, total
+    log_odds = (posterior[own] - log_sum(others)).astype(np.float64)
+    low, high = _count_range(log_prior, pool, expit(-log_odds), anchor)
+    shown = bool(anchor and anchor.cleaner) or _exceeds_overlap(log_prior, pool)
+    return Suspects(
+        log_odds, posterior.argmax(0), low * shown, high, anchored=anchor is not None, shown=shown
+    )
+
+
+def _coupled(log_prior: Array, log_labels: Array, matrix: Floats, y: Ints) -> Array:
+    """(classes, n) log-posteriors of the true class, under a noise matrix for each row.
+
+    It is the common one, rescaled until it turns the row's chances of each true class into its
+    chances of each label (Sinkhorn). So labels are doubted where they are given more often than
+    they are true, as under a rule, and believed elsewhere, even if another class is likelier.
+    """
+    prior, labels = (np.exp(logs) + np.float32(1e-6) for logs in (log_prior, log_labels))
+    matrix, by_label = matrix.astype(np.float32), np.ones_like(labels)
+    for _ in range(SCALINGS):
+        by_class = prior / (matrix @ by_label)
+        by_label = labels / (matrix.T @ by_class)
+    joint = np.log(by_class) + np.log(matrix)[:, y]
+    return joint - log_sum(joint)
+
+
+def _exceeds_overlap(log_prior: Array, pool: Sample) -> bool:
+    """Whether overlapping classes cannot explain the disputed labels.
+
+    Overlap dies out among the rows that the models are surest of, and noise does not.
+    """
+    prior = np.exp(log_prior)
+    if ((prior * (1 - prior)).sum(1) / (prior.sum(1) + MIN_CLASS_ROWS)).max() < MAX_OVERLAP:
+        return True
+    errors = 1 - prior.max(0)
+    sure = (errors < np.array(SURE_ERRORS)[:, None]) * pool.weights
+    disputed, expected = (sure @ (prior.argmax(0) != pool.y)).round(), sure @ errors
+    unlikely = pdtrc(disputed - 1, expected) < MAX_P_VALUE  # Poisson's upper tail
+    return bool((unlikely & (disputed > EXCESS * expected)).any())
 
 
 def _count_range(

@@ -1,4 +1,4 @@
-"""Wrong numbers: a mixture of ordinary errors, misplaced decimal points and unrelated values."""
+"""Wrong numbers: a mixture of ordinary errors, misplaced decimal points, shifts and others."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -20,6 +20,7 @@ HEAP, MIN_AMOUNTS = 0.2, 30  # the least share in a heap, and distinct values be
 FENCE = 5.0  # spreads from the median, past which no target is learnt from as it is
 VAGUE = 0.6  # the typical error, in spreads, of models that cannot show an unrelated value
 UNSEEN = 0.05  # the share of rows whose wrong numbers could hide among errors of one spread
+MIN_SHIFT, MIN_SHIFTED = 4.0, 5  # in scales of the ordinary error, and rows that share it
 DISPUTED = 2.5  # scales of the ordinary error
 
 
@@ -58,7 +59,9 @@ class Mixture:
     y: Floats
     mean: Floats  # (n,) on that scale
     width: Floats  # (n,) of the ordinary error
-    log_joint: Floats  # (kinds, n): an ordinary error, an unrelated value, a wild one, the slips
+    # (kinds, n): an ordinary error, an unrelated value, a wild one, the slips, the shift.
+    log_joint: Floats
+    shift: float  # that some rows have added to them, in the targets' units
 
     @property
     def log_odds(self) -> Floats:
@@ -94,26 +97,36 @@ def mixture(predictions: Sequence[Prediction], y: Floats, weights: Floats) -> Mi
     floor = _resolution(t[~heap])
     slopes = np.append(np.log(1.48 * np.median(np.abs(t - mean)[~heap]) + floor), np.zeros(3))
     shares, tail = np.append([0.95, 0.02, 0.01], np.full(len(SLIPS), 0.02 / len(SLIPS))), TAILS[1]
+    shares, shift = np.append(shares, 0.02), _first_shift((y - scale.inverse(mean))[~heap])
     unslipped = np.array([scale(y / slip) for slip in SLIPS])
     stretch = [scale.log_slope(y / slip) - scale.log_slope(y) - np.log(slip) for slip in SLIPS]
     stretches = np.where(y == 0, -np.inf, stretch)  # zero cannot slip
     unrelated = np.array([_log_student(t, 1.0, 10.0), _log_student(t, 10.0, 1.0)])
-    for _ in range(STEPS):
+    for step in range(STEPS):
         width = np.exp(controls @ slopes) + floor
         slipped = _log_student(unslipped - mean, width, tail) + stretches
-        wrong = np.vstack([unrelated, slipped]) + np.log(shares[1:, None])
+        shifted = _log_student(scale(y - shift) - mean, width, tail)
+        shifted += scale.log_slope(y - shift) - scale.log_slope(y)
+        wrong = np.vstack([unrelated, slipped, shifted]) + np.log(shares[1:, None])
         rest = log_sum(wrong)
         fits = [_log_student(t - mean, width, own) + np.log(shares[0]) for own in TAILS]
         best = int(np.argmax([weights @ np.logaddexp(fit, rest) for fit in fits]))
         tail, joint = TAILS[best], np.vstack([fits[best], wrong])
         joint[1:, heap] = joint[0, heap] - 20
-        found = Mixture(scale, y, mean, width, joint)
+        found = Mixture(scale, y, mean, width, joint, shift)
         kinds = weights * np.exp(joint - log_sum(joint))
         shares = np.maximum(kinds.sum(1) - 0.5, 0.02) / weights.sum()  # an idle kind fades out
         # Where right numbers stray almost as far as unrelated ones, only their shape would tell.
         typical = np.sqrt(np.average(np.square(t - mean).clip(max=4), weights=weights))
         if typical > VAGUE:
             shares[1] = min(shares[1], 0.02 / weights.sum())
+        # A shift that is small or rare is only the tail of the ordinary errors.
+        reach = np.abs(t - scale(y - shift)) / width
+        least = MIN_SHIFT * min(2 * step / STEPS, 1)  # the first widths are swollen by it
+        if kinds[-1].sum() < MIN_SHIFTED or np.average(reach, weights=kinds[-1]) < least:
+            shares[-1] = 1e-9
+        else:
+            shift = float(np.average(y - scale.inverse(mean), weights=kinds[-1]))
         squares = np.square(((t - mean) / width).clip(-1e6, 1e6))
         pull = kinds[0] * (tail + 1) / (tail + squares)
         curvature = 2 * (controls.T * kinds[0]) @ controls + np.eye(len(slopes))
@@ -125,8 +138,9 @@ def mixture(predictions: Sequence[Prediction], y: Floats, weights: Floats) -> Mi
 def wrong_numbers(found: Mixture, group: Ints, n: int) -> Suspects:
     """Of the first n rows, which are the pool."""
     y, odds, kind = found.y[:n], found.log_odds[:n], found.log_joint[1:, :n].argmax(0)
-    factor = np.append([np.nan, np.nan], SLIPS)[kind]
-    better = np.where(np.isnan(factor), found.scale.inverse(found.mean[:n]), y / factor)
+    factor = np.append([np.nan, np.nan], [*SLIPS, 1.0])[kind]
+    mended = y / factor - found.shift * (factor == 1)
+    better = np.where(np.isnan(factor), found.scale.inverse(found.mean[:n]), mended)
     errors = np.abs(found.scale(y) - found.mean[:n]) / found.width[:n]
     errors[at_floor(found.y)[:n]] = 0
     right = np.exp(found.log_joint[0] - log_sum(found.log_joint))[:n]
@@ -143,6 +157,12 @@ def wrong_numbers(found: Mixture, group: Ints, n: int) -> Suspects:
     ranks = rankdata(found.mean[rows])[:, None], rankdata(found.y[rows])[:, None]
     learnt = signal(*ranks, group[rows])[0]
     return suspects if learnt >= MIN_SIGNAL else suspects.without_claims(y)
+
+
+def _first_shift(errors: Floats) -> float:
+    """The middle of the longer tail."""
+    low, centre, high = np.quantile(errors, [0.04, 0.5, 0.96])
+    return float(max(low - centre, high - centre, key=abs))
 
 
 def _stacked(P: Floats, t: Floats, weights: Floats) -> Floats:

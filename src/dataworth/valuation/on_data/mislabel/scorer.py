@@ -60,14 +60,14 @@ class Mislabel(DataScorer):
         given = None if self.probabilities is None else own_model.as_given(self.probabilities, data)
         X, y = _varying(flat(known.X), classes), known.y
         grouping = Grouping.of(X, y, n, data.entities)
-        X = X[grouping.first]
+        X, held_out = X[grouping.first], grouping.within_folds(data)
         trusted = bool(classes) and self.trust_valid is not False
         clean = np.flatnonzero((grouping.first >= n) & trusted)
         ledger.commit(np.inf, 1 + evidence.STEPS * (1 if classes else 2))
 
         def predicted(Y: Array) -> Generator[None, None, list["Prediction"]]:
             found = []
-            for more in evidence.base_predictions(X, Y, grouping.group, clean, rng):
+            for more in evidence.base_predictions(X, Y, held_out, clean, rng):
                 found += [replace(one, values=one.values[grouping.point]) for one in more]
                 ledger.charge(0, 1.0)
                 yield None
@@ -80,7 +80,7 @@ class Mislabel(DataScorer):
             Y = _column(numbers.mixture(first, y, grouping.weights).repaired, grouping)
         predictions = yield from predicted(Y)
         if given is None and own_model.adds_evidence(problem):
-            fold = folds_of(grouping.group, Y, FOLDS, rng)[grouping.point]
+            fold = folds_of(held_out, Y, data.fold_count or FOLDS, rng)[grouping.point]
             given = own_model.by_learner(problem, known, fold)
             ledger.charge(int(fold.max()) + 1, 1.0)
         if given is not None:
@@ -123,6 +123,8 @@ def _estimate(suspects: "Suspects", data: Dataset) -> Estimate:
                 f"Nothing was learnt about the label {', '.join(map(repr, unlearnt))}, so no row "
                 "that has it is listed."
             )
+        if suspects.learnt and not suspects.shown:
+            notes.append("p_wrong supposes that some labels are wrong, which was not shown.")
         if suspects.anchored:
             notes.append("The validation labels were taken as right.")
         elif data.valid and suspects.learnt:
@@ -149,6 +151,7 @@ def _estimate(suspects: "Suspects", data: Dataset) -> Estimate:
             "wrong_high": int(np.ceil(max(suspects.high, count))),
             "learnt": int(suspects.learnt),
             "anchored": int(suspects.anchored),
+            "noise_shown": int(suspects.learnt and suspects.shown),
         },
     )
 

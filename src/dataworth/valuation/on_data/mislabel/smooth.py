@@ -86,15 +86,21 @@ def kernel_ridges(X: Matrix, Y: Array, group: Ints, rng: np.random.Generator) ->
             yield Y - _held_out_errors(gram, penalty, Y - mean, group)[0]
 
 
-def from_clean_rows(X: Matrix, Y: Array, clean: Ints, group: Ints, linear: bool) -> Array:
-    """(n, K) predictions by kernel ridge on the rows `clean`, whose Y and groups are given."""
+def from_clean_rows(
+    X: Matrix, Y: Array, clean: Ints, group: Ints, linear: bool, times: Array | None = None
+) -> Array:
+    """(n, K) predictions by kernel ridge on the rows `clean`, whose Y and groups are given.
+
+    It also learns how much of the (n, K) `times` to add, as a function of the features.
+    """
     mean, A = Y.mean(0), X[clean]
 
-    def gram(rows: Matrix) -> Array:
-        return _cosines(rows, A) if linear else KERNELS[0](squared_distances(rows, A))
+    def gram(rows: Ints) -> Array:
+        near = _cosines(X[rows], A) if linear else KERNELS[0](squared_distances(X[rows], A))
+        return near if times is None else (near + (near + 1) * (times[rows] @ times[clean].T)) / 2
 
-    errors, slopes = _held_out_errors(gram(A), 1.0 if linear else PENALTIES[0], Y - mean, group)
-    predicted = np.concatenate([gram(X[b]) @ slopes for b in _blocks(np.arange(X.shape[0]))]) + mean
+    errors, slopes = _held_out_errors(gram(clean), 1.0 if linear else PENALTIES[0], Y - mean, group)
+    predicted = np.concatenate([gram(b) @ slopes for b in _blocks(np.arange(X.shape[0]))]) + mean
     predicted[clean] = Y - errors
     return predicted
 

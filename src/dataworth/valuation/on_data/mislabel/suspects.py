@@ -19,6 +19,7 @@ class Suspects:
     high: float
     learnt: bool = True
     anchored: bool = False  # on validation rows that were taken as right
+    shown: bool = True  # False where overlapping classes would look the same
     unlearnt_classes: list[int] = field(default_factory=list)
 
     @property
@@ -28,7 +29,7 @@ class Suspects:
     @property
     def review(self) -> Bools:
         ranks = np.argsort(np.argsort(self.log_odds, kind="stable"))
-        return ranks < rows_to_review(self.p_wrong)
+        return ranks < self.shown * rows_to_review(self.p_wrong)
 
     def without_claims(self, y: Array) -> "Suspects":
         """The same order, at odds that accuse no row: for models that have learnt nothing."""
