@@ -4,7 +4,7 @@ defaults:
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
-actions: [effects, suspects, copies, sources, relabel, relabel_then_drop]  # those to try
+actions: [repair, effects, suspects, copies, sources, relabel, relabel_then_drop]  # those to try
 apply: null  # a reviewed changes.csv with a column accept: carry it out, and search for nothing
 
 budget:

@@ -3,23 +3,29 @@
 import csv
 import json
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import logreg, problem_of
+from distributed import Client
 from PIL import Image
+from scipy.special import ndtr
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import FixedThresholdClassifier, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
+from test_sweeps import LOOPBACK
 
 import dataworth
 from dataworth import InputError
 from dataworth.budget import Budget, Ledger
 from dataworth.cleaning.change import Change
 from dataworth.cleaning.evidence import Evidence
-from dataworth.cleaning.panel import cross_fitted
+from dataworth.cleaning.panel import BLUR, cross_fitted, on_test_rows
+from dataworth.cleaning.verdict import Verdict, judge
 
 pytestmark = pytest.mark.usefixtures("no_plots")
 QUICK = {"actions": ["effects"], "fits": 230}
@@ -108,6 +114,66 @@ def test_aiming_at_noise_proves_nothing():
         result = dataworth.clean(X[60:], y[60:], valid=(X[:60], y[:60]), **QUICK)
         verdicts.append(result.verdict)
     assert verdicts.count("improved") <= 1
+
+
+def judged(change, X, y, test, **keywords):
+    evidence = Evidence(problem_of(X, y, metric="accuracy", **keywords), Ledger(Budget()), 3)
+    return judge(on_test_rows(evidence, problem_of(*test).data.pool), [[change]])
+
+
+def test_smoothed_accuracy_is_its_closed_form_and_proves_more():
+    (X, gold), test = rows(300, 0), rows(300, 3)
+    y = np.where(X[:, 1] > 1.3, 0, gold)
+    verdict = judged(Change.none(y).dropping(np.flatnonzero(y != gold), ""), X, y, test)
+    logits = [logreg(X[own], y[own]).decision_function(test[0]) for own in (y >= 0, y == gold)]
+    before, after = (ndtr((2 * test[1] - 1) * z / (BLUR * 2**0.5 * abs(z).mean())) for z in logits)
+    smoothed, plain = verdict.smoothed, verdict.lines[1]
+    assert smoothed["gain"] == pytest.approx((after - before).mean(), abs=0.005)
+    assert smoothed["high"] - smoothed["low"] < 0.7 * (plain["high"] - plain["low"])
+
+
+def test_a_learners_own_threshold_is_not_smoothed_away():
+    X, y, _ = spoilt()
+    learner = FixedThresholdClassifier(LogisticRegression(), threshold=0.3)
+    verdict = judged(Change.none(y).dropping(np.arange(9), ""), X, y, VALID, learner=learner)
+    assert verdict.smoothed is None
+    assert verdict.lines[0]["score"] == pytest.approx(learner.fit(X, y).score(*VALID))
+
+
+def test_a_smoothed_proof_is_named_and_needs_a_plain_gain(cleaned):
+    before, after, random = cleaned.comparison[:3]
+    assert "smoothed" not in cleaned.finding()
+    unproven = [before, after | {"low": -0.01}, random]
+    assert Verdict(unproven, cleaned.smoothed).improved and not Verdict(unproven, None).improved
+    assert "proof is from smoothed accuracy" in replace(cleaned, comparison=unproven).finding()
+    fallen = [before, after | {"gain": -0.01, "low": -0.05}, random | {"gain": -0.1}]
+    assert not Verdict(fallen, cleaned.smoothed).improved
+
+
+def test_repair_relabels_the_wrong_drops_the_doubtful_and_wins_among_equals():
+    X, y, gold = spoilt()
+    result = dataworth.clean(X, y, valid=VALID, metric="accuracy", actions=["repair", "relabel"])
+    assert result.verdict == "improved" and result.dropped and "if in doubt" in result.action
+    assert (result.labels != gold)[result.keep].sum() < (y != gold).sum() / 3
+
+
+def test_the_users_own_folds_judge():
+    (X, gold), sites = rows(480, 0), np.arange(480) // 160
+    y = gold ^ (np.arange(480) % 5 == 0)
+    cv = list(GroupKFold(3).split(X, y, sites))
+    result = dataworth.clean(X, y, cv=cv, learner=KNeighborsClassifier(1), actions=["repair"])
+    scores = [KNeighborsClassifier(1).fit(X[a], y[a]).predict(X[b]) == y[b] for a, b in cv]
+    assert result.about["metric"] == "accuracy" and result.before == pytest.approx(np.mean(scores))
+    assert result.verdict == "improved" and (result.labels == gold)[result.keep].mean() > 0.9
+
+
+def test_a_cluster_changes_nothing():
+    X, y, _ = spoilt(100)
+    setup = {"valid": VALID, "actions": ["effects"], "fits": 200}
+    with Client(processes=False, n_workers=1, protocol="tcp://", **LOOPBACK) as client:
+        there = dataworth.clean(X, y, cluster=client, **setup)
+    here = dataworth.clean(X, y, **setup)
+    assert there.dropped and (there.keep == here.keep).all() and there.interval == here.interval
 
 
 def test_no_judge_aims_its_own_fold():

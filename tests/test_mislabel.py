@@ -4,6 +4,7 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, roc_auc_score
+from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
@@ -130,6 +131,37 @@ def test_clean_rows_show_mistakes_that_follow_a_rule():
     assert not alone.facts["anchored"] and f1_score(wrong, alone.extra["review"]) < 0.6
 
 
+def test_a_likelier_label_is_not_taken_for_a_wrong_one():
+    """The classes overlap, and only a slice has wrong labels."""
+    X, truth = clouds(1600, 2, gap=1.0)
+    inside = X[:1200, 2] > 0.5
+    y = np.where(inside, 0, truth[:1200])
+    p_wrong = mislabel(X[:1200], y, valid=(X[1200:], truth[1200:])).extra["p_wrong"]
+    wrong = y != truth[:1200]
+    for band in (p_wrong < 0.5, p_wrong >= 0.5):
+        assert p_wrong[band].mean() == pytest.approx(wrong[band].mean(), abs=0.12)
+    assert (p_wrong[~inside] > 0.5).mean() < 0.02 and (p_wrong[wrong] > 0.5).mean() > 0.5
+
+
+def test_overlap_alone_lists_nothing():
+    X, truth = clouds(1000, 2, gap=1.3)
+    result = mislabel(X, truth)
+    assert not result.extra["review"].any() and result.facts["wrong_low"] == 0
+    assert "There may be none" in result.finding() and "mislabelled" not in result.finding()
+    noisy = mislabel(X, truth ^ (np.arange(1000) % 6 == 0))
+    assert noisy.facts["noise_shown"] and noisy.facts["review"] > 100
+
+
+@pytest.mark.parametrize("split", ["time", "cv"])
+def test_rows_of_one_period_or_fold_do_not_vouch_for_each_other(split):
+    X, truth = clouds(480, 2)
+    period = np.arange(480) // 80
+    X[:, 3], y = period, np.where(period == 2, 1 - truth, truth)
+    given = {"time": np.arange(480), "cv": PredefinedSplit(period)}
+    assert roc_auc_score(y != truth, -mislabel(X, y, **{split: given[split]}).values) > 0.95
+    assert f1_score(y != truth, mislabel(X, y).extra["review"]) < 0.5
+
+
 def test_validation_rows_as_noisy_as_the_pool_are_no_anchor():
     X, truth = clouds(600, 2)
     y = truth ^ (np.arange(600) % 7 == 0)
@@ -200,6 +232,16 @@ def test_wrong_numbers_are_found_and_mended():
     assert f1_score(y != truth, result.extra["review"]) > 0.95
     assert result.facts["wrong_low"] <= 20 <= result.facts["wrong_high"]
     np.testing.assert_allclose(result.extra["suggested_label"], truth, atol=2.5)
+
+
+@pytest.mark.parametrize("count", [30, 60])
+def test_a_shift_that_many_targets_share_is_found_and_undone(count):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(300, 4))
+    truth = 50 + 3 * X.sum(1) + 3 * rng.normal(size=300)
+    result = mislabel(X, truth + 30 * (np.arange(300) < count))
+    assert np.flatnonzero(result.extra["review"]).tolist() == list(range(count))
+    np.testing.assert_allclose(result.extra["suggested_label"], truth, atol=1.5)
 
 
 @pytest.mark.parametrize("share_of_zeros", [0, 0.7])

@@ -99,8 +99,8 @@ def clean(
     `valid` should be rows with checked labels. `test` rows decide the verdict and nothing else.
 
     Args:
-        actions: which to try, of "effects", "suspects", "copies", "sources", "relabel" and
-            "relabel_then_drop".
+        actions: which to try, of "repair", "effects", "suspects", "copies", "sources", "relabel"
+            and "relabel_then_drop".
         apply: reviewed changes to carry out instead, as a file or a DataFrame: the columns of
             `to_frame()`, and `accept`.
         fits, seconds: caps on the run's fits, and on the search's time.
