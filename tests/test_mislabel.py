@@ -140,7 +140,9 @@ def test_a_likelier_label_is_not_taken_for_a_wrong_one():
     wrong = y != truth[:1200]
     for band in (p_wrong < 0.5, p_wrong >= 0.5):
         assert p_wrong[band].mean() == pytest.approx(wrong[band].mean(), abs=0.12)
-    assert (p_wrong[~inside] > 0.5).mean() < 0.02 and (p_wrong[wrong] > 0.5).mean() > 0.5
+    unlikely = ((X[:, 1] > X[:, 0]) != truth)[:1200]  # by the best possible classifier
+    assert (p_wrong[~inside] > 0.5).sum() < unlikely[~inside].sum() / 3
+    assert (p_wrong[wrong] > 0.5).mean() > 0.5
 
 
 def test_overlap_alone_lists_nothing():

@@ -149,11 +149,12 @@ def _coupled(log_prior: Array, log_labels: Array, matrix: Floats, y: Ints) -> Ar
     they are true, as under a rule, and believed elsewhere, even if another class is likelier.
     """
     prior, labels = (np.exp(logs) + np.float32(1e-6) for logs in (log_prior, log_labels))
-    matrix, by_label = matrix.astype(np.float32), np.ones_like(labels)
+    common: Array = matrix.astype(np.float32)
+    by_label: Array = np.ones_like(labels)
     for _ in range(SCALINGS):
-        by_class = prior / (matrix @ by_label)
-        by_label = labels / (matrix.T @ by_class)
-    joint = np.log(by_class) + np.log(matrix)[:, y]
+        by_class = prior / (common @ by_label)
+        by_label = labels / (common.T @ by_class)
+    joint = np.log(by_class) + np.log(common)[:, y]
     return joint - log_sum(joint)
 
 
