@@ -1,5 +1,6 @@
 """Rows whose predictions are to be explained, encoded as the pool was. They may lack labels."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,7 +21,10 @@ from dataworth.data.readers.tables.frames import as_table
 from dataworth.data.readers.tables.layout import Table
 from dataworth.data.readers.tables.libsvm import read_libsvm
 from dataworth.data.readers.tables.table_encoder import TableEncoder
+from dataworth.data.scan import scan, stacking
 from dataworth.data.sparse import SparseEncoder
+from dataworth.data.streamed import Streamed, fields, main_input
+from dataworth.data.torch_data import as_one_array, is_torch_data, scan_given
 from dataworth.errors import InputError, unknown
 from dataworth.files import existing_file
 
@@ -79,6 +83,9 @@ def with_queries(data: Dataset, source: object, notes: list[str]) -> tuple[Datas
         if encoder.target in columns:
             y = encoder.labels.transform(columns.column(encoder.target), notes)
         data = replace(data, held_out={**(data.held_out or {}), "test": table})
+    elif is_torch_data(source):
+        X, labels = _of_dataset(data, source)
+        y = _targets(data, labels, len(X))
     else:
         if not isinstance(source, str | Path):
             given, labels = _pair(source)
@@ -95,6 +102,17 @@ def with_queries(data: Dataset, source: object, notes: list[str]) -> tuple[Datas
     rows = Rows(X, np.nan_to_num(y).astype(data.pool.y.dtype))
     files = None if pictures is None else {"test": pictures}
     return replace(data, test=rows, test_ids=ids, held_out_pictures=files), ~np.isnan(y)
+
+
+def _of_dataset(data: Dataset, source: object) -> tuple[Matrix, Array | None]:
+    """The rows and the labels of a torch Dataset or a DataLoader, in the pool's form."""
+    pool = data.pool.X
+    X, labels = scan_given(source, None if data.has_labels else False)
+    if data.is_streamed and pool.label in fields(X.batch(slice(0, 1))) and X.label != pool.label:
+        X, labels = scan_given(source, pool.label)
+    if not data.is_streamed or (labels is None and data.has_labels):
+        return _features(data, as_one_array(X)), labels
+    return Streamed.of(replace(X.parts[0], finish=pool.parts[0].finish)), labels
 
 
 def _pair(source: Any) -> tuple[Any, Any]:
@@ -150,7 +168,22 @@ def _features(data: Dataset, X: Any) -> Matrix:
             f"The queries have shape {X.shape}: give one or more rows of shape {pool.shape[1:]}, "
             "like the training rows."
         )
-    return X.astype(pool.dtype)
+    return _as_main_inputs(X, pool) if data.is_streamed else X.astype(pool.dtype)
+
+
+def _as_main_inputs(X: Array, pool: Streamed) -> Streamed:
+    """Each query takes the place of the main input in a copy of the pool's first item."""
+    own = pool.parts[0]
+    item = pool.batch(slice(0, 1))
+    if pool.label is None or own.collate is not stacking:
+        raise InputError("These rows have a form of their own: give the queries as a Dataset.")
+    main, parts = main_input(item, pool.label), fields(item)
+    rows = [
+        {key: main.new_tensor(x) if part is main else part[0] for key, part in parts.items()}
+        for x in X
+    ]
+    items = rows if isinstance(item, Mapping) else [list(row.values()) for row in rows]
+    return scan(items, label=pool.label)[0]
 
 
 def _targets(data: Dataset, labels: Any, count: int) -> Floats:

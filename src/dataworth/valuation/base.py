@@ -131,6 +131,10 @@ class Scorer(Named, ABC):
         """The budget, with this scorer's default precision."""
         return budget
 
+    def trains(self, problem: Problem) -> bool:
+        """False if it only reads a checkpoint. Checks that retrain must then be asked for."""
+        return True
+
     def stands_in(self, problem: Problem) -> bool:
         """Whether its values only approximate those of the problem's learner, and need a check."""
         return self.approximate
@@ -181,6 +185,8 @@ class DataScorer(Scorer):
 
     additive: ClassVar[bool] = True  # a source is worth the sum of its rows; otherwise their mean
     takes_weights: ClassVar[bool] = False  # whether it heeds sample weights, as every game does
+    needs_labels: ClassVar[bool] = True  # otherwise it takes rows that only have a loss
+    reads_features: ClassVar[bool] = False  # it gets `Problem.featured` data, and trains nothing
 
     @abstractmethod
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
@@ -199,6 +205,8 @@ class DataScorer(Scorer):
             return "reads the rows themselves, which a game does not show"
         if problem.data.is_weighted and not self.takes_weights:
             return "cannot take sample weights"
+        if not problem.data.has_labels and self.needs_labels:
+            return "needs labels, which these rows lack"
         if needed := self.requirement(problem):
             return f"needs {needed}, not {problem.data.task} by learner={problem.learner_name}"
         return self._too_many(len(problem.data.pool))

@@ -79,6 +79,7 @@ def _start(
     if isinstance(scorer, DataScorer):
         problem = subject.problem
         assert problem is not None
+        problem = problem.with_data(problem.featured) if scorer.reads_features else problem
         ledger = Ledger(budget, budget.sampling_cap(scorer.fit_cost(problem)))
         n, ledger.resampled = len(problem.data.pool), resampled
         stream = scorer.estimates(problem, ledger, rng.spawn(1)[0])

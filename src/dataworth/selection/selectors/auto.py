@@ -75,12 +75,12 @@ class Auto(Selector):
         """Where fits are dear, let a linear model search, and the learner pick among a few sets."""
         k, rng, rows, seconds = search.k, search.rng, search.rows, search.ledger.budget.seconds
         count = min(search.ledger.affordable(search.game.cost_of(k)) // 3, 40)
-        if count < 2 or rows is None:
+        if count < 2 or rows is None or not problem.data.has_labels:
             return picks
         proxy = replace(search, ledger=Ledger(Budget(seconds=seconds and seconds / 5)))
         stand_in = problem.with_learner("auto")
         stand_in = stand_in.with_data(
-            replace(problem.data, pool=problem.data.pool.with_mean_weight_one())
+            replace(stand_in.data, pool=stand_in.data.pool.with_mean_weight_one())
         )
         linear = Metered(surrogate_objective(stand_in, good, k, rng).game, proxy.ledger)
         searched = final(exchange(proxy, picks, linear, among, self.passes), picks)

@@ -18,7 +18,7 @@ from dataworth.training.effects.linear_reader import LinearReader
 from dataworth.training.effects.resampled import Blocks
 from dataworth.training.metrics import BUILT_IN, Targets
 from dataworth.training.networks.base import NetworkTrainer
-from dataworth.training.networks.shape import as_outputs
+from dataworth.training.networks.batches import Batches, scores
 
 
 @full_precision()
@@ -44,14 +44,14 @@ def influences(trainer: SubsetTrainer, scored: Rows, damping: float) -> Floats:
 
 def _last_layer(trainer: NetworkTrainer, rows: Subsets, scored: Rows, damping: float) -> LinearFit:
     (model,), pool = trainer.models(rows), trainer.pool
-    X, fitted = _through(model, trainer.X)
-    Z, outputs = _through(model, trainer.X.new_tensor(scored.X))
+    X, fitted = _through(model, trainer.batches(pool))
+    Z, outputs = _through(model, trainer.batches(scored))
     weights = X.new_tensor(np.ones(len(pool)) if pool.weights is None else pool.weights) / damping
     y = trainer.y if trainer.classes else X.new_tensor(pool.y)
     return LinearFit(Design(X, Z, y, weights, trainer.classes, False), rows.rows, fitted, outputs)
 
 
-def _through(model: torch.nn.Module, X: Tensor) -> tuple[Tensor, Tensor]:
+def _through(model: torch.nn.Module, batches: Batches) -> tuple[Tensor, Tensor]:
     """What enters the last linear layer that runs, with a 1 for its bias, and the outputs."""
     entered: list[Tensor] = []
     hooks = [
@@ -60,13 +60,13 @@ def _through(model: torch.nn.Module, X: Tensor) -> tuple[Tensor, Tensor]:
         if isinstance(layer, torch.nn.Linear)
     ]
     inputs, outputs = [], []
-    for batch in X.split(256):
-        outputs.append(as_outputs(model(batch)))
+    for batch in batches:
+        outputs.append(scores(model, batch))
         if not entered:
             raise InputError(
                 "method=influence needs a network that ends in nn.Linear: use effects."
             )
-        inputs.append(entered[-1].reshape(len(batch), -1))
+        inputs.append(entered[-1].reshape(batch.rows, -1))
         entered.clear()
     for hook in hooks:
         hook.remove()
