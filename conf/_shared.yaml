@@ -18,7 +18,7 @@ hydra:
   callbacks:
     comparison:
       _target_: dataworth.cli.sweep.Comparison
-  output_subdir: null  # summary.json holds the settings
+  output_subdir: null  # cli/run_log.py writes .hydra/, once the settings have passed
   run:
     dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}_${hydra.job.name}
   sweep:

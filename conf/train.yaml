@@ -1,6 +1,7 @@
 defaults:
   - _shared
   - _self_
+  - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

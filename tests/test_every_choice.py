@@ -47,6 +47,7 @@ STUDIES = {
         for key, size in {"rows": 8, "horizon": 2, "rounds": 4}.items()
     ),
     "speedups_cifar10": "method.horizon=4 method.rounds=2",
+    "train": f"{FEW} learner.epochs=1",
     "": "study.draws=1 study.values=[4]",
 }
 

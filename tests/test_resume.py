@@ -42,8 +42,11 @@ def table(folder):
 
 def files(folder):
     """Each file's content, and when it was written."""
-    paths = (path for path in folder.iterdir() if path.name != ".lock")
-    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {
+        str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mtime_ns)
+        for path in paths
+    }
 
 
 def on_another_device(monkeypatch):

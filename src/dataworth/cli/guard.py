@@ -15,7 +15,8 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
 from dataworth.cli.hydra_job import in_sweep, job_folder, job_overrides, new_folders
-from dataworth.cli.sweep import note_outcome
+from dataworth.cli.run_log import RunLog, recording
+from dataworth.cli.sweep import note_outcome, read_outcome
 from dataworth.errors import DataworthError, first_line
 from dataworth.files import remove_if_empty, shown
 from dataworth.jobs.record import FILE
@@ -31,27 +32,36 @@ def guarded(task: Task) -> Task:
         folder, sweep = job_folder(), in_sweep()
         if sweep:
             print(f"\nJob {HydraConfig.get().job.num}: {' '.join(job_overrides())}", flush=True)
-        try:
-            with _stoppable(folder):
-                task(config)
-        except Exception as error:
-            expected = isinstance(error, DataworthError | OSError)
-            if not sweep:
-                if expected:  # left to Hydra, it would come after a line of Hydra's own
-                    sys.exit(f"error: {one_line(error)}")
-                raise
-            # The other jobs go on, and the sweep's table lists this one.
-            print(
-                f"error: {one_line(error)}" if expected else traceback.format_exc(), file=sys.stderr
-            )
-            with suppress(OSError):
-                note_outcome(folder, job_overrides(), error=one_line(error))
-        finally:  # a refusal or a dry run leaves nothing behind
-            remove_if_empty([folder] if sweep else new_folders)
+        with recording(folder, config) as log:
+            try:
+                with _stoppable(folder):
+                    task(config)
+            except Exception as error:
+                _fail(error, log)
+            finally:  # a refusal or a dry run leaves nothing behind
+                if not (folder / FILE).exists() and read_outcome(folder) is None:
+                    log.discard()
+                remove_if_empty([folder] if sweep else new_folders)
         if sweep:
             _free_memory()
 
     return job
+
+
+def _fail(error: Exception, log: RunLog) -> None:
+    """A single run ends. In a sweep the other jobs go on, and its table lists this one."""
+    expected = isinstance(error, DataworthError | OSError)
+    message = f"error: {one_line(error)}" if expected else traceback.format_exc()
+    if not in_sweep():
+        log.write(message)
+        if expected:  # left to Hydra, it would come after a line of Hydra's own
+            sys.exit(message)
+        raise error
+    print(message, file=sys.stderr)
+    with suppress(OSError):
+        note_outcome(log.folder, job_overrides(), error=one_line(error))
+    if not (log.folder / FILE).exists():
+        log.keep()
 
 
 def one_line(error: Exception) -> str:

@@ -9,7 +9,7 @@ from omegaconf import OmegaConf
 
 from dataworth.cli.overrides import as_typed
 
-new_folders: list[Path] = []  # those that Hydra makes for a single run, noted before it does
+new_folders: list[Path] = []  # those that Hydra makes for a run or a sweep, noted before it does
 
 
 def job_folder() -> Path:
@@ -20,6 +20,10 @@ def job_overrides() -> list[str]:
     """This job's settings, as they would be typed."""
     words = _unresolved("overrides")["task"]
     return [as_typed(word) for word in words if not word.startswith("resume=")]
+
+
+def hydra_overrides() -> list[str]:
+    return list(_unresolved("overrides")["hydra"])
 
 
 def config_dir() -> str | None:

@@ -16,8 +16,10 @@ from dataworth.cli.cost import expectation
 from dataworth.cli.hydra_job import config_dir, in_sweep, job_folder, job_overrides
 from dataworth.cli.launch import settings
 from dataworth.cli.overrides import read_record
+from dataworth.cli.run_log import keep_log
+from dataworth.cli.run_names import choice_name
 from dataworth.cli.sweep import OUTCOME, note_outcome, read_outcome
-from dataworth.cli.tracking import Tracker
+from dataworth.cli.tracking import Tracker, logger_of
 from dataworth.data.devices import using_device
 from dataworth.data.load import as_in_format_1, load
 from dataworth.errors import DataworthError, InputError, first_line
@@ -34,6 +36,7 @@ from dataworth.problem.fingerprints import of_config
 from dataworth.report.base import Report
 from dataworth.report.kinds import reported
 from dataworth.report.progress import progress_bar
+from dataworth.report.sweep import outcome_of
 from dataworth.results.base import Result
 from dataworth.results.saved import PAGE, SUMMARY, saved_files
 from dataworth.settings import Count, Natural, check
@@ -49,10 +52,11 @@ class Job:
         for key, hint in {"seed": Natural, "repeats": Count, "dry_run": bool}.items():
             check(key, self.config[key], hint)
         self.told: set[str] = set()
-        self.logger = catalog.choose("logger", self.config["logger"])()
+        self.logger = logger_of(self.config["logger"])
         cluster = catalog.choose("cluster", self.config["cluster"])
         self.session = FolderSession(cluster, stack, folder, record, self._save)
         self.report: Report | None = None
+        self.tracker = Tracker()  # until the settings have passed
 
     @cached_property
     def problem(self) -> Problem:
@@ -82,11 +86,19 @@ class Job:
         sized = {"k": self.config["k"]} if "k" in spec and isinstance(self.config["k"], int) else {}
         return with_closed_forms(catalog.choose("game", spec, **sized)())
 
-    @cached_property
-    def tracker(self) -> Tracker:
-        if not self.session.writes:
-            return Tracker()
-        return self.stack.enter_context(self.logger.start(self.config, self.folder))
+    def _choices(self, plan: Plan) -> dict[str, str]:
+        """What the run is of, by name, with `auto` settled where it can be."""
+        specs = {key: self.config[key] for key in ("method", "selector") if key in self.config}
+        choices = {key: choice_name(key, plan.settled or spec) for key, spec in specs.items()}
+        if "problem" not in vars(self):
+            game = self.config.get("game")
+            return choices | {"game": choice_name("game", game)} if game else {}
+        data, problem = choice_name("data", self.config["data"]), self.problem
+        return choices | {
+            "learner": problem.learner_name,
+            "data": data,
+            "metric": problem.metric.name,
+        }
 
     def execute(self, request: Request) -> Report | None:
         return self.run(self.session.plan(request, self.subject))
@@ -104,7 +116,11 @@ class Job:
             return None
         if session.writes and (cost := plan.cost()) and cost.work >= LONG_WORK:
             print(self._expectation(cost), file=sys.stderr)
-        self.tracker.log({"fits": 0})  # the W&B run starts here, once the settings have passed
+        if session.writes:
+            keep_log("resumed")  # a new run has had its log from the start
+            started = self.logger.start(session.record, self._choices(plan), self.folder)
+            self.tracker = self.stack.enter_context(started)
+        self.tracker.log({"fits": 0})
         with progress_bar(plan.title, shown=True) as draw:
             result = session.run(plan, self._logging(draw))
         report = self.report if self.report and not session.stayed else reported(result)
@@ -161,7 +177,8 @@ class Job:
         files = [self.folder / name for name in names if (self.folder / name).exists()]
         print("\nFiles:", *(f"  {shown(path)}" for path in files), sep="\n")
         if in_sweep():
-            note_outcome(self.folder, session.record.overrides or [], metrics=report.metrics())
+            about = self.problem.about if "problem" in vars(self) else {}
+            note_outcome(self.folder, session.record.overrides or [], **outcome_of(report, about))
 
 
 @contextmanager
@@ -177,9 +194,11 @@ def started(composed: DictConfig) -> Iterator[Job]:
     with suppress(InputError):  # one job of a sweep may have been refined since
         if record.config["resume"] is None and read_record(folder).same_command(record, in_sweep()):
             record.config["resume"] = str(folder)
-    also_writes = _own_files(record) + ["wandb"] * (record.config["logger"].get("name") == "wandb")
+    also_writes = _own_files(record) + ["wandb"] * (record.config["logger"].get("name") != "none")
     also_writes += [OUTCOME] * (in_sweep() and read_outcome(folder) is None)
     with claimed(folder, record, also_writes), ExitStack() as stack:
+        if record.config["resume"] is None and not record.config["dry_run"]:
+            keep_log("started")  # a resumed run writes nothing until its settings have passed
         yield Job(record, folder, stack)
 
 

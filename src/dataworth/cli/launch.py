@@ -1,7 +1,6 @@
 """Starts a command under Hydra, and turns a user's mistake into one line."""
 
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,10 @@ from yaml import YAMLError
 import dataworth
 from dataworth import catalog
 from dataworth.cli.guard import Task, guarded, one_line
-from dataworth.cli.help import help_text
+from dataworth.cli.help import command_of, help_text, suits
 from dataworth.cli.mistakes import explained
-from dataworth.cli.overrides import decoded, for_hydra, quoted, read_record, unquoted
+from dataworth.cli.overrides import decoded, escaped, for_hydra, quoted, read_record, unquoted
+from dataworth.cli.sweep import forget_empty_sweep
 from dataworth.errors import DataworthError, InputError, unknown
 from dataworth.jobs.record import FREE, key_of
 from dataworth.results.saved import SWEEP
@@ -40,6 +40,7 @@ def launch(command: str, task: Task) -> None:
             sys.path.append(os.getcwd())
         hydra.main(str(catalog.CONF), command, version_base="1.3")(guarded(task))()
     except (HydraException, OmegaConfBaseException, YAMLError) as error:
+        forget_empty_sweep()
         sys.exit(f"error: {explained(error, command)}")
     except (DataworthError, OSError) as error:
         sys.exit(f"error: {one_line(error)}")
@@ -54,11 +55,17 @@ def _arguments(command: str, typed: list[str]) -> list[str]:
         key = word.removeprefix("--").partition("=")[0]
         if word.startswith("--") and key.partition(".")[0] in catalog.settings(command):
             raise InputError(f"A setting has no dashes: write {key}=VALUE.")
+        if word.partition("=")[0] in ("--config-name", "-cn", "--config-path", "-cp"):
+            raise InputError(
+                f"{word} is not taken: put your settings in FOLDER/experiment/NAME.yaml, and give "
+                "--config-dir FOLDER experiment=NAME."
+            )
         if word in ("--config-dir", "-cd"):
             flags.append(f"--config-dir={next(rest, '')}")
         else:
             (flags if word.startswith(("--config-dir=", *SWEEP_FLAGS)) else words).append(word)
     sweep = not set(flags).isdisjoint(SWEEP_FLAGS)
+    _check_experiments(command, flags, words)
     resumed = [word.partition("=")[2] for word in words if word.startswith("resume=")]
     if not resumed or resumed[-1] == "null":
         return [*flags, *(for_hydra(word, sweep) for word in words)]
@@ -68,6 +75,18 @@ def _arguments(command: str, typed: list[str]) -> list[str]:
             "hydra.sweep.dir=FOLDER in place of resume."
         )
     return _resumed(command, unquoted(resumed[-1]), flags, words)
+
+
+def _check_experiments(command: str, flags: list[str], words: list[str]) -> None:
+    folders = [flag.partition("=")[2] for flag in flags if flag.startswith("--config-dir=")]
+    chosen = ",".join(word.partition("=")[2] for word in words if key_of(word) == "experiment")
+    for name in set(chosen.split(",")) & set(catalog.names("experiment")):
+        built_in = catalog.CONF / "experiment" / f"{name}.yaml"
+        for file in (Path(folder, "experiment", built_in.name) for folder in folders):
+            if file.exists() and not file.samefile(built_in):  # Hydra would silently ignore it
+                raise InputError(f"experiment={name} is built in: give {file} another name.")
+        if not suits(name, command):
+            raise InputError(f"experiment={name} is for {command_of(name)}.py: use that command.")
 
 
 def _resumed(command: str, given: str, flags: list[str], words: list[str]) -> list[str]:
@@ -88,12 +107,11 @@ def _resumed(command: str, given: str, flags: list[str], words: list[str]) -> li
     # A new choice of cluster or logger drops the old one's options with it.
     stale = (*(f"{key}=" for key in keys), *(f"{key}." for key in keys if key in FREE))
     old = [word for word in record.overrides if not word.lstrip("+").startswith(stale)]
-    literal = re.sub(r"(\\*)\$\{", r"\1\1\\${", str(folder))  # OmegaConf's escape
     return [
         *([f"--config-dir={record.config_dir}"] if record.config_dir else []),
         *flags,
         *map(for_hydra, [*old, f"resume={folder}"]),
-        f"hydra.run.dir={quoted(literal)}",
+        f"hydra.run.dir={quoted(escaped(str(folder)))}",
         *map(for_hydra, new),
     ]
 
@@ -102,6 +120,8 @@ def settings(config: DictConfig, command: str) -> dict[str, Any]:
     """The job's settings as plain data. Hydra lets `+key=` and users' files add any key."""
     plain = decoded(OmegaConf.to_container(config, resolve=True, throw_on_missing=True))
     known = catalog.settings(command)
+    if plain.get("experiment") is not None:
+        raise InputError("An experiment's file needs the first line `# @package _global_`: add it.")
     for key, given in plain.items():
         if key not in known:
             raise unknown("setting", key, known)

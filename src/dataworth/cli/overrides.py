@@ -18,7 +18,10 @@ from dataworth.jobs.record import Record, flattened, key_of
 
 # By how a setting's name ends. A column or a sheet may also be given by its position.
 PATHS = ("path", "dir", "resume", "subset", "_file", ".valuer", "selector.values")
-NAMES = ("data.separator", "logger.project", "logger.entity")
+NAMES = (
+    "data.separator",
+    *(f"logger.{k}" for k in ("project", "entity", "name", "group", "notes")),
+)
 COLUMNS = tuple(
     f"data.{name}"
     for name in ("target", "id", "group", "weight", "entity", "time", "sheet", "positive")
@@ -84,14 +87,24 @@ def typed(key: str, value: object) -> str:
     return f"{key}={_written(value)}"
 
 
-def decoded(value: Any) -> Any:
-    """Plain data from Hydra, with the text restored that `for_hydra` hid from it."""
+def decoded(value: Any, escape: bool = False) -> Any:
+    """Plain data from Hydra, with the text restored that `for_hydra` hid from it.
+
+    `escape` is for data that OmegaConf will read again.
+    """
     if isinstance(value, Mapping):
-        return {decoded(key): decoded(item) for key, item in value.items()}
+        return {decoded(key): decoded(item, escape) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(decoded, value))
-    match = _HEX.fullmatch(value) if isinstance(value, str) else None
-    return bytes.fromhex(match[1]).decode(errors="surrogateescape") if match else value
+        return [decoded(item, escape) for item in value]
+    if not (match := _HEX.fullmatch(value) if isinstance(value, str) else None):
+        return value
+    text = bytes.fromhex(match[1]).decode(errors="surrogateescape")
+    return escaped(text) if escape else text
+
+
+def escaped(text: str) -> str:
+    """So that OmegaConf takes its `${` as text."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
 
 
 def quoted(text: str) -> str:

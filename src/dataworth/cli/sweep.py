@@ -1,4 +1,4 @@
-"""A sweep's folder, and its end: one table and one plot across its jobs, and those that failed."""
+"""A sweep's folder, and its end: tables and plots across its jobs, and those that failed."""
 
 import json
 import sys
@@ -13,19 +13,19 @@ from omegaconf import DictConfig, OmegaConf
 from dataworth.cli.hydra_job import new_folders
 from dataworth.cli.overrides import for_hydra, read_record
 from dataworth.errors import InputError
-from dataworth.files import missing_folders, write_text
-from dataworth.jobs.record import FILE
+from dataworth.files import missing_folders, remove_if_empty, write_text
+from dataworth.jobs.record import FILE, key_of
 from dataworth.results.manifest import ResultFolder
 from dataworth.results.saved import SWEEP, saved_summary
 
-OUTCOME = "job.json"  # each job's overrides, and its metrics or its error
+OUTCOME = "job.json"  # each job's overrides, and its figures and curves or its error
 
 
 def read_outcome(folder: Path) -> dict[str, Any] | None:
     """None if the folder has no such file of dataworth's."""
     with suppress(OSError, ValueError, TypeError):
         outcome = json.loads((folder / OUTCOME).read_text(encoding="utf-8"))
-        if set(outcome) in ({"overrides", "metrics"}, {"overrides", "error"}):
+        if set(outcome) - {"about", "curves"} in ({"overrides", "metrics"}, {"overrides", "error"}):
             return outcome
     return None
 
@@ -38,6 +38,13 @@ def note_outcome(folder: Path, overrides: list[str], **outcome: Any) -> None:
         write_text(folder / OUTCOME, text)
 
 
+def forget_empty_sweep() -> None:
+    """Hydra makes a sweep's folder before it finds a mistake in one of the jobs' settings."""
+    if new_folders and list(new_folders[0].glob("*")) == [new_folders[0] / SWEEP]:
+        (new_folders[0] / SWEEP).unlink()
+        remove_if_empty(new_folders)
+
+
 class Comparison(Callback):
     """Jobs may have run on other machines, so all that it knows comes from their folders."""
 
@@ -47,6 +54,7 @@ class Comparison(Callback):
 
     def on_multirun_start(self, config: DictConfig, **_: Any) -> None:
         self.folder = Path(config.hydra.sweep.dir)
+        new_folders[:] = missing_folders(self.folder)
         try:
             _require_usable(self.folder, OmegaConf.to_container(config))
         except InputError as error:  # Hydra would turn it into a warning
@@ -56,16 +64,18 @@ class Comparison(Callback):
         from dataworth.report.sweep import Sweep
 
         if config.dry_run:
+            forget_empty_sweep()
             return
         jobs = {folder: _outcome(folder) for folder in self._jobs()}
-        for folder, agreement in _agreements([f for f in jobs if "metrics" in jobs[f]]).items():
-            jobs[folder]["metrics"]["agreement"] = agreement
+        for folders in _by_data(jobs):
+            for folder, agreement in _agreements(folders).items():
+                jobs[folder]["metrics"]["agreement"] = agreement
         sweep = Sweep({str(folder.relative_to(self.folder)): job for folder, job in jobs.items()})
         try:
-            sweep.save(self.folder)
+            files = sweep.save(self.folder)
         except (InputError, OSError) as error:
             sys.exit(f"error: {error}")
-        print(f"\n{sweep}\n\nFiles:\n  {self.folder / 'sweep.csv'}\n  {self.folder / 'sweep.png'}")
+        print(f"\n{sweep}\n\nFiles:", *(f"  {file}" for file in files), sep="\n")
         if sweep.failed:
             sys.exit(f"error: {len(sweep.failed)} of {len(sweep.jobs)} jobs failed.")
 
@@ -76,7 +86,7 @@ class Comparison(Callback):
 
 def _require_usable(folder: Path, config: Any) -> None:
     """The folder must be free, or hold a sweep of the same command, whose jobs then go on."""
-    from dataworth.report.sweep import PLOT, TABLE
+    from dataworth.report.sweep import FILES
 
     if (folder / FILE).exists() or saved_summary(folder):
         raise InputError(f"hydra.sweep.dir={folder} already holds a run: name a new folder.")
@@ -89,7 +99,7 @@ def _require_usable(folder: Path, config: Any) -> None:
                 f"hydra.sweep.dir={folder} already holds a sweep of another command: repeat that "
                 "one to go on with it, or name a new folder."
             )
-    ResultFolder(folder).require_free([TABLE, PLOT])
+    ResultFolder(folder).require_free(FILES)
 
 
 def _command(config: Any) -> list[str]:
@@ -106,6 +116,16 @@ def _outcome(folder: Path) -> dict[str, Any]:
     except InputError:
         return {"overrides": [], "error": f"{folder} holds files that are not this sweep's."}
     return {"overrides": overrides, "error": f"It did not finish: go on with resume={folder}."}
+
+
+def _by_data(jobs: dict[Path, dict[str, Any]]) -> list[list[Path]]:
+    """The finished jobs, by the data that they had. Other data may well have the same ids."""
+    groups: dict[str, list[Path]] = {}
+    for folder, job in jobs.items():
+        if "metrics" in job and job["metrics"].get("status") != "partial":
+            words = [word for word in job["overrides"] if key_of(word).split(".")[0] == "data"]
+            groups.setdefault(str([job.get("about", {}).get("data"), *words]), []).append(folder)
+    return list(groups.values())
 
 
 def _agreements(folders: list[Path]) -> dict[Path, float]:

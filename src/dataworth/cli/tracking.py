@@ -1,5 +1,6 @@
 """One W&B run for each job. Nothing leaves the machine unless `logger.mode=online`."""
 
+import json
 import os
 import sys
 import tempfile
@@ -10,11 +11,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from hydra.core.hydra_config import HydraConfig
-from hydra.types import RunMode
-
+from dataworth import catalog
 from dataworth.cli.redaction import redacted_config, redacted_text, shareable_columns
+from dataworth.cli.run_names import RunNames, run_names
 from dataworth.errors import InputError, first_line
+from dataworth.files import write_text
+from dataworth.jobs.record import Record
 
 if TYPE_CHECKING:
     from dataworth.arrays import Array
@@ -23,6 +25,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 TABLE_ROWS = 10_000  # all that W&B shows of a table. The artifact has every row
+MAX_TAG_LENGTH = 64  # W&B's
+X_AXES = {"convergence": "fits", "defect": "defect/n", "curves": "curves/share"}  # by key's prefix
+SETTING = "sweep_setting"  # in a run's config, to group seeds by
+LOGGED = "wandb/logged.json"  # the folder's last finished run and its keys, for a dashboard
 # `wandb sync` uploads all that a run stored, so nothing about the machine is stored.
 NO_MACHINE_DETAILS: dict[str, Any] = {
     "console": "off",
@@ -45,7 +51,7 @@ class Tracker:
     def __exit__(self, *failure: object) -> None:
         pass
 
-    def start(self, config: Mapping[str, Any], folder: Path) -> "Tracker":
+    def start(self, record: Record, choices: Mapping[str, str], folder: Path) -> "Tracker":
         return self
 
     def log(self, metrics: Mapping[str, float]) -> None:
@@ -69,25 +75,40 @@ class Wandb(Tracker):
     mode: Literal["offline", "online"]
     project: str
     entity: str | None
+    group: str | None
+    tags: Any
+    notes: str | None
     cells: bool
+    name: str | None = None
 
-    def start(self, config: Mapping[str, Any], folder: Path) -> "Wandb":
-        self.config = config
+    def __post_init__(self) -> None:
+        tags = [self.tags] if not isinstance(self.tags, list | None) else self.tags or []
+        self.tags = list(map(str, tags))
+        if not all(0 < len(tag) <= MAX_TAG_LENGTH for tag in self.tags):
+            raise InputError(f"logger.tags takes tags of 1 to {MAX_TAG_LENGTH} characters: [a,b].")
+
+    def start(self, record: Record, choices: Mapping[str, str], folder: Path) -> "Wandb":
+        self.config, self.folder = record.config, folder
+        self.axes: dict[str, str] = {}  # the x axis of each key that makes a curve
+        self.figures: list[str] | None = None  # the summary's numbers, once there is a result
         self.run: Any = None
         self.failure: str | None = None
         with ExitStack() as session:
-            self.wandb = session.enter_context(_wandb_within(folder))
+            self.wandb = session.enter_context(wandb_within(folder))
             if self.mode == "online" and not self.wandb.login(prompt=False, verify=False):
                 raise InputError(
                     "logger.mode=online needs a key: run `wandb login` or set WANDB_API_KEY."
                 )
-            self._attempt(lambda: self._open_run(folder))
+            names = run_names(record.command, choices, record.overrides or [], folder)
+            self._attempt(lambda: self._open_run(record.command, names))
             self.session = session.pop_all()
         return self
 
     def __exit__(self, *failure: object) -> None:
         try:
             with self.session:
+                if not failure[0] and self.figures is not None:
+                    self._attempt(self._note_keys)
                 if self.run is not None:
                     self.run.finish(exit_code=int(bool(failure[0] or self.failure)))
         except Exception as error:
@@ -97,6 +118,9 @@ class Wandb(Tracker):
 
     def log(self, metrics: Mapping[str, Any]) -> None:
         self._attempt(lambda: self.run.log(dict(metrics)))
+        for key in metrics:
+            if (axis := X_AXES.get(key.partition("/")[0], key)) != key:
+                self.axes[key] = axis
 
     def histogram(self, name: str, values: "Array") -> None:
         self._attempt(lambda: self.run.log({name: self.wandb.Histogram(values[values == values])}))
@@ -104,7 +128,10 @@ class Wandb(Tracker):
     def result(self, result: "Report", folder: Path) -> None:
         from dataworth.report.plots import pngs
 
-        self._attempt(lambda: self.run.summary.update(result.metrics()))
+        metrics = result.metrics()
+        self.figures = [key for key, figure in metrics.items() if not isinstance(figure, str)]
+        self._attempt(self._note_epochs)
+        self._attempt(lambda: self.run.summary.update(metrics))
         self._attempt(
             lambda: self._log_pictures(result.pictures | pngs(result.anonymous_drawings()))
         )
@@ -122,22 +149,35 @@ class Wandb(Tracker):
             self.failure = first_line(error)
             return None
 
-    def _open_run(self, folder: Path) -> None:
-        hydra = HydraConfig.get()
+    def _note_epochs(self) -> None:
+        """Lightning logs to the run by itself, so only the run knows those keys."""
+        if "epoch" in (keys := list(self.run.summary.keys())):
+            counters = ("_", "epoch", "fits", "trainer/")
+            self.axes |= {key: "epoch" for key in keys if not key.startswith(counters)}
+
+    def _note_keys(self) -> None:
+        run = {"id": self.run.id, "entity": self.entity, "project": self.project}
+        keys = {"group": self.run.group, "curves": self.axes, "figures": self.figures}
+        write_text(self.folder / LOGGED, json.dumps(run | keys))
+
+    def _open_run(self, command: str, names: RunNames) -> None:
         self.run = self.wandb.init(
             project=self.project,
             entity=self.entity,
             mode=self.mode,
-            dir=folder,
-            config=redacted_config(self.config),
-            job_type=hydra.job.name,
-            group=folder.parent.name if hydra.mode == RunMode.MULTIRUN else None,
+            dir=self.folder,
+            config=redacted_config(self.config)
+            | ({SETTING: names.setting} if names.setting else {}),
+            job_type=command,
+            name=self.name or os.environ.get("WANDB_NAME") or names.name,
+            group=self.group or names.group,
+            tags=self.tags or None,
+            notes=self.notes,
             reinit="create_new",
             settings=self.wandb.Settings(**NO_MACHINE_DETAILS, silent=self.mode == "offline"),
         )
-        self.run.define_metric("convergence/*", step_metric="fits")
-        self.run.define_metric("defect/*", step_metric="defect/n")
-        self.run.define_metric("curves/*", step_metric="curves/share")
+        for prefix, axis in X_AXES.items():
+            self.run.define_metric(f"{prefix}/*", step_metric=axis)
 
     def _log_pictures(self, pictures: Mapping[str, bytes]) -> None:
         with tempfile.TemporaryDirectory() as scratch:
@@ -170,8 +210,20 @@ class Wandb(Tracker):
             self.run.log_artifact(artifact)
 
 
+def logger_of(spec: Mapping[str, Any]) -> Tracker:
+    """In W&B's config `name` is the run's, where in any other it names the choice."""
+    wandb = catalog.defaults("logger", "wandb")
+    if spec.get("_target_") == wandb["_target_"]:
+        name = None if spec.get("name") in (None, "wandb") else str(spec["name"])
+        return catalog.choose("logger", spec, name="wandb")(name=name)
+    if spec.get("_target_") == catalog.defaults("logger", "none")["_target_"]:
+        # An experiment may set W&B's options, and still be run with logger=none.
+        spec = {key: item for key, item in spec.items() if key not in wandb} | {"name": "none"}
+    return catalog.choose("logger", spec)()
+
+
 @contextmanager
-def _wandb_within(folder: Path) -> Iterator[Any]:
+def wandb_within(folder: Path) -> Iterator[Any]:
     """The library, with its staged and cached files in the run's folder and not the home folder."""
     store = str(folder.absolute() / "wandb" / "store")
     settings = {"WANDB_DATA_DIR": store, "WANDB_CACHE_DIR": store, "WANDB_ERROR_REPORTING": "false"}

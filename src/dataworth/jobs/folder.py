@@ -40,7 +40,8 @@ def claimed(folder: Path, record: Record, also_writes: Sequence[str] = ()) -> It
         yield
     except InputError:
         made = set(folder.iterdir()) - before
-        if fresh and {path.name for path in made} <= {FILE, LOCK, "wandb"}:
+        results = {path.name for path in made if path.suffix != ".log"}
+        if fresh and results <= {FILE, LOCK, "wandb", ".hydra"}:  # the command removes its own log
             (folder / FILE).unlink(missing_ok=True)
             if folder / "wandb" in made:
                 shutil.rmtree(folder / "wandb", ignore_errors=True)

@@ -10,7 +10,7 @@ import numpy as np
 
 from dataworth.errors import unknown
 from dataworth.report import page as pages
-from dataworth.report.plots import Drawing, panel, pngs
+from dataworth.report.plots import Curve, Drawing, panel, pngs
 from dataworth.report.rows import Case, sheet
 from dataworth.results import store
 from dataworth.results.base import Result, Summary
@@ -73,6 +73,10 @@ class Report(Result):
     def metrics(self) -> dict[str, float | str]:
         """The figures by which runs are compared in a sweep."""
         return {}
+
+    def sweep_curves(self) -> list[Curve]:
+        """The curves by which runs are compared in a sweep, the most telling first."""
+        return []
 
     def to_frame(self) -> "pd.DataFrame":
         import pandas as pd

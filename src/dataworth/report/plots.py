@@ -4,6 +4,7 @@ import io
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -31,6 +32,19 @@ STYLE: dict[Any, Any] = {
 }
 
 
+@dataclass(frozen=True)
+class Curve:
+    """A line of one result, which a sweep lays over those of the same title from other results."""
+
+    title: str
+    x_label: str
+    y_label: str
+    x: list[float]
+    y: list[float]
+    random: list[float] | None = None  # y with random rows
+    x_setting: str | None = None  # the setting that x is, so that a sweep over it makes one line
+
+
 def pngs(drawings: Mapping[str, Drawing]) -> dict[str, bytes]:
     return {name: _png(drawing) for name, drawing in drawings.items()}
 
@@ -45,11 +59,11 @@ def _png(drawing: Drawing) -> bytes:
     return file.getvalue()
 
 
-def panel(drawings: Mapping[str, Drawing]) -> "Figure":
+def panel(drawings: Mapping[str, Drawing], across: int = 2) -> "Figure":
     """A pyplot figure, so that a notebook or `plt.show()` shows it."""
     import matplotlib.pyplot as plt
 
-    across = max(1, min(len(drawings), 2))
+    across = max(1, min(len(drawings), across))
     down = max(1, -(-len(drawings) // across))
     with _styled():
         figure = plt.figure(figsize=(SIZE[0] * across, SIZE[1] * down), layout="constrained")

@@ -4,7 +4,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dataworth.report.base import Report, of_class
-from dataworth.report.plots import Drawing
+from dataworth.report.plots import Curve, Drawing
 from dataworth.results.training import Training
 
 if TYPE_CHECKING:
@@ -32,9 +32,18 @@ class TrainingReport(Report, Training):
         return {name.replace("/", "_"): partial(self._draw, name) for name in names[:4]}
 
     def _draw(self, name: str, axes: "Axes") -> None:
-        points = [(epoch["epoch"], epoch[name]) for epoch in self.history if name in epoch]
-        axes.plot(*zip(*points, strict=True), marker=".")
+        curve = self._curve(name)
+        axes.plot(curve.x, curve.y, marker=".")
         axes.set(title=name, xlabel="epoch")
+
+    def _curve(self, name: str) -> Curve:
+        epochs = [epoch for epoch in self.history if name in epoch]
+        x, y = ([epoch[key] for epoch in epochs] for key in ("epoch", name))
+        return Curve(f"{name} by epoch", "epoch", name, x, y)
+
+    def sweep_curves(self) -> list[Curve]:
+        names = [name for name in (self.history or [{}])[-1] if name != "epoch"]
+        return list(map(self._curve, sorted(names, key=lambda name: "loss" not in name)[:4]))
 
     def metrics(self) -> dict[str, float | str]:
         return {"rows": self.rows, **self.scores}

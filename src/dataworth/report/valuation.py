@@ -8,7 +8,7 @@ import numpy as np
 
 from dataworth.evaluation.curves import RemovalCheck, gaps
 from dataworth.report.base import Report
-from dataworth.report.plots import Drawing
+from dataworth.report.plots import Curve, Drawing
 from dataworth.report.small_tables import as_text
 from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
 from dataworth.results.tables import Columns
@@ -213,6 +213,24 @@ class ValuationReport(Report, Valuation):
             own = {f"{kind}/{name}": figure for name, figure in figures.items()}
             found |= gaps(figures) if kind == "curves" else own
         return found | {k: v for k, v in self.facts.items() if isinstance(v, int | float)}
+
+    def sweep_curves(self) -> list[Curve]:
+        if not (curves := self.evaluation.get("curves")):
+            return []
+        x, score = [100 * share for share in curves["share"]], f"test {self._judge['metric']}"
+        return [
+            Curve(
+                f"{self.unit.capitalize()} {verb}, {order}"
+                + ", in a shorter run" * ("rehearsal" in curves),
+                f"% of {self.unit} {verb}",
+                score,
+                x,
+                list(curves[kind][order]),
+                random=list(curves[kind]["random"]),
+            )
+            for kind, verb in (("removal", "removed"), ("addition", "added"))
+            for order in ("best first", "worst first")
+        ]
 
     def ending(self) -> str:
         """Why the run ended, in a sentence."""
