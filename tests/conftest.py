@@ -102,11 +102,15 @@ def wandb_runs(folder):
 
     runs = []
     for path in sorted(Path(folder).rglob("offline-run-*/*.wandb")):
-        run = {"history": [], "artifacts": []}
+        run = {"history": [], "artifacts": [], "summary": {}}
         for record in map(Record.FromString, _log_records(path.read_bytes())):
             if record.HasField("run") and "id" not in run:
                 config = _items(record.run.config.update)
                 run |= {"id": record.run.run_id, "group": record.run.run_group, "config": config}
+                run |= {"name": record.run.display_name, "tags": list(record.run.tags)}
+                run |= {"notes": record.run.notes}
+            elif record.HasField("summary"):
+                run["summary"] |= _items(record.summary.update)
             elif record.HasField("history"):
                 run["history"].append(_items(record.history.item))
             elif record.HasField("artifact"):

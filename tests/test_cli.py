@@ -10,7 +10,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 from conftest import ROOT, wandb_runs
+from omegaconf import OmegaConf
 
 import dataworth
 from dataworth.budget import Progress
@@ -76,6 +78,9 @@ def test_arrays_are_read_from_a_path_with_spaces_commas_and_accents(cli, blobs, 
         ("data.target=y", "data=table"),
         ("learner.model=a.b", "learner=module"),
         ("--method", "method=VALUE"),
+        ("logger.tags=['']", "logger.tags"),
+        ("experiment=curvature", "select.py"),
+        ("--config-name=mine", "experiment=NAME"),
     ],
 )
 def test_a_mistake_gets_one_line_that_names_it(cli, capsys, tmp_path, override, named):
@@ -129,6 +134,7 @@ def test_online_without_a_key_is_refused_without_a_prompt(cli, monkeypatch, tmp_
     monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
     with pytest.raises(SystemExit, match="wandb login"):
         cli("value", *SMALL, "logger.mode=online")
+    assert not (tmp_path / "run0").exists()
 
 
 def test_a_wandb_failure_never_costs_the_local_results(cli, monkeypatch, capsys):
@@ -189,3 +195,105 @@ def test_a_wheel_runs_outside_the_checkout_and_the_library_needs_no_hydra(tmp_pa
     run = [sys.executable, "-c", script, *SMALL, "logger=none"]
     subprocess.run(run, cwd=tmp_path, check=True, capture_output=True)
     assert len(pd.read_csv(next(Path(tmp_path, "outputs").glob("*/values.csv")))) == 30
+
+
+TINY = ("data.n=6", "data.n_valid=20", "method=loo", "curves=false")
+NOISY = """
+import logging, sys, warnings
+
+def values(game, rng):
+    print("printed \\x1b[1mbold\\x1b[0m")
+    print("\\rbar 1\\rbar 2\\r     \\r", end="", file=sys.stderr)
+    warnings.showwarning = lambda message, *_: print(message, file=sys.stderr)  # pytest had it
+    warnings.warn("warned")
+    logging.getLogger("mine").info("informed")
+    return rng.random(game.n)
+
+def broken(game, rng):
+    raise ZeroDivisionError("mine")
+"""
+
+
+@pytest.fixture
+def noisy(tmp_path, monkeypatch):
+    (tmp_path / "noisy.py").write_text(NOISY)
+    monkeypatch.syspath_prepend(tmp_path)
+
+
+def put_experiment(name, text):
+    (folder := Path("mine/experiment")).mkdir(parents=True, exist_ok=True)
+    (folder / f"{name}.yaml").write_text(text)
+
+
+@pytest.mark.parametrize("command", ["value", "clean", "select", "diagnose", "explain", "train"])
+def test_every_command_takes_a_users_experiment(cli, capsys, command):
+    overlay = "defaults:\n  - override /data: digits\nseed: 7\ndata: {n: 50}\nlogger: {tags: [a]}\n"
+    put_experiment("trial", f"# @package _global_\n{overlay}")
+    cli(command, "--config-dir", "mine", "experiment=trial", "data.n=40", "--cfg", "job")
+    config = yaml.safe_load(capsys.readouterr().out)
+    assert (config["seed"], config["data"]["name"], config["data"]["n"]) == (7, "digits", 40)
+
+
+@pytest.mark.parametrize(
+    ("name", "named"), [("trial", "@package _global_"), ("train_digits", "another name")]
+)
+def test_an_experiment_that_hydra_would_ignore_is_refused(cli, tmp_path, name, named):
+    put_experiment(name, "seed: 7\n")
+    with pytest.raises(SystemExit, match=named):
+        cli("train", "--config-dir", "mine", f"experiment={name}")
+    assert not list(tmp_path.glob("run*"))
+
+
+def test_a_mistyped_sweep_leaves_no_folder(cli, tmp_path):
+    with pytest.raises(SystemExit, match="Did you mean 'shapley'"):
+        cli("value", "-m", "method=loo,shaply")
+    assert not list(tmp_path.glob("run*"))
+
+
+def test_the_log_has_what_each_job_printed_warned_and_logged(cli, noisy, no_plots, capsys):
+    folder = cli("value", "-m", *TINY, "method._target_=noisy.values", "seed=0,1")
+    for job in "01":
+        lines = (folder / job / "value.log").read_text().splitlines()
+        lines = [line.partition("] ")[2] for line in lines[1:]]
+        assert lines[:3] == ["printed bold", "warned", "[mine][INFO] informed"]
+        assert lines.count("Files:") == 1
+    assert "informed" not in "".join(capsys.readouterr())
+
+
+def test_a_crash_leaves_its_traceback_and_settings(cli, noisy, tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        cli("value", *TINY, "method._target_=noisy.broken", "logger=wandb", "logger.notes=${é}")
+    assert 'raise ZeroDivisionError("mine")' in (tmp_path / "run0/value.log").read_text()
+    config, hydra, overrides = (
+        OmegaConf.load(tmp_path / f"run0/.hydra/{name}.yaml")
+        for name in ("config", "hydra", "overrides")
+    )
+    assert (config.data.n, config.logger.notes, hydra.hydra.job.name) == (6, "${é}", "value")
+    assert overrides[0] == "data.n=6"
+
+
+def test_resuming_adds_to_the_log_and_configs_and_a_mistake_changes_nothing(cli, no_plots):
+    folder = cli("value", *SMALL, "curves=false")
+    before = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    for words in ([f"resume={folder}", "seed=5"], [f"hydra.run.dir={folder}", "seed=5"]):
+        with pytest.raises(SystemExit):
+            cli("value", *words)
+    assert {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()} == before
+    cli("value", f"resume={folder}", "budget.fits=900")
+    log = (folder / "value.log").read_bytes()
+    assert log.startswith(before[folder / "value.log"]) and b"Reused" in log
+    configs = (OmegaConf.load(folder / name / "config.yaml") for name in (".hydra", ".hydra/2"))
+    assert [config.budget.fits for config in configs] == [600, 900]
+
+
+def test_a_log_and_configs_of_the_users_stay(cli, no_plots):
+    Path("out/.hydra").mkdir(parents=True)
+    for path in (mine := [Path("out/value.log"), Path("out/.hydra/config.yaml")]):
+        path.write_text("mine")
+    with pytest.raises(SystemExit):
+        cli("value", *TINY, "hydra.run.dir=out", "data.n=999999")
+    assert set(Path("out").rglob("*")) == {*mine, Path("out/.hydra")}
+    cli("value", *TINY, "hydra.run.dir=out")
+    assert [path.read_text() for path in mine] == ["mine"] * 2
+    assert "Files:" in Path("out/value.2.log").read_text()
+    assert Path("out/.hydra/2/config.yaml").exists()

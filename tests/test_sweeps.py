@@ -16,6 +16,8 @@ from scipy.stats import spearmanr
 import dataworth
 from dataworth.games import Subsets
 from dataworth.games.journal import Journal
+from dataworth.report.sweep import Sweep
+from dataworth.report.sweep_plots import curves_figure, over_seeds
 from dataworth.training import cluster
 from dataworth.training.cluster import Clustered
 
@@ -47,7 +49,12 @@ def test_each_job_is_its_own_wandb_run_and_failures_are_listed(cli, capsys, tmp_
     assert "learner=ridge cannot do classification" in table["failure"][2]
     settings = [(run["config"]["learner"]["name"], run["config"]["seed"]) for run in runs]
     assert settings == [("logreg", 0), ("logreg", 1), ("knn", 0), ("knn", 1)]
-    assert len({run["id"] for run in runs}) == 4 and {run["group"] for run in runs} == {"run0"}
+    assert len({run["id"] for run in runs}) == 4 and len({run["group"] for run in runs}) == 1
+    assert runs[3]["name"] == "value-loo-knn-mnist35 seed=1"
+    assert runs[3]["config"]["sweep_setting"] == "learner=knn (accuracy)"
+    assert "cannot do classification" in (folder / "2/value.log").read_text()
+    assert "learner=ridge" in (folder / "2/.hydra/overrides.yaml").read_text()
+    assert "Job" not in (folder / "4/value.log").read_text()
     assert "Job 3 failed" in capsys.readouterr().out and (folder / "sweep.png").stat().st_size
 
 
@@ -80,6 +87,8 @@ def test_launchers_give_the_results_of_single_runs(tmp_path, launcher):
     truth = dataworth.value(dataworth.dataset("mnist35", n=12, n_valid=50), method="shapley")
     np.testing.assert_allclose(dataworth.load(tmp_path / "out/1").values, truth.values, atol=1e-12)
     assert pd.read_csv(tmp_path / "out/sweep.csv")["fits"].tolist() == [13, 4096]
+    assert "shapley valued 12 rows" in (tmp_path / "out/1/value.log").read_text()
+    assert "method=shapley" in (tmp_path / "out/1/.hydra/overrides.yaml").read_text()
 
 
 def test_an_interrupted_sweep_goes_on_under_the_same_command(cli, monkeypatch, tmp_path):
@@ -103,6 +112,8 @@ def test_an_interrupted_sweep_goes_on_under_the_same_command(cli, monkeypatch, t
     for _ in range(2):
         cli(*sweep, "hydra.sweep.dir=out")
     assert (broken / "0/summary.json").read_bytes() == finished
+    log = (broken / "1/value.log").read_text()
+    assert log.index("Interrupted.") < log.index(" resumed value.py") < log.index("Reused")
     assert len(written) == len(set(written))  # nothing was fitted twice
     tables = (pd.read_csv(f / "sweep.csv").drop(columns="seconds") for f in (whole, broken))
     pd.testing.assert_frame_equal(*tables)
@@ -176,3 +187,61 @@ def test_a_sweep_says_how_well_its_jobs_values_agree(cli, no_plots):
     folder = cli("value", "-m", *DATA, "method=knn_shapley,random", "curves=false")
     truth = spearmanr(*(dataworth.load(folder / job).values for job in "01"))[0]
     assert pd.read_csv(folder / "sweep.csv")["agreement"].tolist() == pytest.approx([truth] * 2)
+
+
+def test_a_sweep_of_k_gives_means_and_one_line_for_each_selector(cli, capsys, monkeypatch):
+    figures = []
+    monkeypatch.setattr("dataworth.report.sweep.scores_figure", lambda _: None)
+    monkeypatch.setattr(
+        "matplotlib.figure.Figure.savefig", lambda f, p: figures.append(f) or p.touch()
+    )
+    job = ("data.n=20", "data.n_valid=30", "data.n_test=50", "selector=random", "baseline=null")
+    folder = cli("select", "-m", *job, "k=0.5,4", "seed=0,1")
+    scores = np.reshape([dataworth.load(folder / job).score for job in "0123"], (2, 2))
+    summary = pd.read_csv(folder / "sweep_summary.csv").query("figure == 'test/selection'")
+    np.testing.assert_allclose(summary[["mean", "std"]].T, [scores.mean(1), scores.std(1, ddof=1)])
+    assert f"{scores[0].mean():.3g} ± {scores[0].std(ddof=1):.2g}" in capsys.readouterr().out
+    ((axes,),) = (figure.axes for figure in figures)
+    np.testing.assert_allclose(axes.lines[0].get_xydata().T, [[4, 10], scores.mean(1)[::-1]])
+
+
+def job_of(words, score=None, metric="accuracy", status="exact"):
+    if score is None:
+        return {"overrides": words.split(), "error": "It broke."}
+    curve = {"title": "t", "x_label": "x", "y_label": metric, "x": [0, 1], "y": [score, 2 * score]}
+    outcome = {"metrics": {"status": status, "gain": score}, "curves": [curve]}
+    return {"overrides": words.split(), "about": {"data": "d", "metric": metric}} | outcome
+
+
+def test_means_leave_out_unfinished_jobs_and_never_mix_metrics_or_data():
+    jobs = [
+        job_of("data=a seed=0", 1.0),
+        job_of("data=a seed=1", 3.0),
+        job_of("data=a seed=2", 50.0, metric="auroc"),
+        job_of("data=a seed=3", 70.0, status="partial"),
+        job_of("data=a seed=4"),
+        job_of("data=b seed=0", 9.0),
+        job_of("data=c seed=0"),
+    ]
+    sweep = Sweep({str(number): job for number, job in enumerate(jobs)})
+    columns = ["data", "scored_by", "mean", "n", "jobs", "partial", "failed"]
+    assert sweep.summary[columns].fillna(-1).to_numpy().tolist() == [
+        ["a", "accuracy", 2, 2, 5, 1, 1],
+        ["a", "auroc", 50, 1, 5, 1, 1],
+        ["b", "accuracy", 9, 1, 1, 0, 0],
+        ["c", "", -1, 0, 1, 0, 1],
+    ]
+    assert all(text in str(sweep) for text in ("2 ± 1.4 (n=2)", "3 of 5", "0 of 1", "Job 3 was"))
+    panels = curves_figure([run for run in sweep.runs if run.state == "finished"], ["data"]).axes
+    assert {axes.get_title("left"): list(axes.lines[0].get_ydata()) for axes in panels} == {
+        "t\na, accuracy": [2, 4],
+        "t\na, auroc": [50, 100],
+        "t\nb, accuracy": [9, 18],
+    }
+    band = panels[0].collections[0].get_paths()[0].vertices[:, 1]
+    assert (band.min(), band.max()) == pytest.approx((2 - 2**0.5, 4 + 8**0.5))
+
+
+def test_a_mean_curve_ends_where_a_seed_stopped_early():
+    x, mean, _ = over_seeds([[([1, 2, 3], [9, 7, 0]), ([1, 2], [7, 5])]])
+    assert (x.tolist(), mean.tolist()) == ([1, 2], [8, 6])

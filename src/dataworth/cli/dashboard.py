@@ -44,6 +44,10 @@ def upload(sweep: Path, entity: str | None, project: str | None) -> str:
                 'A dashboard needs a library: run pip install ".[dashboard]" in your clone.'
             ) from None
         try:
+            if wandb.setup().settings.mode != "online":
+                raise InputError(
+                    "W&B is set to stay offline: unset WANDB_MODE, or run `wandb online`."
+                )
             if not wandb.login(prompt=False, verify=False):
                 raise InputError(f"No W&B key was found. {NEEDS.format(sweep)}")
             if not (entity := entity or wandb.Api().default_entity):

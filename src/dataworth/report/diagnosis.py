@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dataworth.report.base import Report, of_class
-from dataworth.report.plots import Drawing
+from dataworth.report.plots import Curve, Drawing
 from dataworth.report.small_tables import as_text
 from dataworth.results.diagnosis import Diagnosis
 from dataworth.results.tables import Columns, as_columns
@@ -73,6 +73,11 @@ class DiagnosisReport(Report, Diagnosis):
     def drawings(self) -> dict[str, Drawing]:
         drawings = {"defect": self._draw_defect} if len(self.curve["n"]) else {}
         return dict(drawings | ({"trial": self._draw_trial} if self.verdict else {}))
+
+    def sweep_curves(self) -> list[Curve]:
+        x, y = self.curve["n"].tolist(), self.curve["mean"].tolist()
+        labels = "Submodularity defect", f"rows in the {self._sized}", "largest violation"
+        return [Curve(*labels, x, y)] if x else []
 
     def _draw_defect(self, axes: "Axes") -> None:
         curve = self.curve

@@ -18,6 +18,8 @@ MAX_SCORES, MAX_CURVES, MAX_COLUMNS, MAX_LABEL_LENGTH = 10, 8, 8, 40
 COSTS = ("fits", "seconds")
 MARKERS = "os^vD"  # tell lines apart once the colours have run out
 
+# Jobs that differ in the setting on the x axis each bring a part, with a curve for each seed.
+Line = list[list[Curve]]
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
@@ -64,7 +66,7 @@ def _draw_scores(runs: list[Run], name: str, axes: "Axes") -> None:
         labels.append(_label(shown) or "all")
         if values := [run.figures[name] for run in seeds if name in run.figures]:
             spread = np.std(values, ddof=1) if len(values) > 1 else None
-            axes.plot(values, [place] * len(values), "o", color="C0", alpha=0.45)
+            axes.plot(values, [place] * len(values), "o", color=COLOURS[0], alpha=0.45)
             axes.errorbar(np.mean(values), place, xerr=spread, fmt="|", ms=12, color="0.15")
     axes.set_yticks(range(len(lines)), labels, fontsize=9.5 if len(lines) <= 14 else 6)
     axes.locator_params("x", nbins=4)
@@ -73,57 +75,61 @@ def _draw_scores(runs: list[Run], name: str, axes: "Axes") -> None:
 
 def curves_figure(runs: list[Run], data_keys: Collection[str]) -> "Figure | None":
     """A row for each kind of curve, and a column for each data set and metric."""
-    runs = [run for run in runs if run.curves]
-    titles = list(dict.fromkeys(curve.title for run in runs for curve in run.curves))[:MAX_CURVES]
-    columns = _grouped(runs, lambda run: (run.data, run.metric))
-    hidden = {*data_keys, "metric", *(curve.x_setting for run in runs for curve in run.curves)}
-
-    def line_of(run: Run) -> tuple[tuple[str, str], ...]:
-        return tuple((key, value) for key, value in run.setting.items() if key not in hidden)
-
-    styles = {line: place for place, line in enumerate(_grouped(runs, line_of))}
+    columns = _grouped((run for run in runs if run.curves), lambda run: (run.data, run.metric))
+    x_settings = {curve.title: curve.x_setting for run in runs for curve in run.curves}
+    styles: dict[str, int] = {}  # a line looks the same in every panel
     drawings: dict[str, Drawing] = {}
-    for title in titles:
+    for title, x_setting in list(x_settings.items())[:MAX_CURVES]:
         for (data, metric), members in columns.items():
-            lines = {(styles[k], _label(dict(k))): v for k, v in _grouped(members, line_of).items()}
+            lines = _lines(members, title, {*data_keys, "metric", x_setting})
+            for label in lines:
+                styles.setdefault(label, len(styles))
             heading = f"{title}\n{_shortened(data)}, {metric}" if len(columns) > 1 else title
-            drawings[f"{title} {data} {metric}"] = partial(_draw_curves, title, heading, lines)
-    return (
-        panel(drawings, min(len(columns), MAX_COLUMNS) if len(columns) > 1 else 2) if runs else None
-    )
+            drawings[f"{title} {data} {metric}"] = partial(_draw_curves, heading, lines, styles)
+    across = min(len(columns), MAX_COLUMNS) if len(columns) > 1 else 2
+    return panel(drawings, across) if drawings else None
+
+
+def _lines(runs: list[Run], title: str, unnamed: Collection[str | None]) -> dict[str, Line]:
+    lines: dict[str, Line] = {}
+    for setting, seeds in _grouped(runs, lambda run: tuple(run.setting.items())).items():
+        if part := [curve for run in seeds for curve in run.curves if curve.title == title]:
+            label = _label({key: value for key, value in setting if key not in unnamed})
+            lines.setdefault(label, []).append(part)
+    return lines
 
 
 def _draw_curves(
-    title: str, heading: str, lines: Mapping[tuple[int, str], list[Run]], axes: "Axes"
+    heading: str, lines: Mapping[str, Line], styles: Mapping[str, int], axes: "Axes"
 ) -> None:
-    drawn: list[Curve] = []
-    for (place, label), runs in lines.items():
-        # Jobs that differ in the setting on the x axis each bring a part of the line.
-        settings = _grouped(runs, lambda run: tuple(run.setting.items())).values()
-        parts = [[c for run in seeds for c in run.curves if c.title == title] for seeds in settings]
-        if not (parts := [part for part in parts if part]):
-            continue
-        colour, marker = f"C{place}", MARKERS[place // len(COLOURS) % len(MARKERS)]
-        x, mean, std = over_seeds([[(c.x, c.y) for c in part] for part in parts])
-        counts = "-".join(map(str, sorted({min(map(len, parts)), max(map(len, parts))})))
-        label = f"{label} (n={counts})" if label else f"mean of {counts}"
-        axes.plot(x, mean, color=colour, marker=marker, ms=3, label=label)
+    curves = [curve for line in lines.values() for part in line for curve in part]
+    if not curves:
+        axes.set_axis_off()
+        return
+    baselines = {}
+    for label, line in lines.items():
+        turn, place = divmod(styles[label], len(COLOURS))
+        colour, marker = COLOURS[place], MARKERS[turn % len(MARKERS)]
+        x, mean, std = over_seeds([[(c.x, c.y) for c in part] for part in line])
+        seeds = " to ".join(map(str, sorted({min(map(len, line)), max(map(len, line))})))
+        axes.plot(
+            x, mean, color=colour, marker=marker, ms=3, label=f"{label or 'mean'} (n={seeds})"
+        )
         if len(x) > 1:
             axes.fill_between(x, mean - std, mean + std, color=colour, alpha=0.18, linewidth=0)
         else:
             axes.errorbar(x, mean, std, color=colour, capsize=3)
-        if all(curve.random for part in parts for curve in part):
-            x, mean, _ = over_seeds([[(c.x, c.random or []) for c in part] for part in parts])
-            axes.plot(x, mean, "--_" if len(x) == 1 else "--", color=colour, linewidth=1, alpha=0.7)
-        drawn += [curve for part in parts for curve in part]
-    if not drawn:
-        axes.set_axis_off()
-        return
-    if any(curve.random for curve in drawn):
-        axes.plot([], [], "--", color="0.4", linewidth=1, label="random rows")
-    if all(float(x).is_integer() for curve in drawn for x in curve.x):
+        if all(curve.random for part in line for curve in part):
+            x, mean, _ = over_seeds([[(c.x, c.random or []) for c in part] for part in line])
+            baselines[tuple(x), tuple(mean.round(9))] = colour
+    for points, colour in baselines.items():  # settings with one learner mostly share theirs
+        style = "--" if len(points[0]) > 1 else "x"
+        axes.plot(*points, style, color=colour if len(baselines) > 1 else "0.4", linewidth=1)
+    if baselines:
+        axes.plot([], [], style, color="0.4", linewidth=1, label="random rows")
+    if all(float(x).is_integer() for curve in curves for x in curve.x):
         axes.locator_params("x", integer=True)
-    axes.set(title=heading, xlabel=drawn[0].x_label, ylabel=drawn[0].y_label)
+    axes.set(title=heading, xlabel=curves[0].x_label, ylabel=curves[0].y_label)
     axes.legend(fontsize="small", ncols=1 + len(lines) // 9)
 
 
@@ -157,7 +163,7 @@ def _label(setting: Mapping[str, str]) -> str:
     return ", ".join(
         value
         if "." not in key and value.isidentifier() and value not in ("true", "false")
-        else f"{key.rpartition('.')[2]}={_shortened(value)}"
+        else f"{key}={value}"
         for key, value in setting.items()
     )
 
