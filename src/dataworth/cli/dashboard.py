@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 import tempfile
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ def upload(sweep: Path, entity: str | None, project: str | None) -> str:
     entity, project = entity or _shared(runs, "entity"), project or _shared(runs, "project")
     with tempfile.TemporaryDirectory() as scratch, wandb_within(Path(scratch)) as wandb:
         try:
-            import wandb_workspaces.workspaces  # noqa: F401
+            import_module("wandb_workspaces.workspaces")
         except ImportError:
             raise InputError(
                 'A dashboard needs a library: run pip install ".[dashboard]" in your clone.'
@@ -83,9 +84,9 @@ def _shared(runs: list[dict[str, Any]], key: str) -> str | None:
 
 
 def _workspace(runs: list[dict[str, Any]], entity: str, project: str) -> Any:
-    import wandb_workspaces.reports.v2 as panels
-    import wandb_workspaces.workspaces as workspaces
-
+    panels, workspaces = (
+        import_module(f"wandb_workspaces.{n}") for n in ("reports.v2", "workspaces")
+    )
     curves = {key: axis for run in runs for key, axis in run["curves"].items()}
     figures = dict.fromkeys(key for run in runs for key in run["figures"])
     grouped: dict[str, Any] = {"groupby": panels.Config(SETTING), **SPREAD}

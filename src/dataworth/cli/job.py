@@ -88,17 +88,18 @@ class Job:
 
     def _choices(self, plan: Plan) -> dict[str, str]:
         """What the run is of, by name, with `auto` settled where it can be."""
-        specs = {key: self.config[key] for key in ("method", "selector") if key in self.config}
-        choices = {key: choice_name(key, plan.settled or spec) for key, spec in specs.items()}
-        if "problem" not in vars(self):
-            game = self.config.get("game")
-            return choices | {"game": choice_name("game", game)} if game else {}
-        data, problem = choice_name("data", self.config["data"]), self.problem
-        return choices | {
-            "learner": problem.learner_name,
-            "data": data,
-            "metric": problem.metric.name,
+        config, problem = self.config, vars(self).get("problem")
+        if any(config.get("price", {}).values()):
+            return {"method": "price"}
+        specs = {
+            key: plan.settled or config[key] for key in ("method", "selector") if key in config
         }
+        choices = {key: choice_name(key, spec) for key, spec in specs.items()}
+        choices = {"study": "study"} if config.get("study") else choices
+        choices |= {"learner": problem.learner_name} if problem else {}
+        subject = "data" if config.get("game", {"name": "data"})["name"] == "data" else "game"
+        choices[subject] = choice_name(subject, config[subject])
+        return choices | ({"metric": problem.metric.name} if problem else {})
 
     def execute(self, request: Request) -> Report | None:
         return self.run(self.session.plan(request, self.subject))
@@ -177,7 +178,7 @@ class Job:
         files = [self.folder / name for name in names if (self.folder / name).exists()]
         print("\nFiles:", *(f"  {shown(path)}" for path in files), sep="\n")
         if in_sweep():
-            about = self.problem.about if "problem" in vars(self) else {}
+            about = self.problem.about if "problem" in vars(self) else report.about
             note_outcome(self.folder, session.record.overrides or [], **outcome_of(report, about))
 
 

@@ -103,7 +103,7 @@ def recording(folder: Path, config: DictConfig) -> Iterator[RunLog]:
     root.addHandler(handler)
     root.setLevel(min(level, logging.INFO))
     try:
-        with redirect_stdout(streams[0]), redirect_stderr(streams[1]):  # type: ignore[type-var]
+        with redirect_stdout(streams[0]), redirect_stderr(streams[1]):
             yield log
     finally:
         root.removeHandler(handler)

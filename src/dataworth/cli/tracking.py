@@ -132,9 +132,8 @@ class Wandb(Tracker):
         self.figures = [key for key, figure in metrics.items() if not isinstance(figure, str)]
         self._attempt(self._note_epochs)
         self._attempt(lambda: self.run.summary.update(metrics))
-        self._attempt(
-            lambda: self._log_pictures(result.pictures | pngs(result.anonymous_drawings()))
-        )
+        anonymous = result.anonymous_drawings()
+        self._attempt(lambda: self._log_pictures(result.pictures | pngs(anonymous)))
         self._attempt(lambda: self._log_table(result, folder))
 
     def lightning(self, package: Any) -> Any:

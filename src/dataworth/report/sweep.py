@@ -155,7 +155,7 @@ class Sweep:
             row = rows.setdefault(tuple(line[key] for key in keys) or ("all",), {})
             row["finished"] = f"{finished} of {line['jobs']}"
             row[line["figure"]] = _cell(line) + f" (n={line['n']})" * (line["n"] < finished)
-        index = pd.MultiIndex.from_tuples(list(rows), names=keys or [None])
+        index = pd.MultiIndex.from_tuples(list(rows), names=keys or [""])
         table = pd.DataFrame(list(rows.values()), index, ["finished", *shown]).fillna("")
         text = table.to_string(line_width=max(shutil.get_terminal_size().columns, 100))
         title = (
