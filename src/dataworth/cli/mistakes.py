@@ -31,6 +31,9 @@ def explained(error: Exception, command: str) -> str:
             choices = " or ".join(f"{group}={name}" for name in owners[::-1][:3])
             return f"{found[1]} is not a setting of this {group}: it goes with {choices}."
         return str(unknown("setting", found[1], _keys_near(found[1], command)))
+    if found := re.match(r"In '([^']+)': Could not override '([^']+)'", text):
+        groups = [key for key in catalog.settings(command) if catalog.names(key)]
+        return f"In {found[1]}.yaml: {unknown('group', found[2], groups)}"
     if isinstance(error, OverrideParseException):
         return f"{error.override!r} is not a setting: write key=value."
     if found := re.match(r"Ambiguous value for argument '([^']+)'", text):

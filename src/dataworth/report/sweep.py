@@ -148,7 +148,9 @@ class Sweep:
         import pandas as pd
 
         keys = [*self.runs[0].setting] + ["scored_by"] * self._metric_varies
-        shown = leading_figures(self._finished)[:MAX_PRINTED_FIGURES]
+        figures = list(dict.fromkeys(filter(None, self.summary["figure"])))
+        first = list(dict.fromkeys([*leading_figures(self._finished), *figures]))
+        shown = [name for name in figures if name in first[:MAX_PRINTED_FIGURES]]
         rows: dict[tuple[str, ...], dict[str, str]] = {}
         for line in self.summary.to_dict("records"):
             finished = line["jobs"] - line["partial"] - line["failed"]
