@@ -39,7 +39,9 @@ def guarded(task: Task) -> Task:
             except Exception as error:
                 _fail(error, log)
             finally:  # a refusal or a dry run leaves nothing behind
-                if not (folder / FILE).exists() and read_outcome(folder) is None:
+                if (folder / FILE).exists() or read_outcome(folder):
+                    log.save_configs()
+                else:
                     log.discard()
                 remove_if_empty([folder] if sweep else new_folders)
         if sweep:

@@ -16,7 +16,7 @@ from dataworth.cli.cost import expectation
 from dataworth.cli.hydra_job import config_dir, in_sweep, job_folder, job_overrides
 from dataworth.cli.launch import settings
 from dataworth.cli.overrides import read_record
-from dataworth.cli.run_log import keep_log
+from dataworth.cli.run_log import running_log
 from dataworth.cli.run_names import choice_name
 from dataworth.cli.sweep import OUTCOME, note_outcome, read_outcome
 from dataworth.cli.tracking import Tracker, logger_of
@@ -118,7 +118,8 @@ class Job:
         if session.writes and (cost := plan.cost()) and cost.work >= LONG_WORK:
             print(self._expectation(cost), file=sys.stderr)
         if session.writes:
-            keep_log("resumed")  # a new run has had its log from the start
+            running_log().keep("resumed")  # a new run has had its log from the start
+            running_log().save_configs()
             started = self.logger.start(session.record, self._choices(plan), self.folder)
             self.tracker = self.stack.enter_context(started)
         self.tracker.log({"fits": 0})
@@ -199,7 +200,7 @@ def started(composed: DictConfig) -> Iterator[Job]:
     also_writes += [OUTCOME] * (in_sweep() and read_outcome(folder) is None)
     with claimed(folder, record, also_writes), ExitStack() as stack:
         if record.config["resume"] is None and not record.config["dry_run"]:
-            keep_log("started")  # a resumed run writes nothing until its settings have passed
+            running_log().keep()  # a resumed run writes nothing until its settings have passed
         yield Job(record, folder, stack)
 
 

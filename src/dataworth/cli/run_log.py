@@ -40,6 +40,7 @@ class RunLog:
         self.waiting: list[str] = []
         self.file: TextIO | None = None
         self.created: list[Path] = []
+        self.has_configs = False
 
     def write(self, line: str) -> None:
         text = f"[{time.strftime('%Y-%m-%d %H:%M:%S')}] {_ESCAPES.sub('', line)}".rstrip() + "\n"
@@ -59,11 +60,17 @@ class RunLog:
             self.file = path.open("a", buffering=1, encoding="utf-8", errors="backslashreplace")
             words = [dataworth.__version__, start, f"{self.command}.py", *job_overrides()]
             self.file.write(f"{HEADER}{' '.join(words)}\n{''.join(self.waiting)}")
-            self._save_configs()
 
-    def _save_configs(self) -> None:
-        if any(word.startswith("hydra.output_subdir=") for word in hydra_overrides()):
-            return  # the user turned them off, or left them to Hydra
+    def save_configs(self) -> None:
+        """Once, beside a log that is kept. It is slow enough to delay the answer to a mistake."""
+        # With this setting the user has turned them off, or left them to Hydra.
+        unwanted = any(word.startswith("hydra.output_subdir=") for word in hydra_overrides())
+        if self.file is not None and not (self.has_configs or unwanted):
+            self.has_configs = True
+            with suppress(OSError):
+                self._write_configs()
+
+    def _write_configs(self) -> None:
         folder = next(f for f in _numbered(self.folder, f"{CONFIGS}%s", "/") if not f.exists())
         folder.mkdir()
         # As in Hydra's own files, `${oc.env:...}` stays unresolved, and so a secret stays out.
@@ -89,9 +96,8 @@ class RunLog:
         remove_if_empty(self.created)
 
 
-def keep_log(start: str) -> None:
-    """The running job may write to its folder from now on."""
-    _active[-1].keep(start)
+def running_log() -> RunLog:
+    return _active[-1]
 
 
 @contextmanager
