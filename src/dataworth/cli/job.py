@@ -94,7 +94,7 @@ class Job:
         specs = {
             key: plan.settled or config[key] for key in ("method", "selector") if key in config
         }
-        choices = {key: choice_name(key, spec) for key, spec in specs.items()}
+        choices: dict[str, str] = {key: choice_name(key, spec) for key, spec in specs.items()}
         choices = {"study": "study"} if config.get("study") else choices
         choices |= {"learner": problem.learner_name} if problem else {}
         subject = "data" if config.get("game", {"name": "data"})["name"] == "data" else "game"
