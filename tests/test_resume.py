@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import os
 import re
 import shutil
@@ -62,7 +63,7 @@ def fits(monkeypatch):
 
     def counting(game, subsets, pieces):
         for utilities in stream(game, subsets, pieces):
-            counted.append(len(utilities))
+            counted.append(len(utilities) // math.prod(game.shape))
             yield utilities
 
     monkeypatch.setattr(Retraining, "stream", counting)

@@ -1,6 +1,7 @@
 """Datasets and DataModules that are read as needed, users' modules, and pretrained weights."""
 
 import json
+import random
 from copy import deepcopy
 from functools import partial
 
@@ -17,6 +18,7 @@ from torch.utils.data import DataLoader, Subset, SubsetRandomSampler, TensorData
 
 import dataworth
 from dataworth.data.holdout import hold_out
+from dataworth.data.load import as_in_format_1
 from dataworth.data.readers import images
 from dataworth.errors import InputError
 from dataworth.training.networks.batches import batch_of, outputs, row_losses
@@ -252,6 +254,28 @@ def test_rows_with_no_label_are_valued_by_the_modules_loss():
         dataworth.value(pool, method="knn_shapley", **settings)
 
 
+class PrivateJitter:
+    def __init__(self):
+        self.generators = np.random.default_rng(), random.Random(), torch.Generator()
+        self.generators[2].seed()
+
+    def __call__(self, x):
+        of_numpy, of_python, of_torch = self.generators
+        return x + of_numpy.random() + of_python.random() + torch.rand((), generator=of_torch)
+
+
+def test_a_transforms_own_generators_follow_the_seed():
+    def drawn(augment):
+        rows = dataworth.game(
+            own.Blobs(6, 0, PrivateJitter()),
+            valid=own.Blobs(6, 1),
+            learner=learner(partial(nn.Linear, 4, 3)),
+        ).trainer.pool
+        return rows.X.batch(slice(None), augment)[0].tolist()
+
+    assert drawn(1) == drawn(1) != drawn(2)
+
+
 def test_a_large_folder_of_images_is_read_as_needed(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     for i in range(12):
@@ -265,6 +289,8 @@ def test_a_large_folder_of_images_is_read_as_needed(tmp_path, monkeypatch):
         streamed.is_streamed and np.array_equal(X, held.pool.X) and y.tolist() == [0] * 6 + [1] * 6
     )
     assert np.array_equal(problem_of(streamed, None).data.pool.X, held.pool.X)
+    released = as_in_format_1({"name": "images", "path": str(folder.parent)})
+    assert not dataworth.dataset(released.pop("name"), **released).is_streamed
 
 
 def test_train_records_what_ran_and_its_checkpoint_loads(cli, no_plots):

@@ -10,4 +10,5 @@ test_path: null  # images that only check the answer
 cv: null  # a number of folds, or a splitter: {_target_:sklearn.model_selection.GroupKFold,n_splits:3}
 embed: null  # a pretrained model in place of raw pixels, such as timm/resnet18.a1_in1k
 size: null  # pixels a side; if null, the model's own, or 32 for raw pixels of large images
+stream: true  # read a large folder as needed; false holds up to 2 GB of pixels, which is faster
 positive: null  # the class that metrics such as f1 count as positive

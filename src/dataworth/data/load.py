@@ -38,8 +38,12 @@ def load(spec: DataSpec, task: Task | None = None, /, **options: Any) -> Dataset
 
 
 def as_in_format_1(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The `data=` settings under which a table is read as it was then: with no entity."""
-    return {**settings, "entity": False} if settings.get("name") == "table" else dict(settings)
+    """The `data=` settings under which a table or a folder is read as it was then."""
+    earlier: dict[object, dict[str, bool]] = {
+        "table": {"entity": False},
+        "images": {"stream": False},
+    }
+    return {**settings, **earlier.get(settings.get("name"), {})}
 
 
 def _users(

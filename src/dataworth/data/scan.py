@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dataworth.arrays import Array
+from dataworth.data.generators import follow_global_seed, private_generators, state_of
 from dataworth.data.streamed import (
     Items,
     Key,
@@ -43,6 +44,8 @@ def scan(
         raise InputError("A Dataset has no items: check its path and its split.")
     plain = dataset if plain is None else plain
     items = Items(dataset, plain, collate, None, np.empty(0), random=is_random(dataset))
+    if items.random:  # also those that only a rare branch draws from
+        items = replace(items, generators=private_generators([dataset, plain]))
     hashes, labels, shapes = [], [], set()
     with own_randomness():
         for start in range(0, len(dataset), BLOCK):
@@ -103,16 +106,17 @@ def stacking(items: list[Any]) -> Any:
 
 def sampled(dataset: Any, seed: int) -> list[Any]:
     """A few items from all over the dataset, each read under a seed of its own."""
-    items = []
+    items, generators = [], private_generators(dataset)
     with own_randomness():
-        for turn, index in enumerate(np.linspace(0, len(dataset) - 1, TRIED).astype(int).tolist()):
+        for turn, index in enumerate(_tried(dataset)):
             reseed(seed * TRIED + turn)
+            follow_global_seed(generators)
             items.append(dataset[index])
     return items
 
 
 def is_random(dataset: Any) -> bool:
-    """Whether reading items draws from a global generator, even if that seldom changes them."""
+    """Whether reading items draws from a generator, even if that seldom changes them."""
     import random
 
     import torch
@@ -124,9 +128,22 @@ def is_random(dataset: Any) -> bool:
         reseed(0)
         untouched = next_draws()
         reseed(0)
-        for index in np.linspace(0, len(dataset) - 1, TRIED).astype(int).tolist():
+        for index in _tried(dataset):
             dataset[index]
-        return next_draws() != untouched
+        return next_draws() != untouched or _moves_a_private_generator(dataset)
+
+
+def _moves_a_private_generator(dataset: Any) -> bool:
+    generators = private_generators(dataset)
+    before = list(map(state_of, generators))
+    with own_randomness():
+        for index in _tried(dataset) if generators else ():
+            dataset[index]
+    return list(map(state_of, generators)) != before
+
+
+def _tried(dataset: Any) -> list[int]:
+    return np.linspace(0, len(dataset) - 1, TRIED).astype(int).tolist()
 
 
 def _collated(collate: Callable[[list[Any]], Any], block: list[Any]) -> Any:

@@ -17,6 +17,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from dataworth.arrays import Array, Ints
+from dataworth.data.generators import follow_global_seed
 from dataworth.errors import DataworthError, InputError, first_line
 
 Key = int | str  # a place in a tuple, or a key of a dict
@@ -37,11 +38,13 @@ class Items:
     simple: bool = False  # whether items are (input, label) of one shape, collated by stacking
     batch_size: int | None = None  # of the user's loader
     finish: Callable[[Any, bool], Any] | None = None  # (batch, training): a DataModule's hooks
+    generators: Sequence[Any] = ()  # that reading draws from, beside the global ones
 
     def read(self, index: int, augment: int | None) -> Any:
         """One item, inside `own_randomness`. Its draws follow from `augment` and `index` alone."""
         if self.random:  # one seed for all scored rows, so that copies stay copies
             reseed(0 if augment is None else (augment * 1_000_003 + index) * 2_654_435_761)
+            follow_global_seed(self.generators)
         return (self.plain if augment is None else self.dataset)[index]
 
 

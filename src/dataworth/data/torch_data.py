@@ -177,8 +177,8 @@ def _plain(role: str, datasets: dict[str, Any], notes: list[str]) -> Any:
     unseeded = content_hash(sampled(dataset, 0)) != content_hash(sampled(dataset, 0))
     if unseeded:
         notes.append(
-            f"The {rows} rows draw from a generator of their own, so a seed does not repeat a "
-            "run: draw from torch's, NumPy's or Python's global one."
+            f"The {rows} rows draw from a generator that cannot be seeded, so runs do not "
+            "repeat: keep the generator as an attribute, or use a global one."
         )
     if not unseeded and not is_random(dataset):
         return dataset

@@ -12,6 +12,7 @@ from dataworth.data.readers.embed import embed_files
 from dataworth.data.readers.image_encoder import ImageEncoder, ImageFiles
 from dataworth.data.readers.image_folders import is_visible, list_images
 from dataworth.data.readers.rendering import Rendering
+from dataworth.data.readers.tables.limits import CELLS
 from dataworth.data.scan import stacking
 from dataworth.data.streamed import Items, Streamed, content_hash
 from dataworth.errors import InputError
@@ -33,6 +34,7 @@ def images(
     test_path: str | None,
     size: Count | None,
     embed: str | None,
+    stream: bool,
 ) -> Dataset:
     if path is None:
         raise InputError("data=images needs a folder of class folders: add data.path=FOLDER.")
@@ -57,7 +59,7 @@ def images(
     if embed:
         features = _embedded(paths, rendering, embed, size, notes)
     else:
-        features = _pixels(paths, rendering, size, notes)
+        features = _pixels(paths, rendering, size, stream, notes)
     pairs = {role: (features[role], labels[role]) for role in roots}
     data = assemble(
         pairs["path"], pairs.get("valid_path"), pairs.get("test_path"), task="classification"
@@ -130,7 +132,7 @@ def _embedded(
 
 
 def _pixels(
-    paths: dict[str, Array], rendering: Rendering, size: int | None, notes: list[str]
+    paths: dict[str, Array], rendering: Rendering, size: int | None, stream: bool, notes: list[str]
 ) -> dict[str, Matrix]:
     """(n, channels, H, W) from 0 to 1, with one channel if all of the pool is grey."""
     sample = paths["path"][:: 1 + len(paths["path"]) // 50]
@@ -138,7 +140,8 @@ def _pixels(
     own = sizes.pop() if len(sizes) == 1 and max(next(iter(sizes))) <= 2 * SIDE else (SIDE, SIDE)
     height, width = (size, size) if size else own
     colour = ImageEncoder(None, size, (3, height, width), rendering)
-    streams = max(map(len, paths.values())) * height * width * 3 > MAX_HELD_CELLS
+    most = MAX_HELD_CELLS if stream else CELLS
+    streams = max(map(len, paths.values())) * height * width * 3 > most
     pixels = {} if streams else {role: colour.pixels(files) for role, files in paths.items()}
     pool = (colour.pixels([path]) for path in paths["path"]) if streams else [pixels["path"]]
     grey = all((part == part[..., :1]).all() for part in pool)
