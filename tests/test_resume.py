@@ -84,7 +84,7 @@ def after_records(monkeypatch, count, action):
 @pytest.mark.parametrize(
     ("command", "more", "number", "status"),
     [
-        ("value", (), signal.SIGINT, "partial"),
+        ("value", ("curves=false",), signal.SIGINT, "partial"),
         ("select", ("check=false",), signal.SIGTERM, "partial"),
         ("select", (), signal.SIGTERM, "complete"),  # it comes during the check
         ("diagnose", (), signal.SIGTERM, "partial"),
