@@ -184,6 +184,18 @@ def own_files(tmp_path, blobs, monkeypatch):
     monkeypatch.setattr("dataworth.data.readers.tables.encoders.embed_texts", embedded)
 
 
+@pytest.fixture
+def own_language_models(own_files):
+    """Folders under the hub's names stand in for the models that the manual uses."""
+    import tiny_models
+
+    pytest.importorskip("peft")
+    tiny_models.saved("distilbert/distilgpt2")
+    tiny_models.saved("distilbert/distilbert-base-uncased", "bert")
+    for seed, name in enumerate(["sft.jsonl", "target.jsonl"]):
+        tiny_models.written(Path(name), tiny_models.examples(20 + 30 * seed, "colour", seed))
+
+
 MY_MODELS = """
 from torch import nn
 

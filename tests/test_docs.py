@@ -16,6 +16,13 @@ COMMAND = re.compile(r"^ *python +(value|clean|select|diagnose|explain|train)\.p
 ELSEWHERE = re.compile("cluster=|launcher=")  # test_sweeps.py runs these, so here they only compose
 
 
+@pytest.fixture
+def _models_of_the_page(name, request):
+    if "learner=hf learner.model=distilbert" in TEXTS[name]:
+        request.getfixturevalue("own_language_models")
+
+
+@pytest.mark.usefixtures("_models_of_the_page")
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if "```python" in text])
 def test_python_examples_run(name, blobs, monkeypatch):
     monkeypatch.setattr("dataworth.budget.LITTLE_WORK", 0.01)
@@ -28,6 +35,7 @@ def test_python_examples_run(name, blobs, monkeypatch):
     assert any(type(x).__module__.startswith("dataworth.") for x in scope.values())
 
 
+@pytest.mark.usefixtures("_models_of_the_page")
 @pytest.mark.parametrize("name", [name for name, text in TEXTS.items() if COMMAND.search(text)])
 def test_commands_run(name, cli, capsys):
     """As written, on fewer rows and fits. outputs/RUN is made when one needs it."""

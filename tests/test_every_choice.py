@@ -20,6 +20,11 @@ COMMANDS = {"selector": "select", "game": "select", "defect": "diagnose"}
 MAY_LOSE_TO_RANDOM = ("random", "facility", "kcenter", "random_greedy")
 NEED_CLASSES = ("classwise", "lava")
 ROWS = "data=arrays data.path=rows.npz"
+CHAT = (
+    "data=chat data.path=sft.jsonl data.valid_path=target.jsonl learner=hf "
+    "learner.model=distilbert/distilgpt2 learner.warmup=0"
+)
+ON_ARRAYS = [name for name in catalog.names("learner") if name != "hf"]  # see test_hf.py
 FEW = "data.n=12 data.n_valid=20 data.n_test=20"
 # What makes a run of a group's choices tiny, and what some choices need in its place.
 TINY = {
@@ -74,8 +79,11 @@ def tiny_run(group, name):
 
 # Clusters take seconds to start, so test_sweeps.py runs them.
 @pytest.mark.parametrize(("group", "name"), [c for c in CHOICES if c[0] != "cluster"])
-def test_every_yaml_composes_and_runs(cli, own_files, group, name):
+def test_every_yaml_composes_and_runs(cli, own_files, request, group, name):
     command, words = tiny_run(group, name)
+    if name in ("chat", "hf"):
+        request.getfixturevalue("own_language_models")
+        words = CHAT
     result = dataworth.load(cli(command, f"{group}={name}", *words.split()))
     assert len(result.to_frame()) and result.finding()
 
@@ -130,12 +138,12 @@ def quick_learner(name):
     return {"name": name} | model | dict.fromkeys(slow, 3)
 
 
-@pytest.mark.parametrize("name", catalog.names("learner"))
+@pytest.mark.parametrize("name", ON_ARRAYS)
 def test_every_learner_passes_its_suite(own_files, name):
     check_learner(quick_learner(name))
 
 
-@pytest.mark.parametrize("name", [name for name in catalog.names("learner") if name != "ridge"])
+@pytest.mark.parametrize("name", [name for name in ON_ARRAYS if name != "ridge"])
 def test_every_classifier_falls_back_on_one_class_and_on_none(blobs, own_files, name):
     X, y, (Xv, yv) = blobs(24, 16, classes=3)
     valid = Xv.reshape(-1, 4, 4), yv

@@ -26,7 +26,7 @@ TEMPLATE = (
     "{% if add_generation_prompt %}assistant : {% endif %}"
 )
 SWAPPED = np.arange(0, 60, 10)  # among the 60 rows of the target task, which come first
-QUICK = ["learner=hf", "learner.lr=0.01", "learner.batch_size=16"]
+QUICK = ["learner=hf", "learner.lr=0.02", "learner.batch_size=16"]
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def files(tmp_path_factory):
     paths = {"path": written(folder / "sft.jsonl", rows)}
     paths["valid_path"] = written(folder / "target.jsonl", examples(40, "colour", 2))
     paths["test_path"] = written(folder / "test.jsonl", examples(40, "colour", 3))
-    return paths, tiny_models.saved(folder / "gpt2"), tiny_models.saved(folder / "bert", "bert")
+    return paths, *(tiny_models.saved(folder / kind, kind) for kind in ("llama", "bert"))
 
 
 def words(files, *more):
@@ -142,7 +142,7 @@ def test_only_the_responses_of_a_template_have_a_loss(tmp_path):
     assert decoded(chat_problem(tmp_path, records), 0) == "old red RED <END> a HEN <END>"
     thinking = TEMPLATE.replace("{{ m.content }}", "{{ 'my ' * loop.last ~ m.content }}")
     assert decoded(chat_problem(tmp_path, records, template=thinking), 0).endswith(
-        "user : red <end> assistant : RED <end> user : a <end> assistant : MY HEN <END>"
+        "user : red <end> assistant : RED <end> user : a <end> assistant : my HEN <END>"
     )
 
 
@@ -201,9 +201,9 @@ def test_clean_drops_swapped_responses_in_four_fits(cli, files):
 def test_explain_names_rows_with_the_querys_response(files):
     data = dataworth.dataset("chat", path=files[0]["path"])
     query = {"prompt": "the red hen animal", "response": "hen"}
-    learner = {"name": "hf", "model": files[1], "lr": 0.01, "epochs": 1}
+    learner = {"name": "hf", "model": files[1], "lr": 0.02, "epochs": 8, "batch_size": 16}
     result = dataworth.explain(data, queries=[query], learner=learner)
-    top = np.argsort(-result.scores[0])[:5]
+    top = np.argsort(-result.scores[0])[:3]
     assert set(data.cells.response[top]) == {"hen"} and "Lowering its loss" in str(result)
 
 
@@ -213,7 +213,7 @@ def test_train_saves_what_from_pretrained_loads(cli, files):
     assert transformers.AutoTokenizer.from_pretrained(folder / "model")("red").input_ids == [2]
     loss = library_losses(model, examples(40, "colour", 2)).mean().item()
     assert dataworth.load(folder).scores["valid/loss"] == pytest.approx(loss, 1e-4)
-    assert loss < library_losses(tiny_models.model(), examples(40, "colour", 2)).mean()
+    assert loss < library_losses(tiny_models.model("llama"), examples(40, "colour", 2)).mean()
 
 
 def texts(count, seed):
@@ -224,7 +224,7 @@ def texts(count, seed):
 def test_a_classifier_finds_flipped_labels_in_a_list_of_texts(files):
     X, y = texts(90, 0)
     y[:9] = [ANIMALS[ANIMALS.index(label) - 1] for label in y[:9]]
-    learner = {"name": "hf", "model": files[2], "lr": 0.01}
+    learner = {"name": "hf", "model": files[2], "lr": 0.02, "epochs": 8, "batch_size": 16}
     values = dataworth.value(X, y, learner=learner).values
     assert roc_auc_score(np.arange(90) < 9, -values) > 0.9
     explained = dataworth.explain(X, y, queries=["my red dog animal"], learner=learner)

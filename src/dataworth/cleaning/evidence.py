@@ -75,6 +75,8 @@ class Evidence:
     @property
     def suspects_cost(self) -> Cost:
         problem, n = self.problem, len(self.problem.data.pool)
+        if reading := self._mislabel.cost(Subject(problem), Budget()):
+            return reading
         fits = (problem.data.fold_count or FOLDS) * adds_evidence(problem)
         own = fits * float(problem.trainer.cost(np.array([n]), n // FOLDS)[0])
         return Cost(fits, own + SUSPECT_ROW_WORK * n)

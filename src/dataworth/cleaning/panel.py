@@ -101,9 +101,9 @@ class Panel:
         return self.metric.score(torch.from_numpy(outputs[..., rows]), self.targets[rows]).numpy()
 
 
-def on_test_rows(evidence: Evidence, test: Rows) -> Panel:
+def on_test_rows(evidence: Evidence, test: Rows, role: Judges = "test") -> Panel:
     test = test.counted()
-    return _panel(evidence, [Fold(evidence, test, np.arange(len(test)))], "test")
+    return _panel(evidence, [Fold(evidence, test, np.arange(len(test)))], role)
 
 
 def cross_fitted(evidence: Evidence) -> Panel:

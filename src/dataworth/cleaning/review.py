@@ -47,7 +47,7 @@ def accepted(table: "pd.DataFrame", data: Dataset, setting: str) -> Change:
         )
     change = change.dropping(rows[dropped], reasons[dropped].tolist())
     change = change.relabelling(rows[relabelled], y, reasons[relabelled].tolist())
-    if len(np.unique(change.y[change.keep])) < 2:
+    if len(np.unique(change.y[change.keep])) < 1 + data.has_labels:
         raise InputError(f"{setting} leaves no two different labels: accept fewer changes.")
     return change
 

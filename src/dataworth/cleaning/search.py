@@ -118,7 +118,11 @@ class Search:
 
 def carried_out(choice: Candidate, evidence: Evidence) -> Change:
     """The same action and step, with all the evidence."""
-    return next(islice(_path(choice.action, evidence), choice.step, None))
+    return step_of(choice.action, choice.step, evidence)
+
+
+def step_of(action: Action, step: int, evidence: Evidence) -> Change:
+    return next(islice(_path(action, evidence), step, None))
 
 
 def _path(action: Action, evidence: Evidence) -> Iterator[Change]:

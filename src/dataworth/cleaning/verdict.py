@@ -54,8 +54,9 @@ def judge(panel: Panel, draws: Sequence[Sequence[Change]], shared: bool = False)
     def outputs(own: Sequence[Change], seed: int) -> Floats:
         return panel.pooled([m.after(change, seed) for m, change in zip(models, own, strict=True)])
 
-    seeds = range(1, 1 + max(SEEDS, problems[0].config.repeats))
-    if np.array_equal(models[0].after(unchanged[0], 1), models[0].after(unchanged[0], 2)):
+    brief, repeats = problems[0].learner.fine_tunes, problems[0].config.repeats
+    seeds = range(1, 1 + (repeats if brief else max(SEEDS, repeats)))
+    if seeds[1:] and np.array_equal(*(models[0].after(unchanged[0], seed) for seed in (1, 2))):
         seeds = seeds[:1]  # the learner has no randomness
     rng = np.random.default_rng(problems[0].config.seed)
     at_random = (
@@ -63,7 +64,7 @@ def judge(panel: Panel, draws: Sequence[Sequence[Change]], shared: bool = False)
             _at_random(*pair, panel, rng)
             for pair in zip(unchanged, draws[i % len(draws)], strict=True)
         ]
-        for i in range(SEEDS)
+        for i in range(repeats if brief else SEEDS)
     )
     runs = {
         BEFORE: [outputs(unchanged, seed) for seed in seeds],
@@ -73,7 +74,8 @@ def judge(panel: Panel, draws: Sequence[Sequence[Change]], shared: bool = False)
         ],
         RANDOM: [outputs(own, seeds[draw % len(seeds)]) for draw, own in enumerate(at_random)],
     }
-    runs |= {name: [own] for name, own in _with_clean_rows(panel, models, draws[0])}
+    if not brief:
+        runs |= {name: [own] for name, own in _with_clean_rows(panel, models, draws[0])}
     widening, smoothed = 1 + WIDENING * shared, None
     # Half a row, as a count moves in whole ones: three rows won and none lost are no proof.
     step = panel.moves_in_steps / (2 * len(panel.rows))
@@ -89,6 +91,8 @@ def _models(panel: Panel, unchanged: Change) -> tuple[list[Predictions], bool]:
     models = panel.predictions(panel.metric.needs)
     if panel.moves_in_steps:
         scoring = panel.predictions("scores")
+        if panel.folds[0].evidence.problem.learner.fine_tunes:  # its logits serve for both
+            return scoring, True
         labels, scores = (own[0].after(unchanged, 1) for own in (models, scoring))
         chosen = [own[0] > 0 if len(own) == 1 else own.argmax(0) for own in (labels, scores)]
         if np.array_equal(*chosen):  # a learner may have a threshold of its own

@@ -148,7 +148,7 @@ class Dataset:
     @property
     def labels(self) -> Array:
         """The pool's targets as the user spelt them."""
-        return self.spelt(self.pool.y)
+        return self.spelt(self.pool.y) if self.has_labels else np.full(len(self.pool), "")
 
     def spelt(self, y: Array) -> Array:
         return y if self.classes is None else self.classes[y]

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from dataworth.cleaning.evidence import Evidence
     from dataworth.cleaning.panel import Panel
     from dataworth.cleaning.search import Candidate, Search
+    from dataworth.cleaning.verdict import Verdict
 
 ROUNDS = (12, 9, 6, 4, 3)  # the most that the budget pays for
 USUAL_WORK = 120.0  # modelled core-seconds, with no cap given
@@ -51,6 +52,8 @@ class CleanRequest(Request):
 
         problem, ledger = _problem(subject), Ledger(self.budget)
         evidence = Evidence.of(problem, ledger, ROUNDS[0])
+        if problem.learner.fine_tunes:
+            return self._plan_single(problem, evidence)
         folds = len(cross_fitted(evidence).folds)
         if not any(action.steps(evidence) for action in self.actions):
             names = ",".join(dict.fromkeys(action.name for action in self.actions))
@@ -63,6 +66,30 @@ class CleanRequest(Request):
         ledger.expected_work = cost.work
         panels = cross_fitted(evidence), on_test_rows(evidence, test) if test else None
         return Plan("clean", partial(self._run, problem, evidence, *panels), lambda: cost)
+
+    def _plan_single(self, problem: Problem, evidence: "Evidence") -> Plan:
+        from dataworth.cleaning.single import Single
+        from dataworth.cleaning.verdict import judge
+
+        single, ledger = Single.of(evidence, self.actions, problem.data.test), evidence.ledger
+        cost = single.cost
+        if cost.fits > (self.budget.fits or np.inf):
+            raise InputError(f"budget.fits={self.budget.fits} is too small: give {cost.fits:.0f}.")
+        ledger.expected_work = cost.work
+
+        def run(runtime: Runtime) -> Cleaning:
+            ledger.started(runtime.watch)
+            verdict = judge(single.panel, [[proposed := single.proposed()]])
+            change = single.carried_out(proposed) if verdict.improved else proposed
+            result = _judged(problem, change, single.action, verdict, single.panel, ledger)
+            result.notes.append(
+                f"As fine-tuning is slow, one change of {proposed.count:,} rows was tried."
+                + " Each figure is of one training: repeats=3 counts its luck in the intervals too."
+                * (problem.config.repeats == 1)
+            )
+            return result
+
+        return Plan("clean", run, lambda: cost)
 
     def _cost(self, evidence: "Evidence", folds: int) -> Cost:
         """If no action is given up early."""
@@ -115,20 +142,8 @@ class CleanRequest(Request):
             # Without clean rows, each fold is among the others' training rows.
             verdict = judge(folds, draws, shared=aimed or not evidence.has_clean_rows)
             change = carried_out(choice, evidence) if verdict.improved else unchanged
-        improved = verdict.improved and change.count > 0
-        result = Cleaning.of(
-            problem.data,
-            change if improved else unchanged,
-            verdict="improved" if improved else "no_gain",
-            action=choice.action.words,
-            comparison=verdict.lines,
-            smoothed=verdict.smoothed,
-            judges=(test or folds).role,
-            judge_rows=len((test or folds).rows),
-            trials=_trials(search, choice),
-            status=status,
-            **_account(problem, ledger),
-        )
+        searched = {"trials": _trials(search, choice), "status": status}
+        result = _judged(problem, change, choice.action, verdict, test or folds, ledger, **searched)
         if choice.action.cost(evidence).fits and evidence.effects.by_stand_in:
             result.notes.append(
                 f"{problem.learner_name} has no effects to read, so a linear model proposed the "
@@ -188,6 +203,30 @@ def _problem(subject: Problem | Game) -> Problem:
     if not isinstance(subject, Problem):
         raise InputError("A game has no rows to clean: give X and y.")
     return subject
+
+
+def _judged(
+    problem: Problem,
+    change: Change,
+    action: Action,
+    verdict: "Verdict",
+    panel: "Panel",
+    ledger: Ledger,
+    **fields: Any,
+) -> Cleaning:
+    improved = verdict.improved and change.count > 0
+    return Cleaning.of(
+        problem.data,
+        change if improved else Change.none(problem.data.pool.y),
+        verdict="improved" if improved else "no_gain",
+        action=action.words,
+        comparison=verdict.lines,
+        smoothed=verdict.smoothed,
+        judges=panel.role,
+        judge_rows=len(panel.rows),
+        **fields,
+        **_account(problem, ledger),
+    )
 
 
 def _account(problem: Problem, ledger: Ledger) -> dict[str, Any]:

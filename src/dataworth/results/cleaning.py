@@ -68,7 +68,7 @@ class Cleaning(Result):
         return cls(
             ids=data.listed_ids,
             keep=data.listed(change.keep, True).astype(bool),
-            labels=data.listed(y if data.classes is None else data.classes[y]),
+            labels=data.listed(data.spelt(y) if data.has_labels else data.labels),
             given_labels=data.listed(data.labels),
             reasons=data.listed(np.where(ranks > 0, change.reasons, ""), ""),
             ranks=data.listed(ranks, 0).astype(np.int64),

@@ -11,6 +11,7 @@ import numpy as np
 
 from dataworth.budget import Budget, Cost, Ledger
 from dataworth.data.blocks import BLOCKS
+from dataworth.errors import InputError
 from dataworth.learners.network import Network
 from dataworth.problem import Problem, checkpoints
 from dataworth.settings import Positive
@@ -49,9 +50,7 @@ class Influence(DataScorer):
 
     def cost(self, subject: Subject, budget: Budget) -> Cost | None:
         problem = subject.problem
-        return problem and checkpoints.cost(
-            problem, len(problem.data.pool) + len(problem.data.valid or ())
-        )
+        return reading_cost(problem) if problem and problem.learner.fine_tunes else None
 
     def objection(self, subject: Subject) -> str | None:
         if (problem := subject.problem) and not self.trains(problem):
@@ -68,20 +67,26 @@ class Influence(DataScorer):
         """Cubes keep the sign, and let a few close validation rows outweigh many faint ones."""
         from dataworth.training.effects.cosines import whitened_cosines
 
-        data, values = problem.data, np.zeros(len(problem.data.pool))
+        data, (values, closest) = problem.data, np.zeros((2, len(problem.data.pool)))
         assert data.valid is not None
+        nearest = np.zeros(len(values), np.int64)
         ledger.commit(np.inf, len(values))
         ledger.charge(checkpoints.warmups(problem), 0)
         (model,), seed = checkpoints.models(problem), problem.config.seed
         for rows, cosines in whitened_cosines(model, data.valid, self.damping, seed):
             values[rows] = np.average(cosines**3, 0, data.valid.weights)
+            nearest[rows], closest[rows] = cosines.argmax(0), cosines.max(0)
             ledger.charge(0, len(rows))
         note = (
             "A value is the mean cubed cosine of the row's gradient with those of the validation "
             f"rows, in {checkpoints.named(problem)}. Go by order and sign: near 0 is unrelated."
         )
         values *= model.sample_weights(data.pool).cpu().numpy()
-        yield Estimate(values, np.full(len(values), np.nan), complete=True, note=note)
+        stderr, columns = (
+            np.full(len(values), np.nan),
+            {"nearest_valid": nearest, "cosine": closest},
+        )
+        yield Estimate(values, stderr, complete=True, note=note, columns=columns)
 
     def _of_checkpoints(self, problem: Problem, ledger: Ledger) -> Estimates:
         from dataworth.training.effects.checkpoint import CheckpointReader
@@ -119,3 +124,10 @@ class Influence(DataScorer):
         yield Estimate.without_error(
             lines[0] / len(folds), note, Deviations.exact(lines[1:] / len(folds))
         )
+
+
+def reading_cost(problem: Problem) -> Cost:
+    """For a job that builds on the values of a warmed-up model, which is refused if it has none."""
+    if problem.data.valid is None:
+        raise InputError(f"Responses are judged by examples of what to learn: {GIVE_VALID}.")
+    return checkpoints.cost(problem, len(problem.data.pool) + len(problem.data.valid)) or Cost(0, 0)
