@@ -37,11 +37,13 @@ class Line(TypedDict):
 class Verdict:
     lines: list[Line]  # as given, cleaned, at random, and those with clean rows
     smoothed: Line | None  # the second, by the smoothed metric, which fewer rows can prove
+    one_seed: bool = False  # its intervals then lack a training's luck, which random rows show
 
     @property
     def improved(self) -> bool:
         _, after, random = self.lines[:3]
-        proven = any(line and line["low"] > 0 for line in (after, self.smoothed))
+        luck = max(random["gain"], 0) * self.one_seed
+        proven = any(line and line["low"] > luck for line in (after, self.smoothed))
         return proven and after["gain"] > max(random["gain"], 0)
 
 
@@ -83,7 +85,7 @@ def judge(panel: Panel, draws: Sequence[Sequence[Change]], shared: bool = False)
         blurred = {name: np.array(list(map(panel.blurred, runs[name]))) for name in (BEFORE, AFTER)}
         smoothed = _compared(panel, blurred, widening, step)[1]
     plain = {name: np.array(own)[:, None] for name, own in runs.items()}
-    return Verdict(_compared(panel, plain, widening, step), smoothed)
+    return Verdict(_compared(panel, plain, widening, step), smoothed, brief and repeats == 1)
 
 
 def _models(panel: Panel, unchanged: Change) -> tuple[list[Predictions], bool]:

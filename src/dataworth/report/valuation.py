@@ -285,7 +285,7 @@ class ValuationReport(Report, Valuation):
         amounts = {"value": self.values, "low": self.low, "high": self.high}
         if np.isnan(self.low).all():
             amounts = {"value": self.values, "stderr": self.stderr}
-        shown = {"label": self.labels} | amounts
+        shown = amounts if self.about.get("task") == "no labels" else {"label": self.labels} | amounts
         ends = {"Most valuable": best, "Least valuable": worst}
         if self._lists_suspects:
             shown = {"label": self.labels} | {

@@ -24,9 +24,12 @@ def chat(
     test_path: str | Path | None,
     id: str | None,
     group: str | None,
+    flip: float,
 ) -> Dataset:
     if path is None:
         raise InputError("data=chat needs a file: add data.path=FILE.jsonl.")
+    if flip:
+        raise InputError("data.flip is for labels, which conversations lack: leave it out.")
     pool = read_conversations("data.path", path, id, group, strict=True)
     valid, test = (
         None if file is None else as_rows(read_conversations(setting, file, id))
