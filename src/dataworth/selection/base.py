@@ -6,14 +6,14 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import ClassVar, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dataworth import catalog
 from dataworth.arrays import Array, Floats, Ints
-from dataworth.budget import Cost, Ledger, Metered
+from dataworth.budget import MAX_SEARCH_WORK, PLANNED_SHARE, Cost, Ledger, Metered
 from dataworth.data.dataset import Rows
 from dataworth.data.duplicates import Copies
 from dataworth.data.matrices import flat
@@ -21,9 +21,12 @@ from dataworth.errors import InputError
 from dataworth.games import Game
 from dataworth.problem import Problem
 from dataworth.selection.candidates import Candidates
+from dataworth.selection.signals import fit_cost
 from dataworth.selection.size import count_of
 from dataworth.settings import Named
 from dataworth.valuation.base import Scorer
+
+FULL_FITS = 30  # on all rows, which a search may cost by default
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,12 +69,20 @@ Step = Generator[
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """The task of choosing k players of a problem or a game, within what `ledger` allows."""
+    """The task of choosing k players of a problem or a game, within what `ledger` allows.
+
+    A selector that `keeps_core` starts from the distinct players of `core`, which count toward k.
+    """
 
     subject: Problem | Game
     k: int
     rng: np.random.Generator
     ledger: Ledger
+    core: Ints = field(default_factory=lambda: np.zeros(0, np.int64), kw_only=True)
+
+    @property
+    def given(self) -> Picks:
+        return Picks(self.k).added(self.core, "given")
 
     @property
     def problem(self) -> Problem | None:
@@ -111,6 +122,19 @@ class Search:
             )
         return np.arange(self.n)
 
+    def problem_for(self, selector: str) -> Problem:
+        if not self.problem:
+            raise InputError(f"selector={selector} needs rows, which this game lacks: use greedy.")
+        return self.problem
+
+    def required(self, cost: Cost, selector: str) -> Cost:
+        """`cost`, for a selector that cannot do with fewer fits."""
+        if (cap := self.ledger.budget.fits) and cap < cost.fits:
+            raise InputError(
+                f"budget.fits={cap} is too small: selector={selector} needs {cost.fits:.0f} fits."
+            )
+        return cost
+
     def exact_scores(self, scorer: Scorer, chosen: Ints) -> Floats | None:
         """The scores of `candidates(chosen)` above `chosen`, if they have a closed form."""
         return None
@@ -131,6 +155,15 @@ class Search:
             if self.ledger.late:
                 break
         return utilities
+
+    @property
+    def allowance(self) -> Cost:
+        """What a search in a few large steps may spend in all: the user's caps, or a default."""
+        if self.ledger.budget.capped:
+            return self.ledger.cap
+        one = fit_cost(self.problem, [self.n], 0).work if self.problem else 0
+        work = max(FULL_FITS * one, MAX_SEARCH_WORK)
+        return Cost(math.inf, PLANNED_SHARE * self.ledger.share * work)
 
     def capped(self, fits: float, each: float) -> Cost:
         """So many fits of this modelled cost, or as many as the user's caps allow."""
@@ -156,6 +189,8 @@ def search_of(
 
 
 class Selector(Named, ABC):
+    keeps_core: ClassVar[bool] = False  # see `Search`
+
     @abstractmethod
     def picks(self, search: Search) -> Iterator[Picks]:
         """Yield the best picks so far. The last counts, also when the run is interrupted."""

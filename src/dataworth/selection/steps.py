@@ -6,14 +6,13 @@ import numpy as np
 
 from dataworth.arrays import Floats, Ints
 from dataworth.data.dataset import Rows
-from dataworth.data.matrices import width
 from dataworth.data.neighbours import sample
-from dataworth.data.outline import AXES
 from dataworth.errors import InputError
 from dataworth.games import Game
 from dataworth.selection.base import Picks, Search, Step
 from dataworth.selection.candidates import Candidates
 from dataworth.selection.cover import by_class, facilities
+from dataworth.selection.signals import model_space
 
 MIN_RIVALS = 24  # candidates in an exchange, before there are fewer exchanges instead
 CALL_WORK = 0.004  # modelled seconds around each batch, whatever its size
@@ -24,8 +23,8 @@ def initial_cover(search: Search, picks: Picks, tiers: list[Ints], stage: str, s
     """Cover every class until `size` rows are chosen, going to a later tier only when needed."""
     rows = search.rows
     assert rows is not None
-    if search.problem and width(rows.X) > AXES:
-        rows = Rows(search.problem.reduced_features.pool.X, rows.y)
+    if search.problem:
+        rows = Rows(model_space(search.problem), rows.y)
     offered = np.zeros(0, np.int64)
     for tier in tiers:  # a class with no trusted row is still owed one
         offered = np.append(offered, tier[~np.isin(rows.y[tier], rows.y[offered])])
@@ -79,15 +78,15 @@ def try_additions(
 
 def exchange(search: Search, picks: Picks, game: Game, among: Ints | None, passes: int) -> Step:
     """Offer each chosen row's place, in turn, to the open row that would do best in it."""
-    k, rng, labels = search.k, search.rng, game.players.labels if search.problem else None
-    each, steps = _exchanges(
-        search, game.cost_of(k), search.n if among is None else len(among), passes
-    )
-    queue, idle = list(picks.stages)[::-1], 0  # a cover's last rows matter least to it
+    rng, labels = search.rng, game.players.labels if search.problem else None
+    queue = picks.rows[~np.isin(picks.rows, search.core)].tolist()
+    queue.reverse()  # a cover's last rows matter least to it
+    k, idle, rivals_in_all = len(queue), 0, search.n if among is None else len(among)
+    each, steps = _exchanges(search, game.cost_of(search.k), rivals_in_all, passes * k)
     for step in range(steps):
         row, chosen = queue[step % k], picks.rows
         base = chosen[chosen != row]
-        seen = None if among is None else sample(among, 4 * (each + k), rng)
+        seen = None if among is None else sample(among, 4 * (each + search.k), rng)
         rest = search.candidates(chosen) if seen is None else Candidates(np.setdiff1d(seen, chosen))
         if labels is not None and labels[row] not in labels[base]:  # a class keeps its last row
             rest = rest[labels[rest.players] == labels[row]]
@@ -106,9 +105,9 @@ def exchange(search: Search, picks: Picks, game: Game, among: Ints | None, passe
     return picks
 
 
-def _exchanges(search: Search, cost: float, rivals: int, passes: int) -> tuple[int, int]:
+def _exchanges(search: Search, cost: float, rivals: int, places: int) -> tuple[int, int]:
     """How many rows each exchange tries, and how many exchanges the budget affords."""
-    ledger, places = search.ledger, passes * search.k
+    ledger = search.ledger
     fits, overhead = ledger.affordable(cost), 0 if ledger.budget.fits else CALL_WORK / cost
     each = int(min(max(fits / max(places, 1) - overhead, MIN_RIVALS, overhead), rivals, fits))
     steps = min(places, int(fits / (each + overhead))) if each > 1 else 0

@@ -24,6 +24,11 @@ def surrogate_objective(
         if metric.class_balanced and metric.needs == "labels":
             scored = _evened(scored, rng)
         problem = problem.with_valid(scored)
+    return smoothed(problem)
+
+
+def smoothed(problem: Problem) -> Problem:
+    """With the learner's smooth metric in place of one that moves in steps."""
     smooth = problem.learner.smooth_metric
     return problem.with_metric(smooth) if metric.stepped and smooth else problem
 

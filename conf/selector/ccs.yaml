@@ -1,0 +1,4 @@
+name: ccs
+_target_: dataworth.selection.selectors.ccs.Ccs
+cutoff: null  # the share of the hardest rows that is left out; null tries 0 to 0.5 on validation rows
+strata: 50  # bands of difficulty, which each give equally many rows

@@ -1,0 +1,2 @@
+name: moderate
+_target_: dataworth.selection.selectors.moderate.Moderate
