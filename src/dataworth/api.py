@@ -30,6 +30,7 @@ from dataworth.report.valuation import ValuationReport
 from dataworth.results import store
 from dataworth.results.valuation import Valuation
 from dataworth.selection.base import SelectorLike, selector_of
+from dataworth.selection.size import Sizes
 from dataworth.valuation.base import ScorerLike, scorer_of
 from dataworth.valuation.pricing.valuer import Valuer
 
@@ -124,9 +125,12 @@ def select(
     X: object,
     y: object = None,
     *,
-    k: float | None = None,
+    k: Sizes | None = None,
+    tolerance: float | None = None,
+    core: object = None,
     selector: SelectorLike | None = None,
     check: bool | None = None,
+    hold_out: bool | None = None,
     baseline: ScorerLike | EllipsisType | None = ...,
     fits: int | None = None,
     seconds: float | None = None,
@@ -137,12 +141,16 @@ def select(
 ) -> SelectionReport:
     """Choose k rows of (X, y), or k players of a game.
 
-    Rows for `valid` and `test` are held out if they are not given.
+    Without `y` there is no model, and the rows cover the features of X.
 
     Args:
-        k: a count, or a share up to 1.0.
+        k: a count, a share up to 1.0, a list of those for a curve, or "auto".
+        tolerance: for k="auto", the share of the score of all rows that may be lost.
+        core: rows to keep, which count toward k: positions, a mask, ids, or an earlier selection.
+            One number is the option of that name of selector="pipeline".
         selector: a name, a selector object, or a function `(game, k, rng)` that returns positions.
         check: whether to retrain on the choice, on random rows, on the top k and on all rows.
+        hold_out: whether to take missing `valid` and `test` rows out of those to choose from.
         baseline: the scorer behind the check's top k. None leaves that line out.
         fits, seconds: caps on the search.
         X, y, resume, cluster, progress: as for `value`.
@@ -154,8 +162,11 @@ def select(
         >>> len(dataworth.select(data, k=10, fits=200).indices)
         10
     """
+    if isinstance(core, int | float) and catalog.name_of(selector) == "pipeline":
+        keywords, core = keywords | {"core": core}, None
     call, budget = Call.of(X, y, keywords), {"fits": fits, "seconds": seconds}
-    settings = call.settings("select", k=k, selector=selector, check=check, budget=budget)
+    stated = {"k": k, "tolerance": tolerance, "core": core, "check": check, "hold_out": hold_out}
+    settings = call.settings("select", selector=selector, budget=budget, **stated)
     settings["selector"] = selector_of(settings["selector"], **call.options)
     request = SelectRequest.of(settings if baseline is ... else settings | {"baseline": baseline})
     return cast(SelectionReport, call.run("select", request, resume, cluster, progress))
@@ -301,7 +312,7 @@ def dataset(name: catalog.Spec | Callable[..., object], **options: object) -> Da
         >>> len(dataworth.dataset("mnist35", n=50, flip=0.1).pool)
         50
     """
-    return load_data(name, None, **options)
+    return load_data(name, None, False, **options)
 
 
 def price(

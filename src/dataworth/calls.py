@@ -9,7 +9,12 @@ from typing import Any
 
 from dataworth import catalog
 from dataworth.data.devices import using_device
-from dataworth.data.given import DATA_KEYWORDS, dataset_from_inputs
+from dataworth.data.given import (
+    DATA_KEYWORDS,
+    dataset_from_features,
+    dataset_from_inputs,
+    holds_only_features,
+)
 from dataworth.errors import InputError
 from dataworth.games import FunctionGame, Game
 from dataworth.jobs.base import Request, Settings
@@ -58,7 +63,7 @@ class Call:
         stated = keywords | {"seed": self.setup.get("seed")}
         return catalog.settings(command) | {k: x for k, x in stated.items() if x is not None}
 
-    def subject(self, session: Session) -> Problem | Game:
+    def subject(self, session: Session, needs_targets: bool = True) -> Problem | Game:
         """The caller's own game, or the problem that their data and keywords pose."""
         X, y, setup = self.X, self.y, self.setup
         if callable(X) and not isinstance(X, Game):
@@ -71,7 +76,11 @@ class Call:
         config = TrainingConfig.of({key: x for key, x in setup.items() if key in KEYWORDS})
         about_data = {key: x for key, x in setup.items() if key not in KEYWORDS and x is not None}
         with using_device(config.device):
-            return session.problem(dataset_from_inputs(X, y, config.task, **about_data), config)
+            if needs_targets:
+                return session.problem(dataset_from_inputs(X, y, config.task, **about_data), config)
+            if y is None and holds_only_features(X):
+                return session.subject(dataset_from_features(X, **about_data), config)
+            return session.subject(dataset_from_inputs(X, y, config.task, **about_data), config)
 
     def run(
         self,
@@ -86,7 +95,7 @@ class Call:
                 session = Session(cluster_of(cluster), stack)
             else:
                 session = _in_folder(Path(resume), command, request, cluster_of(cluster), stack)
-            subject = self.subject(session)
+            subject = self.subject(session, request.needs_targets)
             if isinstance(session, FolderSession):
                 session.require_unchanged(_fingerprints(request, subject))
             plan = session.plan(

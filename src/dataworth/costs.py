@@ -194,3 +194,13 @@ class NetworkEffects:
     subset = 0.01
     product = 2.5e-11  # one term of a matrix product
     parameter = 5e-9  # one row's gradient in one parameter outside the linear layers
+
+
+class Distances:
+    """Seconds to compare rows by their features, where there is no model."""
+
+    pair = 2e-9
+    feature = 2.5e-11  # of one pair
+    setup_rows = 100  # centring the scored rows costs as much as comparing them with so many
+    covered_pair = 2e-8  # in facility location, which passes over its table several times
+    copy_search_row = 2e-5

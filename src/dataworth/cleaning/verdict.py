@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from typing import TypedDict
 
 import numpy as np
-from scipy.stats import t as student
 
 from dataworth.arrays import Floats, Ints
 from dataworth.cleaning.change import Change
 from dataworth.cleaning.panel import Panel
 from dataworth.cleaning.predictions import Predictions
 from dataworth.data.dataset import Rows
+from dataworth.selection.comparison import half_interval
 
-LEVEL = 0.9  # so a change that does nothing passes its lower end 1 time in 20
 # Folds that aim for each other share their luck, so a plain interval is too narrow.
 # This much wider, it holds its level where that is worst: on labels that are pure noise.
 WIDENING = 0.25
@@ -113,7 +112,7 @@ def _compared(panel: Panel, runs: dict[str, list[Floats]], widening: float) -> l
             by_seeds = [
                 (s.var(ddof=1) / len(s), len(s) - 1) for s in (own, scores[0]) if len(s) > 1
             ]
-            reach = _reach([by_rows, *by_seeds])
+            reach = half_interval([by_rows, *by_seeds])
             reach = max(reach + step, reach * widening)
         lines.append(
             Line(
@@ -125,14 +124,6 @@ def _compared(panel: Panel, runs: dict[str, list[Floats]], widening: float) -> l
             )
         )
     return lines
-
-
-def _reach(parts: Sequence[tuple[float, int]]) -> float:
-    """Half an interval, from variances and their degrees of freedom (Welch and Satterthwaite)."""
-    if not (total := sum(variance for variance, _ in parts)) > 0:
-        return 0.0
-    freedom = 1 / sum((variance / total) ** 2 / max(own, 1) for variance, own in parts)
-    return float(student.ppf((1 + LEVEL) / 2, freedom) * total**0.5)
 
 
 def _resamples(panel: Panel) -> Iterator[Ints]:

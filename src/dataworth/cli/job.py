@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
@@ -33,9 +34,10 @@ from dataworth.problem.config import KEYS
 from dataworth.problem.fingerprints import of_config
 from dataworth.report.base import Report
 from dataworth.report.kinds import reported
-from dataworth.report.progress import progress_bar
+from dataworth.report.progress import above_the_bar, progress_bar
 from dataworth.results.base import Result
 from dataworth.results.saved import PAGE, SUMMARY, saved_files
+from dataworth.selection.embedding import Embedding
 from dataworth.settings import Count, Natural, check
 
 LONG_WORK = 10.0  # modelled core-seconds from which a run states its cost before it starts
@@ -53,9 +55,13 @@ class Job:
         cluster = catalog.choose("cluster", self.config["cluster"])
         self.session = FolderSession(cluster, stack, folder, record, self._save)
         self.report: Report | None = None
+        self.cells = 0  # of the pool, once it is read
 
     @cached_property
     def problem(self) -> Problem:
+        return cast(Problem, self._posed(needs_targets=True))
+
+    def _posed(self, needs_targets: bool) -> Problem | Embedding:
         given = {key: self.config[key] for key in KEYS}
         typed = set(map(key_of, self.session.record.overrides or ()))
         if "learner._target_" in typed:  # it gets what was typed, and no other learner's defaults
@@ -66,19 +72,19 @@ class Job:
         data = self.config["data"]
         data = as_in_format_1(data) if self.session.record.started_in == 1 else data
         with using_device(config.device):
-            problem = self.session.problem(load(data, config.task), config)
-        self._tell([*problem.leaks, *problem.data.notes])
-        return problem
+            posed = self.session.subject(load(data, config.task, needs_targets), config)
+        self._tell([*(posed.leaks if isinstance(posed, Problem) else ()), *posed.data.notes])
+        self.cells = posed.data.pool.X.size
+        return posed
 
-    @property
-    def subject(self) -> Problem | Game:
+    def subject(self, needs_targets: bool) -> Problem | Game:
         """The data and its learner, unless `game=` names one of the paper's games.
 
         An instance that is built for one k takes the run's k, if that is a count.
         """
         spec = self.config.get("game", {"name": "data"})
         if spec["name"] == "data":
-            return self.problem
+            return self.problem if needs_targets else self._posed(needs_targets)
         sized = {"k": self.config["k"]} if "k" in spec and isinstance(self.config["k"], int) else {}
         return with_closed_forms(catalog.choose("game", spec, **sized)())
 
@@ -89,7 +95,9 @@ class Job:
         return self.stack.enter_context(self.logger.start(self.config, self.folder))
 
     def execute(self, request: Request) -> Report | None:
-        return self.run(self.session.plan(request, self.subject))
+        with progress_bar("preparing", shown=True):
+            plan = self.session.plan(request, self.subject(request.needs_targets))
+        return self.run(plan)
 
     def run(self, plan: Plan) -> Report | None:
         """Run, save, print and log. Local files come first, whatever W&B does. A dry run only
@@ -135,7 +143,7 @@ class Job:
         """Say these now, and not again with the result."""
         for note in notes:
             if note not in self.told:
-                print(note, file=sys.stderr)
+                above_the_bar(note)
         self.told.update(notes)
 
     def _expectation(self, cost: Cost | None) -> str:
@@ -143,9 +151,8 @@ class Job:
 
         client = self.session.client if self.session.writes else None
         cores = sum(client.nthreads().values()) if hasattr(client, "nthreads") else 0
-        cells = self.problem.data.pool.X.size if "problem" in vars(self) else 0
         cap = self.config.get("budget", {}).get("seconds")
-        return expectation(cost, cores or torch.get_num_threads(), cells, cap)
+        return expectation(cost, cores or torch.get_num_threads(), self.cells, cap)
 
     def _show(self, report: Report) -> None:
         session = self.session

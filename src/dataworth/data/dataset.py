@@ -111,6 +111,7 @@ class Dataset:
     entities: Array | None = None  # (n,) whose each pool row is. No split parts an entity's rows
     times: Floats | None = None  # (n,) when each pool row happened. Held-out rows are later
     fold_count: int | None = None  # if the user chose it
+    has_targets: bool = True  # see `data.without_labels`
     fold_roles: Array | None = None  # (n, folds) each row's part in the user's own folds
 
     @property

@@ -11,6 +11,7 @@ from dataworth.data.dataset import Dataset, Pair, Task, assemble
 from dataworth.data.sparse import from_sparse
 from dataworth.data.split_rules import with_cv, with_key_arrays
 from dataworth.data.weights import with_arrays
+from dataworth.data.without_labels import stand_in_targets, without_labels
 from dataworth.errors import InputError
 from dataworth.settings import check
 
@@ -47,6 +48,23 @@ def dataset_from_inputs(
         raise InputError("A data set is already read: give it entity=False there.")
     data = with_key_arrays(_dataset(X, y, expected, **keywords), *arrays)
     return with_cv(data, cv).with_positive(positive)
+
+
+def holds_only_features(X: Any) -> bool:
+    """Whether X is an array, a table or texts, and nothing that might bring its own labels."""
+    if isinstance(X := plain(X), list) and X and isinstance(X[0], list):
+        return all(isinstance(cell, int | float) for cell in X[0])
+    return _is_table(X) or hasattr(X, "shape")
+
+
+def dataset_from_features(X: Any, **keywords: Any) -> Dataset:
+    """`valid` and `test` are features alone too."""
+    X = plain(X)
+    for role in keywords.keys() & {"valid", "test"}:
+        if not holds_only_features(rows := plain(keywords[role])):
+            raise InputError(f"The labels are missing: give y, or give {role} without labels too.")
+        keywords[role] = rows, stand_in_targets(rows)
+    return without_labels(dataset_from_inputs(X, stand_in_targets(X), "regression", **keywords))
 
 
 def _column_name(X: Any, given: Any) -> Any:

@@ -23,11 +23,12 @@ class Split:
     from_valid: Ints | None = None  # positions of the validation rows that became test rows
 
 
-def hold_out(data: Dataset, keep: int, test: bool) -> Split:
+def hold_out(data: Dataset, keep: int, test: bool, valid: bool = True) -> Split:
     """Fill the missing roles and leave at least `keep` rows in the pool. No seed changes it.
 
     Test rows come from the validation rows if there are any, as those are what the user trusts.
-    With times or the user's own folds, some rows may get no role.
+    With times or the user's own folds, some rows may get no role. With `valid` false, folds are
+    left to stand in for validation rows.
     """
     everyone, numeric = np.arange(len(data.pool)), not data.n_classes
     wanted = test and data.test is None
@@ -38,7 +39,7 @@ def hold_out(data: Dataset, keep: int, test: bool) -> Split:
         data = replace(data, valid=data.valid[rest], test=data.valid[parts["test"]])
         return Split(data, everyone, from_valid=parts["test"])
     pool, own = data.keyed_pool, None if data.fold_roles is None else cuts(data)
-    kept, held = _divided(pool, numeric, ["valid", "test"][: 1 + wanted], keep, own)
+    kept, held = _divided(pool, numeric, ["valid"] * valid + ["test"] * wanted, keep, own)
     if not held:
         return Split(data, kept)
     # A table's encoder must not have seen the rows that are held out.
@@ -81,13 +82,14 @@ def _with_features_of(new: Dataset, old: Dataset) -> Dataset:
     return replace(new, **roles)
 
 
-def crowds_out(data: Dataset, k: int, test: bool) -> bool:
-    """Whether holding rows out of the pool would settle much of which k rows are kept."""
-    if data.valid is not None:
-        return False
-    n, roles = len(data.pool), ["valid", "test"][: 1 + (test and data.test is None)]
-    held = sum(min(SHARE * n, MOST[role]) for role in roles)
-    return k > (n - held) / 2 and held > (n - k) / 4
+def halves(rows: Rows, rng: np.random.Generator) -> tuple[Rows, Rows] | None:
+    """Alike in their targets, with copies and entities kept whole. None if the rows are too few."""
+    leader = with_entities(leaders(rows.X), rows.entities)
+    firsts = rng.permutation(np.unique(leader))
+    odd = np.isin(leader, firsts[np.argsort(rows.y[firsts], kind="stable")][::2])
+    if not all(side.sum() >= 2 and np.ptp(rows.y[side]) for side in (odd, ~odd)):
+        return None
+    return rows[odd], rows[~odd]
 
 
 def _divided(

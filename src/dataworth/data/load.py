@@ -19,7 +19,9 @@ CORRUPTION = ("seed", "flip", "duplicate", "archetypes")
 OUR_OPTIONS = (*CORRUPTION, "positive", "cv")  # unless a user's function takes them
 
 
-def load(spec: DataSpec, task: Task | None = None, /, **options: Any) -> Dataset:
+def load(
+    spec: DataSpec, task: Task | None = None, needs_targets: bool = True, /, **options: Any
+) -> Dataset:
     """Read, draw rows if it is a named set, and corrupt. `task` is what the learner expects."""
     if callable(spec):
         return _users(spec, getattr(spec, "__name__", "data"), task, options)
@@ -28,6 +30,7 @@ def load(spec: DataSpec, task: Task | None = None, /, **options: Any) -> Dataset
     if choice.foreign:
         return _users(choice.target, choice.name, task, choice.options)
     settings = choice.options | {"task": choice.options.get("task") or task, "name": choice.name}
+    settings["needs_targets"] = needs_targets
     check("data.seed", settings["seed"], Natural)
     steps: tuple[Callable[..., Any], ...] = (choice.target, draw, corrupt)
     read, drawn, spoilt = (_options_of(step, settings) for step in steps)

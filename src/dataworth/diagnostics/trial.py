@@ -8,11 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
-from dataworth.data.duplicates import leaders
-from dataworth.data.splits import with_entities
-from dataworth.problem import Problem
+from dataworth.data.holdout import halves
 from dataworth.selection.base import Picks, Search, final
-from dataworth.selection.check import random_subsets
+from dataworth.selection.check import Check, random_subsets
 from dataworth.selection.scores import scores
 from dataworth.selection.selectors.auto import Auto
 from dataworth.valuation.base import Scorer
@@ -34,9 +32,11 @@ class Trial:
 
 def rehearse(search: Search, scorer: Scorer) -> Trial:
     k, rng, ledger = search.k, search.rng, search.ledger
-    halves = _halves(search.problem, rng) if search.problem else None
-    sides = [replace(search, subject=half) for half in halves] if halves else [search, search]
-    drawn, judged, picks, values = random_subsets(sides[0]), [], [], []
+    problem, sides = search.problem, [search, search]
+    parts = problem and problem.data.valid and halves(problem.data.valid, rng)
+    if problem and parts:
+        sides = [replace(search, subject=problem.with_valid(rows)) for rows in parts]
+    drawn, judged, picks, values = random_subsets(search, k, Check(search).draws), [], [], []
     for side, other in (sides, sides[::-1]):
         scored = scores(replace(side, ledger=ledger.part(SCORING)), scorer, parts=1)
         picks.append(scored.best(k, rng))
@@ -46,17 +46,4 @@ def rehearse(search: Search, scorer: Scorer) -> Trial:
         )
         judged.append(other.game([picks[-1], adaptive.rows, *drawn]))
     table = np.array(judged)
-    return Trial(table[:, 0], table[:, 1], table[:, 2:], picks, values, halves is not None)
-
-
-def _halves(problem: Problem, rng: np.random.Generator) -> list[Problem] | None:
-    """The problem with each half of its validation rows. Copies and entities stay whole."""
-    valid = problem.data.valid
-    if valid is None:
-        return None
-    leader = with_entities(leaders(valid.X), valid.entities)
-    firsts = rng.permutation(np.unique(leader))
-    odd = np.isin(leader, firsts[np.argsort(valid.y[firsts], kind="stable")][::2])
-    if not all(side.sum() >= 2 and np.ptp(valid.y[side]) for side in (odd, ~odd)):
-        return None
-    return [problem.with_valid(valid[side]) for side in (odd, ~odd)]
+    return Trial(table[:, 0], table[:, 1], table[:, 2:], picks, values, bool(parts))

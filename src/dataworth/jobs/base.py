@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from dataworth.budget import Budget, Cost, Watcher
 from dataworth.catalog import Spec
@@ -38,6 +38,7 @@ class Request(ABC):
     """A command's settings, checked before any data is read."""
 
     budget: Budget
+    needs_targets: ClassVar[bool] = True
 
     @abstractmethod
     def plan(self, subject: Problem | Game) -> Plan:

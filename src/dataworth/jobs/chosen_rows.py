@@ -2,41 +2,76 @@
 
 import numpy as np
 
+from dataworth.arrays import Array, Ints
 from dataworth.data.dataset import Dataset
 from dataworth.data.duplicates import Copies, find_copies
 from dataworth.data.holdout import Split
 from dataworth.data.splits import distinct_rows
-from dataworth.games import Game
+from dataworth.jobs.pools import Pool
 from dataworth.problem import Problem
-from dataworth.results.selection import Selection
-from dataworth.selection.base import Picks
+from dataworth.results.selection import Selection, Subset
+from dataworth.selection.base import Picks, Selector
+from dataworth.selection.embedding import Embedding
+from dataworth.selection.scores import ScoreSelector
 
 CLUSTERS_SHOWN = 10
 ROLES = {"valid": "validation", "test": "test"}
 
 
-def describe_rows(
-    result: Selection, picks: Picks, subject: Problem | Game, split: Split | None
-) -> None:
-    if copies := picks.copies:
+def named(rows: Ints, pool: Pool) -> tuple[Array, Ints]:
+    """The ids of these rows of `pool`, and their positions in the user's input."""
+    if not isinstance(whole := pool.whole, Problem | Embedding):
+        return whole.names_of(rows), rows
+    assert pool.split is not None
+    rows = pool.split.kept[rows]
+    return whole.data.ids[rows], whole.data.positions[rows]
+
+
+def describe_rows(result: Selection, selections: list[Picks], pool: Pool) -> None:
+    """`result` is of the last of the `selections`."""
+    picks, subject, split = selections[-1], pool.whole, pool.split
+    for own in selections if selections[1:] else ():
+        ids, indices = named(own.rows, pool)
+        result.selections.append(Subset(k=own.k, ids=ids.tolist(), indices=indices.tolist()))
+    if copies := pool.subject.copies if isinstance(pool.subject, Embedding) else picks.copies:
         result.extra = {"copies": copies.count[picks.rows], "conflict": copies.conflict[picks.rows]}
-    if not isinstance(subject, Problem) or split is None:
+    if not isinstance(subject, Problem | Embedding) or split is None:
         return
     data, rows = subject.data, split.kept[picks.rows]
-    result.dataset, result.ids, result.indices = data, data.ids[rows], data.positions[rows]
-    result.extra = {"label": data.labels[rows]} | result.extra
+    result.dataset, result.extra = data, {"label": data.labels[rows]} | result.extra
     for name, column in (("group", data.groups), ("flipped", data.flipped)):
         if column is not None:
             result.extra[name] = column[rows]
     result.about |= subject.about
-    result.pool = len(data.pool)
     result.notes[:0] = data.notes
     _describe_held_out(result, data, split)
     if copies:
-        exact = find_copies(split.data.pool, not data.n_classes, threshold=0)
+        searched = pool.subject.rows if isinstance(pool.subject, Embedding) else split.data.pool
+        exact = find_copies(searched, not data.n_classes, threshold=0)
         result.extra["near_copies"] = (copies.count - exact.count).clip(0)[picks.rows]
         result.extra["copies"] = exact.count[picks.rows]
         _describe_copies(result, data, split.data, copies, exact)
+    if not data.has_targets:
+        del result.extra["label"], result.extra["conflict"]
+        result.duplicates.pop("labels", None)
+
+
+def describe_check(result: Selection, pool: Pool, selector: Selector) -> None:
+    """What the check did, which was made in `pool`."""
+    seeds, draws = result.comparison["seeds"], result.comparison["draws"]
+    tested = pool.split and pool.split.data.test
+    text = f"The check drew {draws} fresh random subsets"
+    text += f", trained with {seeds} fresh seeds" * (seeds > 1)
+    text += f", and scored {len(tested):,} held-out rows that steered nothing." if tested else "."
+    if result.rehearsed:
+        text += (
+            " All of your rows could be chosen, so that was a rehearsal, in which the same "
+            f"selector chose {result.check[0]['rows']:,} of the other {pool.n:,}."
+        )
+    ours = pool.split and (pool.split.held or pool.split.from_valid is not None)
+    if ours and isinstance(selector, ScoreSelector) and selector.values is not None:
+        text += " If your values saw those rows, the check flatters them: give test rows."
+    result.notes.append(text)
 
 
 def _describe_held_out(result: Selection, data: Dataset, split: Split) -> None:
@@ -68,7 +103,9 @@ def _describe_copies(
     )
     result.notes.append(
         f"{repeats:,} rows are exact copies of another row's features, and {near:,} more of those "
-        f"searched are near copies. {disputed:,} clusters of them disagree on the label."
+        "searched are near copies."
+        + f" {disputed:,} clusters of them disagree on the label."
+        * data.has_targets
     )
     first = np.flatnonzero(size > 1)
     first = first[np.lexsort((-size[first], ~conflict[first]))][:CLUSTERS_SHOWN]

@@ -14,6 +14,7 @@ from dataworth.problem import Problem
 from dataworth.results.store import load
 from dataworth.results.valuation import Valuation
 from dataworth.selection.base import Selector
+from dataworth.selection.embedding import Embedding
 from dataworth.selection.scores import ScoreSelector
 
 
@@ -29,7 +30,7 @@ def with_values(selector: Selector, subject: Problem | Game, split: Split | None
         ):
             raise InputError(f"selector.values={path} holds no values: name a run of value.py.")
     values = _by_id(given, subject) if isinstance(given, Valuation) else np.asarray(given)
-    if isinstance(subject, Problem) and split:
+    if isinstance(subject, Problem | Embedding) and split:
         data = subject.data
         values = values[data.positions] if values.shape == data.listed_ids.shape else values
         if values.shape != (len(data.pool),):
@@ -39,7 +40,7 @@ def with_values(selector: Selector, subject: Problem | Game, split: Split | None
 
 
 def _by_id(earlier: Valuation, subject: Problem | Game) -> Floats:
-    if not isinstance(subject, Problem):
+    if not isinstance(subject, Problem | Embedding):
         ids = subject.names
     elif (data := subject.data).groups is not None and earlier.about.get("grouped"):
         ids = data.groups  # that run valued sources, so a row has its source's value

@@ -20,6 +20,7 @@ from dataworth.problem.config import metric_of
 from dataworth.results import store
 from dataworth.results.base import Result
 from dataworth.results.saved import saved_summary
+from dataworth.selection.embedding import Embedding
 
 Cluster = Callable[..., AbstractContextManager[object]]  # from `device=` to a Dask client, or None
 Saver = Callable[[Result, Path, bool], None]  # to a folder, with the page or without
@@ -43,6 +44,16 @@ class Session:
         problem = Problem.of(data, config, self.backend)
         self.device = str(problem.device)
         return problem
+
+    def subject(self, data: Dataset, config: TrainingConfig) -> Problem | Embedding:
+        """The problem, or for data with no labels and no model to train, its features."""
+        if data.has_targets or config.learner_name != "auto" or config.metric:
+            return self.problem(data, config)
+        self.require_unchanged(fingerprints.of_data(data))
+        return Embedding(data)
+
+    def require_unchanged(self, digests: Mapping[str, str]) -> None:
+        """Without a folder, there is no earlier run to differ from."""
 
     def game(self, game: Game) -> Game:
         backend, places = self.backend, itertools.count()

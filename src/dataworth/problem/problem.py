@@ -56,6 +56,11 @@ class Problem:
 
     @classmethod
     def of(cls, data: Dataset, config: TrainingConfig, backend: Backend | None = None) -> "Problem":
+        if not data.has_targets:
+            raise InputError(
+                f"{data.name} has no labels, so no model can be trained: name them with "
+                "data.target (y in Python), or use select with no learner or metric."
+            )
         learner, name = config.learner.for_task(data.task)
         config = replace(config, learner=learner, learner_name=name or config.learner_name)
         _require_suitable(data, config)

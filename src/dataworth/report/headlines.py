@@ -4,7 +4,7 @@ from functools import singledispatch
 
 import numpy as np
 
-from dataworth.evaluation.curves import RemovalCheck, against_random
+from dataworth.evaluation.curves import RemovalCheck
 from dataworth.report.rows import plain
 from dataworth.results.cleaning import Cleaning
 from dataworth.results.diagnosis import Diagnosis
@@ -67,18 +67,25 @@ def _of_valuation(result: Valuation) -> str:
 @_advice.register
 def _of_selection(result: Selection) -> str:
     these = f"these {len(result.ids):,} rows"
-    if result.score is None:
+    if result.verdict is None:
         return f"Test {these} before you rely on them: they were not checked."
-    random = result.check[1]
-    gain = result.score - (random[result.scored_on] or 0.0)
-    verdict = against_random(gain, random["spread"] or 0.0)
-    if verdict == "better" and result.scored_on == "valid" and "metric" in result.about:
+    if result.about.get("task") == "coverage" and result.verdict == "better":
+        return (
+            f"{these.capitalize()} cover the data well. Test them with your model: none was tried."
+        )
+    if result.tolerance is not None and result.k == result.pool:
+        return "Keep all rows: no smaller selection came close enough to them."
+    if result.tolerance is not None and result.meets_tolerance is False:
+        return f"Use more than {these}: on test rows they fell short of all rows."
+    if result.meets_tolerance and result.verdict != "worse":
+        return f"{these.capitalize()} do about as well as all {result.pool:,}."
+    if result.verdict == "better" and result.scored_on == "valid" and "data" in result.about:
         return f"Test {these} on new data: they beat random ones on the rows that chose them."
     return {
         "better": f"Use {these}: choosing this way beat choosing at random.",
-        "level": f"{these.capitalize()} are not clearly better than random ones.",
+        "no_gain": f"{these.capitalize()} are not clearly better than random ones.",
         "worse": f"Do not use {these}: random ones did better.",
-    }[verdict]
+    }[result.verdict]
 
 
 @_advice.register

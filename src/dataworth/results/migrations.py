@@ -28,8 +28,19 @@ def migrated(summary: Summary) -> Summary:
     }
     added: dict[str, Summary] = {
         "Valuation": {"meaning": meaning},
-        "Selection": {"rehearsed": False},
+        "Selection": _selection(summary.get("check", []) if summary["command"] == "select" else []),
     }
     if summary.get("method") == "valuer":  # prices named no data, as only games should
         added["Valuation"]["data"] = "new rows"
     return summary | added.get(summary["stored"]["result"], {})
+
+
+def _selection(check: list[Summary]) -> Summary:
+    """Its check called a lead clear from two standard deviations of the random subsets."""
+    comparison = {}
+    if check:
+        role = "valid" if check[0]["test"] is None else "test"
+        gain, reach = check[0][role] - check[1][role], 2 * (check[1]["spread"] or 0)
+        comparison["random"] = {"gain": gain, "low": gain - reach, "high": gain + reach}
+    empty: Summary = {"curve": [], "selections": [], "attempts": [], "tolerance": None}
+    return {"rehearsed": False, "comparison": comparison, **empty}

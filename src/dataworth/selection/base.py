@@ -195,6 +195,14 @@ class Selector(Named, ABC):
     def picks(self, search: Search) -> Iterator[Picks]:
         """Yield the best picks so far. The last counts, also when the run is interrupted."""
 
+    def keeping_core(self, search: Search) -> Iterator[Picks]:
+        """`picks`. For a selector that knows no core, the core and then its own first picks."""
+        for picks in self.picks(search):
+            if len(search.core) and not self.keeps_core:
+                stages = {**search.given.stages, **picks.stages, **search.given.stages}
+                picks = replace(picks, stages=dict(list(stages.items())[: search.k]))
+            yield picks
+
     def cost(self, search: Search) -> Cost:
         """The most that it spends, from the cost model alone."""
         each = search.game.cost_of(search.k)

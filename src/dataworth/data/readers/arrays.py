@@ -11,6 +11,7 @@ from dataworth.data.dataset import Dataset, Task, assemble
 from dataworth.data.readers.tables.limits import check_bytes
 from dataworth.data.split_rules import with_key_arrays
 from dataworth.data.weights import with_arrays
+from dataworth.data.without_labels import stand_in_targets, without_labels
 from dataworth.errors import InputError, first_line, unknown
 from dataworth.files import existing_file
 
@@ -25,6 +26,7 @@ def arrays(
     task: Task | None,
     entity: str | None = None,
     time: str | None = None,
+    needs_targets: bool = True,
 ) -> Dataset:
     if path is None:
         raise InputError("data=arrays needs a file: add data.path=FILE.npz.")
@@ -58,6 +60,9 @@ def arrays(
             f"data.path={path} cannot be read ({first_line(error)}): "
             "save it with numpy.savez, with text as str arrays and not objects."
         ) from error
+    if has_no_targets := not needs_targets and not any(key.startswith("y") for key in found):
+        found |= {f"y{key[1:]}": stand_in_targets(np.atleast_1d(X)) for key, X in found.items()}
+        task = "regression"
     roles = [r for r in ROLES if r == "train" or f"X_{r}" in found or f"y_{r}" in found]
     for key in (f"{part}_{role}" for role in roles for part in "Xy"):
         if key not in found:
@@ -67,7 +72,8 @@ def arrays(
         pairs["train"], pairs.get("valid"), pairs.get("test"), task=task, name=file.name
     )
     data = with_arrays(data.with_task_stated().with_groups(groups), weights, by_role[0])
-    return with_key_arrays(data, entities, times)
+    data = with_key_arrays(data, entities, times)
+    return without_labels(data) if has_no_targets else data
 
 
 def _names(name: str | None) -> dict[str, str]:

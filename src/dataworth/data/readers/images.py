@@ -13,6 +13,7 @@ from dataworth.data.readers.image_encoder import ImageEncoder
 from dataworth.data.readers.image_folders import is_visible, list_images
 from dataworth.data.readers.rendering import Rendering
 from dataworth.data.readers.tables.limits import CELLS
+from dataworth.data.without_labels import stand_in_targets, without_labels
 from dataworth.errors import InputError
 from dataworth.settings import Count
 
@@ -31,11 +32,14 @@ def images(
     test_path: str | None,
     size: Count | None,
     embed: str | None,
+    needs_targets: bool = True,
 ) -> Dataset:
     if path is None:
         raise InputError("data=images needs a folder of class folders: add data.path=FOLDER.")
     notes: list[str] = []
     roots = _roots({"path": path, "valid_path": valid_path, "test_path": test_path}, notes)
+    if not needs_targets and not any(f.parts[1:] for f in list_images(roots["path"], [], False)):
+        return _without_classes(roots, size, embed, notes)
     found = {role: list_images(root, notes) for role, root in roots.items()}
     labelled = {role: np.array([len(f.parts) > 1 for f in files]) for role, files in found.items()}
     ids = {role: np.array([f.as_posix() for f in files], object) for role, files in found.items()}
@@ -71,6 +75,30 @@ def images(
         test_ids=ids["test_path"][labelled["test_path"]] if "test_path" in ids else None,
         notes=[f"Classification of {kept.sum():,} images into {data.n_classes} classes.", *notes],
     )
+
+
+def _without_classes(
+    roots: dict[str, Path], size: int | None, embed: str | None, notes: list[str]
+) -> Dataset:
+    files = {role: list_images(root, notes, in_classes=False) for role, root in roots.items()}
+    for role in (role for role in roots if not files[role]):
+        raise InputError(f"data.{role}={roots[role]} holds no images: name a folder that does.")
+    paths = {role: np.array([str(roots[role] / f) for f in files[role]]) for role in roots}
+    rendering = Rendering.of(path for own in paths.values() for path in own)
+    notes += rendering.notes
+    if embed:
+        features = _embedded(paths, rendering, embed, size, notes)
+    else:
+        features = _pixels(paths, rendering, size, notes)
+    pairs = {role: (features[role], stand_in_targets(paths[role])) for role in roots}
+    data = assemble(
+        pairs["path"], pairs.get("valid_path"), pairs.get("test_path"), task="regression"
+    )
+    ids, name = (
+        np.array([f.as_posix() for f in files["path"]], object),
+        roots["path"].resolve().name,
+    )
+    return without_labels(replace(data, name=name, ids=ids, pictures=paths["path"], notes=notes))
 
 
 def _roots(given: dict[str, str | None], notes: list[str]) -> dict[str, Path]:

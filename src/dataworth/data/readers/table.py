@@ -1,20 +1,26 @@
 """`data=table`: the user's own CSV, workbook, Parquet, JSON or LIBSVM file."""
 
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 from dataworth.data.dataset import Dataset
 from dataworth.data.readers.tables.options import Options
+from dataworth.data.without_labels import stand_in_targets, without_labels
 from dataworth.errors import InputError
 from dataworth.files import existing_file
 from dataworth.settings import check_all
 
 SETTINGS = {"pool": "data.path", "validation": "data.valid_path", "test": "data.test_path"}
+STAND_IN = "dataworth: no target"  # a name that no column has
 
 
 def table(
-    path: str | None, valid_path: str | None, test_path: str | None, **settings: Any
+    path: str | None,
+    valid_path: str | None,
+    test_path: str | None,
+    needs_targets: bool = True,
+    **settings: Any,
 ) -> Dataset:
     if path is None:
         raise InputError("data=table needs a file: add data.path=FILE data.target=COLUMN.")
@@ -33,7 +39,13 @@ def table(
             if (named := getattr(options, setting)) not in (None, []) and named is not False:
                 raise InputError(f"A LIBSVM file has no named columns: leave out data.{setting}.")
         return from_libsvm(paths, options.task)
-    return build_dataset({role: read_table(p, options) for role, p in paths.items()}, options)
+    tables = {role: read_table(p, options) for role, p in paths.items()}
+    if needs_targets or options.target is not None:
+        return build_dataset(tables, options)
+    for own in tables.values():
+        own.cells.insert(own.cells.shape[1], STAND_IN, stand_in_targets(own.cells))
+    data = build_dataset(tables, replace(options, target=STAND_IN, task="regression"))
+    return without_labels(data)
 
 
 def table_path(setting: str, path: str) -> Path:
