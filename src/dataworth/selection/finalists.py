@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dataworth.arrays import Floats
+from dataworth.arrays import Array, Floats
 from dataworth.budget import Metered
 from dataworth.data.matrices import as_array
 from dataworth.data.neighbours import sample
@@ -57,7 +57,7 @@ def validation_differs(search: Search, problem: Problem) -> bool:
     return bool(_z_scores(ranks[:, None], len(pool))[0] > SHIFT)
 
 
-def _z_scores(table: Floats, first: int) -> Floats:
+def _z_scores(table: Array, first: int) -> Floats:
     """Each column's mean in the later rows less that in the `first`, in standard errors."""
     spread = table.std(0)
     spread = np.maximum(spread, spread.mean() / 2 + 1e-12)  # a rare value's mean is far from normal

@@ -4,6 +4,7 @@ One round of scores fails, since the best rows all mend the same fault. After a 
 gone, and the next batch mends another.
 """
 
+import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -17,6 +18,7 @@ from dataworth.selection.cover import by_class, facilities
 from dataworth.selection.signals import difficulty, losses_on, model_space, one_fit
 
 START_SHARE = 0.2  # of the open places, filled by a cover before the first fit
+MIN_BATCH_SHARE = 0.04  # of k: a smaller batch is not worth a fit
 SHORTLIST = 2  # rows of high gain for each place in a batch, which then covers them
 
 Gains = Callable[[Ints], Floats]  # from the chosen rows to each candidate's gain
@@ -29,6 +31,7 @@ def round_sizes(given: int, k: int, candidates: int, classes: int, rounds: int) 
     """
     room = k - given
     start = given + max(round(START_SHARE * room), 2 * room - candidates, classes, 1)
+    rounds = min(rounds, max(math.ceil((k - start) / (MIN_BATCH_SHARE * k)), 1))
     return np.unique(np.linspace(min(start, k), k, rounds + 1).round().astype(np.int64))
 
 
@@ -40,8 +43,11 @@ def grow(
     rows, rng = Rows(model_space(search.problem), search.rows.y), search.rng
     for size in sizes.tolist():
         count, is_open = size - len(picks.rows), ~np.isin(among, picks.rows)
-        if search.ledger.late or not is_open.any():
-            break
+        if search.ledger.late:
+            return
+        if is_open.sum() <= picks.room:  # there is nothing left to choose
+            yield picks.added(among, stage)
+            return
         order = np.lexsort((rng.random(len(among)), -gains(picks.rows)))
         shortlist = among[order[is_open[order]][: SHORTLIST * count]]
         yield (picks := picks.added(by_class(facilities, rows, shortlist, count, rng), stage))

@@ -16,7 +16,7 @@ from dataworth.budget import Cost, Ledger
 from dataworth.data.dataset import Rows
 from dataworth.data.matrices import flat, width
 from dataworth.data.outline import AXES
-from dataworth.data.splits import Cut, folds
+from dataworth.data.splits import Cut, folds, with_entities
 from dataworth.games import Subsets
 from dataworth.games.piecewise import Piecewise
 from dataworth.problem import Problem
@@ -50,7 +50,7 @@ def one_fit(game: Piecewise, rows: Ints) -> Floats:
 
 
 def fit_cost(problem: Problem, sizes: Sequence[int] | Ints, scored: int) -> Cost:
-    """Of a fit of each size that predicts `scored` rows. Made one by one, they share no overhead."""
+    """Of a fit of each size that predicts `scored` rows. One by one, they share no overhead."""
     trainer, rows = problem.trainer, np.asarray(sizes)
     alone = trainer.overhead * rows / len(trainer.pool)
     return Cost(len(rows), float((trainer.cost(rows, scored) + alone).sum()))
@@ -106,11 +106,13 @@ def difficulty_cost(problem: Problem) -> Cost:
 def out_of_fold_cuts(problem: Problem) -> list[Cut]:
     """Copies and entities stay in one fold, and a model learns from one of each row's copies."""
     data, copies = problem.data, problem.copies
-    if data.entities is None or len(np.unique(data.entities)) < 4 * FOLDS:
-        data = replace(data, entities=copies.leader)
+    clusters = with_entities(copies.leader, data.entities)
+    if len(np.unique(clusters)) < 4 * FOLDS:
+        clusters = copies.leader
+    count = min(FOLDS, len(np.unique(clusters)))
     # Whole sources or periods in one fold would look hard only because they are unlike the rest.
-    data = replace(data, fold_count=None, fold_roles=None, times=None, groups=None)
-    fold = folds(replace(data, fold_count=min(FOLDS, len(np.unique(data.entities)))))
+    data = replace(data, fold_roles=None, times=None, groups=None)
+    fold = folds(replace(data, entities=clusters, fold_count=count))
     return [
         Cut(copies.distinct[fold[copies.distinct] != f], np.flatnonzero(fold == f))
         for f in np.unique(fold)

@@ -30,7 +30,7 @@ def surrogate_objective(
 def smoothed(problem: Problem) -> Problem:
     """With the learner's smooth metric in place of one that moves in steps."""
     smooth = problem.learner.smooth_metric
-    return problem.with_metric(smooth) if metric.stepped and smooth else problem
+    return problem.with_metric(smooth) if problem.metric.stepped and smooth else problem
 
 
 def _evened(rows: Rows, rng: np.random.Generator) -> Rows:

@@ -71,9 +71,9 @@ class Auto(Selector):
             game = Metered(surrogate_objective(problem, good, k, search.rng).game, search.ledger)
             yield from exchange(search, picks, game, among, self.passes)
         elif not batches and problem.data.valid is not None and k < search.n:
+            affordable = search.ledger.left(search.game.cost_of(k)) > RANDOM_RIVALS
             # A large cover can misstate the data's density.
-            if search.ledger.left(search.game.cost_of(k)) > RANDOM_RIVALS:
-                yield best_of(search, search.game, picks, [])
+            yield best_of(search, search.game, picks, []) if affordable else picks
 
     def _plan(self, search: Search) -> tuple[Batches | None, int]:
         """The batches, and the fits that are left for exchanges if those are worth making."""
