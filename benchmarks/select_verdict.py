@@ -1,37 +1,45 @@
 """Does the verdict tell pools where top-k beats random rows from pools where it does not?"""
 
-from collections import defaultdict
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 import dataworth
 from benchmarks.select_pools import CLEAN, DIRTY, pool
 from benchmarks.timing import header, row
 
-NAMES = ("a9a", "2dplanes", "mnist35")
-KINDS = {"clean": CLEAN, "noisy": {"flip": 0.25, "duplicate": 0.0}, "dirty": DIRTY}
+# The threats' thresholds were chosen on a9a, 2dplanes, mnist35 and diabetes.
+NAMES = ("pol", "wind", "phoneme", "cpu_act", "digits")
+KINDS = (CLEAN, CLEAN | {"flip": 0.15}, CLEAN | {"duplicate": 0.6}, DIRTY)
+ROWS, FITS, SEEDS = 250, 6000, (1, 2)
+
+
+def cases(data):
+    """The truth is a separate run of top-k on all validation rows, scored on test rows."""
+    values = dataworth.value(data, method="shapley", fits=FITS, seed=7, curves=False).values
+    on_test = dataworth.game(replace(data, valid=data.test[:2000], test=None))
+    rng = np.random.default_rng(0)
+    for k in (15, 50, 150):
+        verdict = dataworth.diagnose(data, k=k, fits=FITS, pools=1, triples=2).verdict
+        drawn = [rng.choice(ROWS, k, replace=False) for _ in range(20)]
+        top, *random = on_test([np.argsort(-values)[:k], *drawn])
+        threats = {threat["name"]: threat["present"] for threat in verdict["threats"]}
+        threats["duplicates"] = data.copy_of is not None  # which no diagnosis of data names
+        yield {"lost": top <= np.mean(random), "verdict": verdict["topk"], **threats}
 
 
 def main():
-    """The truth is a separate, longer run of top-k on all validation rows, scored on test rows."""
-    leads, curvatures = defaultdict(list), []
-    header("Pool", "k", "Verdict", "Threats", "Top-k less random, on test rows")
-    for name in NAMES:
-        for kind, corruption in KINDS.items():
-            data = pool(name, corruption, seed=1, n=250)
-            values = dataworth.value(data, method="shapley", fits=20_000, seed=7)
-            for k in (15, 100):
-                found = dataworth.diagnose(data, k=k, fits=20_000, pools=1, triples=5)
-                own, random, _ = dataworth.select(data, k=k, selector="topk", values=values).check
-                lead = own["test"] - random["test"]
-                leads[found.verdict["topk"]].append(lead)
-                curvatures.append(found.structure["curvature"])
-                threats = ", ".join(found.threats)
-                row(f"{name}, {kind}", k, found.verdict["topk"], threats, f"{lead:+.3f}")
-    print()
-    header("Verdict", "Pools", "Top-k beat random", "Mean lead", "Worst", "Best")
+    pools = (pool(name, kind, seed, ROWS) for name in NAMES for kind in KINDS for seed in SEEDS)
+    table = pd.DataFrame([case for data in pools for case in cases(data)])
+
+    def lost(mask):
+        return f"{table['lost'][mask].sum()} of {mask.sum()}"
+
+    header("Verdict", "Top-k lost to random")
     for verdict in ("safe", "doubtful", "unsafe"):
-        if len(own := np.array(leads[verdict])):
-            figures = (f"{x:+.3f}" for x in (own.mean(), own.min(), own.max()))
-            row(verdict, len(own), (own > 0).sum(), *figures)
-    print(f"\nThe curvature was 1 in {np.sum(np.equal(curvatures, 1))} of {len(curvatures)} cases.")
+        row(verdict, lost(table["verdict"] == verdict))
+    print()
+    header("Threat", "Top-k lost where it is present", "and where it is not")
+    for threat in table.columns[2:]:
+        row(threat, lost(table[threat]), lost(~table[threat]))

@@ -105,6 +105,11 @@ class Ledger:
         self.start, self.watch, self.stage = time.perf_counter(), watch, stage
         return self
 
+    def begin(self, stage: str) -> None:
+        """Show at once that a stage has begun."""
+        self.stage = stage
+        self.charge(0, 0)
+
     def part(self, share: float) -> "Ledger":
         """An account for one step, with this share of the user's caps."""
         fits, seconds = self.budget.fits, self.budget.seconds

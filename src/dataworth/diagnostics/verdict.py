@@ -13,6 +13,9 @@ from dataworth.selection.base import Search
 
 Safety = Literal["safe", "doubtful", "unsafe"]
 NEAR, FAR = 0.9, 1 - np.exp(-1)  # shares of an adaptive search's gain
+# Past these, top-k loses to random rows more often: see benchmarks/select_verdict.py.
+MAX_CLASS_SKEW, MIN_HARMFUL, MIN_AGREEMENT = 0.2, 0.1, 0.4
+MAX_COPIES, MAX_FURTHER = 0.1, 0.1  # these decide the paper's games, and tell nothing on data
 
 
 class Threat(TypedDict):
@@ -25,6 +28,7 @@ class Verdict(TypedDict):
     topk: Safety
     selector: str
     reason: str
+    held_out: bool  # false where the scores were judged by the utility that made them
     threats: list[Threat]
     trial: dict[str, float]
 
@@ -33,15 +37,19 @@ def verdict(search: Search, trial: Trial) -> Verdict:
     topk, adaptive, random = trial.topk.mean(), trial.adaptive.mean(), trial.random.mean()
     figures = {"topk": topk, "adaptive": adaptive, "random": random, "noise": _noise(trial)}
     safety, selector = _on_held_out(trial) if trial.held_out else _on_exact(search, trial)
-    rows = "On validation rows that they had not seen, the" if trial.held_out else "The"
-    reason = (
-        f"{rows} top {search.k:,} by score reached {topk:.3g}, random rows {random:.3g} and an "
-        f"adaptive search {adaptive:.3g}."
-    )
+    rows = "On validation rows that they had not seen, they" if trial.held_out else "They"
+    reason = f"{rows} reached {topk:.3g}, random rows {random:.3g} and an adaptive search {adaptive:.3g}."
     checks = (_duplicates, _coverage, _harm, _disagreement)
     threats = [threat for look in checks if (threat := look(search, trial))]
     plain = {name: float(figure) for name, figure in figures.items()}
-    return Verdict(topk=safety, selector=selector, reason=reason, threats=threats, trial=plain)
+    return Verdict(
+        topk=safety,
+        selector=selector,
+        reason=reason,
+        held_out=trial.held_out,
+        threats=threats,
+        trial=plain,
+    )
 
 
 def _noise(trial: Trial) -> float:
@@ -77,7 +85,8 @@ def _duplicates(search: Search, trial: Trial) -> Threat | None:
     share = 1 - len(np.unique(copies.leader)) / search.n
     wasted = np.mean([1 - len(np.unique(copies.leader[own])) / search.k for own in trial.picks])
     text = f"{share:.0%} of the pool and {wasted:.0%} of the top k are copies or near copies"
-    return Threat(name="duplicates", present=bool(share >= 0.1 or wasted >= 0.1), evidence=text)
+    present = not search.problem and max(share, wasted) >= MAX_COPIES
+    return Threat(name="duplicates", present=bool(present), evidence=text)
 
 
 def _coverage(search: Search, trial: Trial) -> Threat | None:
@@ -104,18 +113,22 @@ def _coverage(search: Search, trial: Trial) -> Threat | None:
         # Rounding to k rows forces some skew, which is no fault of the scores.
         skew = float(np.maximum(np.abs(held - wanted) - 0.5 / search.k, 0).sum(1).mean() / 2)
         text += f", and {skew:.0%} of it would have to change class to match them"
-    return Threat(name="thin coverage", present=bool(further >= 0.1 or skew >= 0.15), evidence=text)
+    present = skew >= MAX_CLASS_SKEW if data else further >= MAX_FURTHER
+    return Threat(name="thin coverage", present=bool(present), evidence=text)
 
 
 def _harm(search: Search, trial: Trial) -> Threat | None:
-    """Noise makes a row negative twice as often as it makes it so once in each order."""
+    """Top-k wins mostly by leaving out harmful rows, so a pool with few of them gives it little.
+
+    Noise makes a row negative twice as often as it makes it so once in each order.
+    """
     first, second = trial.values
-    if len(first) != search.n:
+    if not search.problem:
         return None
     both, one = np.mean((first < 0) & (second < 0)), np.mean((first < 0) != (second < 0))
     share = max(both - one / 4, 0)
     text = f"about {share:.0%} of rows score below zero"
-    return Threat(name="harmful rows", present=bool(share >= 0.05), evidence=text)
+    return Threat(name="few harmful rows", present=bool(share < MIN_HARMFUL), evidence=text)
 
 
 def _disagreement(search: Search, trial: Trial) -> Threat:
@@ -123,4 +136,4 @@ def _disagreement(search: Search, trial: Trial) -> Threat:
     varied = all(np.ptp(own) for own in ranks)
     agreement = np.corrcoef(ranks)[0, 1] if varied else float(np.array_equal(*ranks))
     text = f"two independent runs of the scores have a rank correlation of {agreement:.2f}"
-    return Threat(name="noise", present=bool(agreement < 0.5), evidence=text)
+    return Threat(name="noise", present=bool(agreement < MIN_AGREEMENT), evidence=text)

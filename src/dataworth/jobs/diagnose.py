@@ -90,6 +90,7 @@ class DiagnoseRequest(Request):
         try:
             if self.verdict:
                 self._judge(result, search)
+            ledger.begin("measuring the defect")
             for reading in survey.readings:
                 readings.append(reading)
                 if ledger.late:
@@ -101,6 +102,7 @@ class DiagnoseRequest(Request):
         return result
 
     def _judge(self, result: Diagnosis, search: Search) -> None:
+        search.ledger.begin("rehearsing top-k")
         trial = rehearse(replace(search, ledger=search.ledger.part(TRIAL_SHARE)), self.scorer)
         result.verdict = dict(verdict(search, trial))
         found = structure(game_of(search.subject), search.ledger.part(STRUCTURE_SHARE), search.rng)

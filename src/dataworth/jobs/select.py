@@ -198,8 +198,8 @@ class SelectRequest(Request):
 @contextmanager
 def _stage(job: Ledger, name: str, cost: Cost, ledger: Ledger) -> Iterator[Ledger]:
     """One bar serves the whole job. What a stage did not need of its `cost` is expected no more."""
-    job.stage, ledger.parent = name, job
-    job.charge(0, 0)
+    ledger.parent = job
+    job.begin(name)
     yield ledger.started(None)
     job.charge(0, max(cost.work - ledger.work, 0) * (not ledger.fits))  # work that is not fits
     job.expected_work += (ledger.work - cost.work) * bool(ledger.fits)

@@ -13,7 +13,17 @@ from dataworth.results.tables import Columns, as_columns
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-SAFETY = {"safe": "Top-k is safe", "doubtful": "Top-k is doubtful", "unsafe": "Top-k is not safe"}
+ANSWERS = {
+    "safe": ("Yes", "do better than"),
+    "doubtful": ("No, not reliably", "do not clearly beat"),
+    "unsafe": ("No", "do worse than"),
+}
+# With no noise to allow for, a game's top k is held against the best that is known.
+EXACT_ANSWERS = {
+    "safe": "come close to",
+    "doubtful": "fall short of",
+    "unsafe": "fall far short of",
+}
 ENDINGS = {
     "budget": "Time ran out, so the defect rests on fewer pools than were asked for.",
     "partial": "Interrupted: this diagnosis is partial.",
@@ -33,13 +43,14 @@ class DiagnosisReport(Report, Diagnosis):
             else ""
         )
         if verdict:
-            reason = verdict["reason"][0].lower() + verdict["reason"][1:]
-            threats = (
-                f"Threats: {', '.join(self.threats)}." if self.threats else "No threat stands out."
-            )
+            answer, claim = ANSWERS[verdict["topk"]]
+            claim = f"{claim} {self.k:,} random ones"
+            if not verdict.get("held_out", "metric" in about):
+                claim = f"{EXACT_ANSWERS[verdict['topk']]} the best {self.k:,} that are known"
+            threats = f" Likely reasons: {', '.join(self.threats)}." * bool(self.threats)
             text = (
-                f"{SAFETY[verdict['topk']]} at k={self.k:,}{model}: {reason} {threats} "
-                f"Use selector={verdict['selector']}."
+                f"{answer}: the {self.k:,} highest-valued rows {claim}{model}. "
+                f"{verdict['reason']}{threats} Use selector={verdict['selector']}."
             )
         elif len(self.curve["n"]):
             ends = zip(self.curve["mean"][[0, -1]], self.curve["n"][[0, -1]], strict=True)
@@ -53,8 +64,11 @@ class DiagnosisReport(Report, Diagnosis):
         tables = {}
         if self.verdict:
             threats = self.verdict["threats"]
-            lines = [(t["name"], "yes" if t["present"] else "no", t["evidence"]) for t in threats]
-            tables["Threats to top-k"] = as_columns(lines, ("threat", "present", "evidence"))
+            lines = [
+                (t["name"], "yes" if t["name"] in self.threats else "no", t["evidence"])
+                for t in threats
+            ]
+            tables["Threats to top-k"] = as_columns(lines, ("threat", "likely reason", "evidence"))
         if found := self.structure:
             kind, share = ("exact", "exact") if found["exact"] else ("lower bound", "estimate")
             lines = [

@@ -94,9 +94,9 @@ def _of_diagnosis(result: Diagnosis) -> str:
         return ""
     top = f"the {result.k:,} highest-valued rows"
     return {
-        "safe": f"You can keep {top}.",
-        "doubtful": f"Do not rely on {top}: the evidence is mixed.",
-        "unsafe": f"Do not just keep {top}.",
+        "safe": f"Yes: you can keep {top}.",
+        "doubtful": f"No: do not rely on {top}: the evidence is mixed.",
+        "unsafe": f"No: do not just keep {top}.",
     }[result.verdict["topk"]]
 
 

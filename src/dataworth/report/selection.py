@@ -1,6 +1,8 @@
 """A selection, in words and pictures."""
 
+import math
 from collections import Counter
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -95,13 +97,16 @@ class SelectionReport(Report, Selection):
         if not self.worth:
             return text
         rows, low, high = (self.worth["rows"], self.worth["low"], self.worth["high"])
-        most = self.comparison["random_curve"][-1][0]
+        most, k = self.comparison["random_curve"][-1][0], self.check[1]["rows"]
+        low_text, high_text = _rounded(low or 1, math.floor, k), _rounded(high or 1, math.ceil, k)
         if low == most:
             count = f"more than all {most:,} rows"
         elif rows and low and high:
-            count = f"about {_rounded(rows)} random rows ({_rounded(low)} to {_rounded(high)})"
-        elif low or high:
-            count = f"{'more' if low else 'fewer'} than {_rounded(low or high or 0)} random rows"
+            count = f"about {_rounded(rows, round, k)} random rows ({low_text} to {high_text})"
+        elif low:
+            count = f"{'at least' if low == k else 'more than'} {low_text} random rows"
+        elif high:
+            count = f"{'at most' if high == k else 'fewer than'} {high_text} random rows"
         else:
             return f"{text} The test rows cannot tell how many random rows that is worth."
         return f"{text} {self.check[0]['rows']:,} chosen rows are worth {count}."
@@ -163,18 +168,16 @@ class SelectionReport(Report, Selection):
         axes.set_ylim(len(self.check) - 0.5, -0.7)
 
     def _draw_curve(self, axes: "Axes") -> None:
-        """The bars are intervals of the lead: one that misses the random curve is a clear one."""
-        lead, random = self.comparison["random"], dict(self.comparison.get("random_curve", []))
-        points = [(p["k"], p["score"], p["high"] - p["low"]) for p in self.curve]
-        points = points or [(self.check[1]["rows"], self.score or 0.0, lead["high"] - lead["low"])]
-        if self.curve:
-            random = {p["k"]: p["random"] for p in self.curve}
-        sizes, scores, widths = zip(*points, strict=True)
-        own = list(map(self._shown, scores))
-        axes.errorbar(sizes, own, np.divide(widths, 2), fmt="o-", capsize=3, label=self.selector)
-        axes.plot(
-            list(random), list(map(self._shown, random.values())), "o-", c="0.45", label="random"
-        )
+        """The bars are such that a selection beyond one is clearly better or worse than random."""
+        points, lead = self.curve, self.comparison["random"]
+        random = {p["k"]: p["random"] for p in points} or dict(self.comparison["random_curve"])
+        k, ends = self.check[1]["rows"], (lead["low"], lead["high"])
+        bars = [(p["k"], p["score"], p["low"], p["high"]) for p in points]
+        sizes, own, low, high = np.array(bars or [(k, self.score, *ends)]).T
+        sign = self._shown(1)
+        axes.plot(sizes, sign * own, "o-", label=self.selector, zorder=3)
+        axes.plot(list(random), [sign * x for x in random.values()], "o-", c="0.45", label="random")
+        axes.vlines(sizes, sign * (own - high), sign * (own - low), "0.45", label="90% interval")
         if self._all_rows is not None:
             axes.axhline(self._shown(self._all_rows), color="0.45", ls="--", label="all rows")
         axes.set_xscale("log")
@@ -217,5 +220,8 @@ def _interval(lead: Lead) -> str:
     return f"{lead['gain']:+.2g} (90% interval {lead['low']:+.2g} to {lead['high']:+.2g})"
 
 
-def _rounded(rows: int) -> str:
-    return f"{float(f'{rows:.2g}'):,.0f}"
+def _rounded(rows: int, how: Callable[[float], int], k: int) -> str:
+    """To two digits, but never past k."""
+    unit = 10 ** max(len(str(rows)) - 2, 0)
+    rounded = how(rows / unit) * unit
+    return f"{rounded if (rounded - k) * (rows - k) > 0 else rows:,}"

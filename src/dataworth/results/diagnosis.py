@@ -38,7 +38,9 @@ class Diagnosis(Result):
 
     @property
     def threats(self) -> list[str]:
-        return [threat["name"] for threat in self.verdict.get("threats", []) if threat["present"]]
+        """The likely reasons why top-k is not safe. There are none where it is."""
+        threats = [] if self.verdict.get("topk") == "safe" else self.verdict.get("threats", [])
+        return [threat["name"] for threat in threats if threat["present"]]
 
     def columns(self) -> Columns:
         return self.curve

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Literal, TypedDict
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from dataworth.arrays import Floats
 from dataworth.data.blocks import BLOCKS
 from dataworth.selection.refits import Runs
 
-LEVEL = 0.9  # so a choice that is no better than chance passes the lower end 1 time in 20
+TAIL = 0.05  # beyond each end of an interval: a useless choice is called better 1 time in 20
 ROUNDING = 1e-9
 
 Verdict = Literal["better", "no_gain", "worse"]
@@ -37,11 +37,18 @@ def verdict_of(low: float, high: float) -> Verdict:
 
 def over_a_random_subset(own: Runs, random: Runs) -> Lead:
     """The interval also covers which subset is drawn, so that a lucky draw is not called better."""
-    centred = random.deviations - random.deviations.mean(0)
+    draws, centred = len(random), random.deviations - random.deviations.mean(0)
     # Part of the spread between subsets is the luck of the scored rows, which is counted apart.
-    by_rows = float(np.square(centred).sum() / max(len(random) - 1, 1))
-    by_draw = max(random.variance - by_rows, 0), len(random) - 1
-    return _lead(own, random, [by_draw, (random.variance / len(random), len(random) - 1)])
+    by_rows = float(np.square(centred).sum() / max(draws - 1, 1))
+    if (draws + 1) * TAIL < 1:
+        by_draw = max(random.variance - by_rows, 0) + random.variance / draws
+        return _lead(own, random, [(by_draw, draws - 1)])
+    # Small subsets fail far more often than they excel, so each end comes from its own tail.
+    lead = _lead(own, random, [])
+    tails = np.quantile(random.scores - random.mean, [1 - TAIL, TAIL], method="weibull")
+    own_luck = max((lead["gain"] - lead["low"]) ** 2 - ndtri(TAIL) ** 2 * by_rows, 0)
+    down, up = np.sqrt(np.square(tails) + own_luck).tolist()
+    return Lead(gain=lead["gain"], low=lead["gain"] - down, high=lead["gain"] + up)
 
 
 def over_the_mean(own: Runs, others: Runs, stand_in: Runs) -> Lead:
@@ -56,11 +63,13 @@ def worth(own: Runs, random: Mapping[int, Runs], k: int) -> Worth:
     leads = [over_the_mean(own, random[size], random[k]) for size in sizes]
     gain, low, high = np.array([(x["gain"], x["low"], x["high"]) for x in leads]).T
     # A curve can wander, so each bound takes the crossing that claims least.
-    return Worth(
-        rows=_crossing(sizes, np.minimum.accumulate(gain)),
-        low=int(sizes[-1]) if low.min() > 0 else _crossing(sizes, np.minimum.accumulate(low)),
-        high=int(sizes[0]) if high.max() <= 0 else _crossing(sizes, _falling(high)),
-    )
+    least = int(sizes[-1]) if low.min() > 0 else _crossing(sizes, np.minimum.accumulate(low))
+    most = int(sizes[0]) if high.max() <= 0 else _crossing(sizes, _falling(high))
+    # The curve is of means. Nothing is claimed against it that one draw of k rows would undo.
+    lead = over_a_random_subset(own, random[k])
+    least = min(least, k) if least and lead["low"] <= ROUNDING else least
+    most = max(most, k) if most and lead["high"] >= -ROUNDING else most
+    return Worth(rows=_crossing(sizes, np.minimum.accumulate(gain)), low=least, high=most)
 
 
 def _falling(curve: Floats) -> Floats:
@@ -88,4 +97,4 @@ def half_interval(parts: list[Variance]) -> float:
     if not (total := sum(variance for variance, _ in parts)) > 0:
         return 0.0
     freedom = 1 / sum((variance / total) ** 2 / max(own, 1) for variance, own in parts)
-    return float(stdtrit(freedom, (1 + LEVEL) / 2) * total**0.5)
+    return float(stdtrit(freedom, 1 - TAIL) * total**0.5)

@@ -18,13 +18,12 @@ def surrogate_objective(
     Thousands of trials on a few hundred rows would fit those rows' noise. More rows prevent it.
     """
     data, metric = problem.data, problem.metric
-    if data.valid is not None:
-        lacking = min(max(ROWS_PER_PICK * k, MIN_SCORED_ROWS), MAX_SCORED_ROWS) - len(data.valid)
-        scored = data.valid.joined(data.pool[sample(trusted, max(lacking, 0), rng)])
-        if metric.class_balanced and metric.needs == "labels":
-            scored = _evened(scored, rng)
-        problem = problem.with_valid(scored)
-    return smoothed(problem)
+    wanted = min(max(ROWS_PER_PICK * k, MIN_SCORED_ROWS), MAX_SCORED_ROWS)
+    scored = data.pool[sample(trusted, max(wanted - len(data.valid or ()), 0), rng)]
+    scored = scored if data.valid is None else data.valid.joined(scored)
+    if metric.class_balanced and metric.needs == "labels":
+        scored = _evened(scored, rng)
+    return smoothed(problem.with_valid(scored))
 
 
 def smoothed(problem: Problem) -> Problem:
