@@ -17,7 +17,7 @@ pytestmark = pytest.mark.usefixtures("no_plots")
 CHOICES = [(p.parent.name, p.stem) for p in sorted(catalog.CONF.glob("*/[!_]*.yaml"))]
 COMMANDS = {"selector": "select", "game": "select", "defect": "diagnose"}
 # These never see a utility, or draw at random from the best third of the suite's rows.
-MAY_LOSE_TO_RANDOM = ("random", "facility", "kcenter", "random_greedy")
+MAY_LOSE_TO_RANDOM = ("random", "facility", "kcenter", "ccs", "el2n", "moderate", "random_greedy")
 NEED_CLASSES = ("classwise", "lava")
 ROWS = "data=arrays data.path=rows.npz"
 FEW = "data.n=12 data.n_valid=20 data.n_test=20"

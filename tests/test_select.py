@@ -17,6 +17,7 @@ from dataworth.selection import cover
 
 SELECTORS = catalog.names("selector")
 MAY_FALL_SHORT = ("random_greedy", "double_greedy")
+OF_GAMES = sorted(set(SELECTORS) - {"ccs", "el2n", "moderate"})
 
 
 def chosen(*data, **options):
@@ -45,7 +46,7 @@ def test_every_selector_gives_distinct_rows_within_its_budget(selector, classes,
 
 
 @settings(max_examples=60)
-@given(st.sampled_from(SELECTORS), st.lists(st.integers(1, 3), min_size=1, max_size=3), st.data())
+@given(st.sampled_from(OF_GAMES), st.lists(st.integers(1, 3), min_size=1, max_size=3), st.data())
 def test_ties_never_repeat_a_row(selector, sizes, data):
     game = instances.coverage(sizes, [1] * len(sizes), 1)
     k = data.draw(st.integers(1, game.n))
@@ -277,6 +278,7 @@ def test_what_cannot_be_done_is_refused():
     for options, cause in [
         ({"selector": "exhaustive"}, "subsets"),
         ({"selector": "facility"}, "features"),
+        ({"selector": "moderate"}, "needs rows"),
         ({"selector": "greedy", "fits": 5}, "too small"),
         ({"selector": "topk", "values": [1, 2]}, "one number for each"),
         ({"selector": "topk", "method": "shapely"}, "Did you mean"),
