@@ -120,6 +120,15 @@ def test_a_good_rows_copy_is_kept_before_a_wrong_label():
     assert (in_batches(X, y, k=360).indices < 30).sum() <= 3
 
 
+def test_wrong_labels_go_and_weightless_rows_stay_out_where_rows_have_weights():
+    X, y = overlapping(400, 0, classes=2)
+    X[:, 0] -= 3 * y
+    y[:40] ^= 1
+    assert (in_batches(X, y, k=360, weights=1 + np.arange(400) % 2).indices < 40).sum() <= 4
+    result = in_batches(X[40:], y[40:], k=60, weights=np.arange(360) % 2, valid=(X[300:], y[300:]))
+    assert "batch" in result.stages and (result.indices[result.stages == "batch"] % 2).all()
+
+
 def test_difficulty_is_the_loss_by_other_folds_and_is_fitted_once():
     X, y = overlapping(150, 0)
     X[100:], y[100:] = X[:50], y[:50]

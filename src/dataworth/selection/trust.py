@@ -15,7 +15,7 @@ from dataworth.selection.base import Search
 from dataworth.selection.signals import difficulty, difficulty_cost, fit_cost, kept
 from dataworth.valuation.base import Subject
 from dataworth.valuation.on_data.mislabel.own_model import adds_evidence
-from dataworth.valuation.on_data.mislabel.scorer import Mislabel
+from dataworth.valuation.on_data.mislabel.scorer import MAX_CELLS, Mislabel
 
 MAX_JUDGE_ROWS = 4000  # rows of each kind that a judge learns from
 MIN_JUDGED_ROWS = 30
@@ -59,11 +59,12 @@ def _slow_judge(search: Search) -> tuple[Judge, Cost] | None:
     quick_will_do = problem.data.valid is not None and not keeps_most(search)
     if quick_will_do or len(problem.copies.distinct) < MIN_JUDGED_ROWS:
         return None
-    judges: list[tuple[Judge, Cost]] = [(_by_difficulty, difficulty_cost(problem))]
-    if problem.data.valid is not None:
-        judges = []
-    if not Mislabel().objection(Subject(problem)):
-        judges.insert(0, (_by_mislabel, _mislabel_cost(problem)))
+    data, judges = problem.data, list[tuple[Judge, Cost]]()
+    cells = (len(data.pool) + len(data.valid or ())) * max(data.n_classes, 1)
+    if cells <= MAX_CELLS and not Mislabel().objection(Subject(problem)):
+        judges.append((_by_mislabel, _mislabel_cost(problem)))
+    if data.valid is None:
+        judges.append((_by_difficulty, difficulty_cost(problem)))
     most = search.allowance
     return next((j for j in judges if 2 * j[1].fits <= most.fits and j[1].work <= most.work), None)
 

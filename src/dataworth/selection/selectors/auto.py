@@ -62,6 +62,8 @@ class Auto(Selector):
         tiers = [np.intersect1d(good, distinct), good, distinct, everyone]
         picks = replace(search.given, copies=problem.copies)
         yield (picks := initial_cover(search, picks, tiers, "core", k))
+        if keeps_most(search) and len(tiers[0]) <= k:  # dropping bad rows and copies settled it
+            batches = None
         if batches and not search.ledger.late:
             picks = yield from batches.picks(picks, tiers)
         if exchanges:
@@ -71,9 +73,9 @@ class Auto(Selector):
             game = Metered(surrogate_objective(problem, good, k, search.rng).game, search.ledger)
             yield from exchange(search, picks, game, among, self.passes)
         elif not batches and problem.data.valid is not None and k < search.n:
-            affordable = search.ledger.left(search.game.cost_of(k)) > RANDOM_RIVALS
+            spare = 0 if search.ledger.late else search.ledger.left(search.game.cost_of(k))
             # A large cover can misstate the data's density.
-            yield best_of(search, search.game, picks, []) if affordable else picks
+            yield best_of(search, search.game, picks, []) if spare > RANDOM_RIVALS else picks
 
     def _plan(self, search: Search) -> tuple[Batches | None, int]:
         """The batches, and the fits that are left for exchanges if those are worth making."""
