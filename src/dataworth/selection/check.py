@@ -38,7 +38,7 @@ class Comparison(TypedDict, total=False):
     all_rows: Lead
     worth: Worth
     random_curve: list[tuple[int, float]]  # sizes, and the mean score of random rows
-    seeds: int
+    seeds: int  # 1 if they changed nothing
     draws: int
 
 
@@ -118,7 +118,8 @@ class Check:
         lines.append(self._line("random", k, random))
         lines[1]["spread"] = round(random.variance**0.5, 12)
         lead = over_a_random_subset(own, random)
-        outcome = Outcome(lines, Comparison(random=lead, seeds=len(own), draws=len(random)))
+        seeds = len(own) if np.ptp(own.scores) or np.ptp(own.deviations, 0).any() else 1
+        outcome = Outcome(lines, Comparison(random=lead, seeds=seeds, draws=len(random)))
         self._add_top_k(outcome, fresh)
         if self.has_all_rows:
             self._add_all_rows(outcome, fresh, own, random)
@@ -127,18 +128,11 @@ class Check:
         return outcome
 
     def _on_each_seed(self, rows: Ints, seeds: int, ledger: Ledger) -> Runs:
-        """Many estimators take a seed and draw nothing. Two fits show that."""
-        runs: list[Runs] = []
-        for seed in range(seeds):
-            runs.append(self.refits([rows], ledger, seed))
-            first, last = (np.append(r.scores, r.deviations) for r in (runs[0], runs[-1]))
-            if seed == 1 and np.array_equal(first, last):
-                return runs[0]
-        return Runs.joined(runs)
+        return Runs.joined([self.refits([rows], ledger, seed) for seed in range(seeds)])
 
     def _add_all_rows(self, outcome: Outcome, fresh: Search, own: Runs, random: Runs) -> None:
         n, ledger, comparison = fresh.n, fresh.ledger, outcome.comparison
-        everyone = self._on_each_seed(np.arange(n), min(self.all_rows_seeds, len(own)), ledger)
+        everyone = self._on_each_seed(np.arange(n), self.all_rows_seeds, ledger)
         outcome.lines.append(self._line("all rows", n, everyone))
         comparison["all_rows"] = over_the_mean(own, everyone, own)
         if self.refits.role == "test":
