@@ -113,10 +113,13 @@ def test_the_verdict_tells_good_pools_from_bad(blobs):
     X, y, valid = blobs(60, valid=600)
     noisy = np.where(np.arange(60) % 5 < 2, 1 - y, y)
     good = dataworth.diagnose(X, noisy, valid=valid, k=0.5, fits=12_000)
-    assert good.verdict["topk"] == "safe" and "harmful rows" in good.threats
+    assert good.verdict["topk"] == "safe" and not good.threats
+    assert good.finding().startswith("Yes: the 30 highest-valued rows do better than 30 random")
     crowded = dataworth.dataset("digits", n=150, duplicate=0.6, n_valid=200)
     bad = dataworth.diagnose(crowded, k=10, fits=1500)
-    assert "duplicates" in bad.threats and bad.verdict["selector"] == "auto"
+    assert "duplicates" not in bad.threats and bad.verdict["selector"] == "auto"
+    clean = dataworth.diagnose(dataworth.dataset("mnist35", n=150, n_valid=300), k=20, fits=2000)
+    assert clean.finding().startswith("No") and "few harmful rows" in clean.threats
 
 
 @pytest.mark.parametrize("classes", [0, 3])

@@ -239,7 +239,7 @@ def test_the_pipeline_undoes_the_paper_s_duplicates():
 def test_rare_classes_and_disputed_copies_stay_in_view(selector, blobs):
     X, y, _ = blobs(80)
     y[5], X[11], y[11] = 7, X[10], 1 - y[10]
-    result = dataworth.select(X, y, k=6, selector=selector, fits=300, baseline=None)
+    result = dataworth.select(X, y, k=6, selector=selector, fits=300, hold_out=True)
     held = result.held_out["valid"] + result.held_out["test"]
     assert 5 in result.indices and not set(held) & set(result.indices) and "held out" in str(result)
     assert result.columns()["label"].tolist() == y[result.indices].tolist()

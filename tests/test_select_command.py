@@ -40,7 +40,7 @@ def test_a_plain_table_gives_back_its_own_rows(cli, blobs, tmp_path):
     table["kind"] = np.where(np.arange(60) == 3, "", np.array(["no", "yes"])[y])
     table.to_csv(tmp_path / "t.csv", index=False)
     source = ("data=table", "data.path=t.csv", "data.target=kind", "data.id=key")
-    folder = cli("select", *source, "k=8", "budget.fits=100")
+    folder = cli("select", *source, "k=8", "budget.fits=100", "hold_out=true")
     result, held = dataworth.load(folder), pd.read_csv(folder / "held_out.csv")
     assert table["key"][result.indices].tolist() == result.ids.tolist()
     wanted = table.iloc[np.sort(result.indices)].reset_index(drop=True)

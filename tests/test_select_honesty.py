@@ -64,7 +64,7 @@ def test_only_equal_rows_are_called_copies():
 
 @pytest.mark.parametrize("failure", [KeyboardInterrupt(), RuntimeError("broken")])
 @pytest.mark.parametrize(
-    ("command", "check"), [("select", "select.check"), ("value", "value.on_test_rows")]
+    ("command", "check"), [("select", "select.Check.run"), ("value", "value.on_test_rows")]
 )
 def test_an_answer_outlives_its_check(cli, monkeypatch, tmp_path, command, check, failure):
     words = ["data=digits", "data.n=30", "data.n_valid=50", "data.n_test=50", "budget.fits=200"]
