@@ -6,15 +6,15 @@ import numpy as np
 from scipy.stats import rankdata
 
 from dataworth.data.duplicates import find_copies
-from dataworth.data.matrices import flat
-from dataworth.data.neighbours import sample, squared_distances
+from dataworth.data.neighbours import sample
 from dataworth.diagnostics.trial import Trial
 from dataworth.selection.base import Search
+from dataworth.selection.embedding import distances_to
 
 Safety = Literal["safe", "doubtful", "unsafe"]
 NEAR, FAR = 0.9, 1 - np.exp(-1)  # shares of an adaptive search's gain
 # Past these, top-k loses to random rows more often: see benchmarks/select_verdict.py.
-MAX_CLASS_SKEW, MIN_HARMFUL, MIN_AGREEMENT = 0.2, 0.1, 0.4
+MIN_HARMFUL, MIN_AGREEMENT = 0.1, 0.4
 MAX_COPIES, MAX_FURTHER = 0.1, 0.1  # these decide the paper's games, and tell nothing on data
 
 
@@ -90,31 +90,19 @@ def _duplicates(search: Search, trial: Trial) -> Threat | None:
 
 
 def _coverage(search: Search, trial: Trial) -> Threat | None:
-    """Does the top k mirror the classes of the scored rows, and lie near them?"""
-    data, rows = search.problem and search.problem.data, search.rows
-    if rows is None:
+    """Does the top k lie near the other players of a game that gives them places?"""
+    if search.problem or (rows := search.rows) is None:
         return None
-    target = data.valid if data and data.valid is not None else rows
-    target = target[sample(np.arange(len(target)), 1000, search.rng)]
+    target = rows.X[sample(np.arange(search.n), 1000, search.rng)]
     chance = [search.candidates().draw(search.k, search.rng) for _ in range(4)]
     own, usual = (
-        np.mean([np.sqrt(squared_distances(flat(target.X), rows.X[s]).min(1)).mean() for s in sets])
+        np.mean([distances_to(target, rows.X[s]).mean() for s in sets])
         for sets in (trial.picks, chance)
     )
     further = own / usual - 1 if usual else 0.0
     side = "further from" if further >= 0 else "nearer to"
-    text, skew = (
-        f"the top k lies {abs(further):.0%} {side} the scored rows than random rows do",
-        0.0,
-    )
-    if data and data.n_classes:
-        wanted = np.bincount(target.y, minlength=data.n_classes) / len(target)
-        held = [np.bincount(rows.y[s], minlength=data.n_classes) / search.k for s in trial.picks]
-        # Rounding to k rows forces some skew, which is no fault of the scores.
-        skew = float(np.maximum(np.abs(held - wanted) - 0.5 / search.k, 0).sum(1).mean() / 2)
-        text += f", and {skew:.0%} of it would have to change class to match them"
-    present = skew >= MAX_CLASS_SKEW if data else further >= MAX_FURTHER
-    return Threat(name="thin coverage", present=bool(present), evidence=text)
+    text = f"the top k lies {abs(further):.0%} {side} the other rows than random rows do"
+    return Threat(name="thin coverage", present=bool(further >= MAX_FURTHER), evidence=text)
 
 
 def _harm(search: Search, trial: Trial) -> Threat | None:
