@@ -327,7 +327,8 @@ def test_every_command_names_a_leak_first(cli, capsys, command):
 def test_a_selection_is_tested_on_new_patients():
     frame = table(patients=60)
     options = {"k": 100, "learner": NEAREST, "selector": "random", "baseline": None}
-    result = dataworth.select(frame, "y", **options)
+    assert dataworth.select(frame, "y", **options).score < 0.6  # of a rehearsal
+    result = dataworth.select(frame, "y", hold_out=True, **options)
     parts = [result.indices, *result.held_out.values()]
     patients = [set(frame.patient_id[rows]) for rows in parts]
     assert len(parts) == 3 and sum(map(len, patients)) == len(set.union(*patients))

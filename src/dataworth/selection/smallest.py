@@ -48,9 +48,12 @@ class Smallest:
         by_size = {round(share * search.n): share for share in SHARES}
         return [share for size, share in by_size.items() if least <= size < search.n]
 
-    @property
+    @cached_property
     def typical_share(self) -> float:
-        return self.shares[len(self.shares) // 2] if self.shares else 1.0
+        """The one to forecast by. Small sizes can cost most, as they are searched row by row."""
+        some, ledger = self.shares[len(self.shares) // 8 :: 3] or [1.0], self.search.ledger
+        work = np.array([self.selector.cost(self._step(share, ledger)).work for share in some])
+        return some[int(np.where(work >= work.mean(), work, np.inf).argmin())]
 
     @property
     def cost(self) -> Cost:
