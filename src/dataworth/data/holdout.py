@@ -87,7 +87,7 @@ def halves(rows: Rows, rng: np.random.Generator) -> tuple[Rows, Rows] | None:
     leader = with_entities(leaders(rows.X), rows.entities)
     firsts = rng.permutation(np.unique(leader))
     odd = np.isin(leader, firsts[np.argsort(rows.y[firsts], kind="stable")][::2])
-    if not all(side.sum() >= 2 and np.ptp(rows.y[side]) for side in (odd, ~odd)):
+    if not all(side.sum() >= 2 and rows[side].varied for side in (odd, ~odd)):
         return None
     return rows[odd], rows[~odd]
 
@@ -148,6 +148,6 @@ def _parts(rows: Rows, numeric: bool, roles: list[str], spare: int) -> dict[str,
         taken = rng.permutation(clusters[np.diff(marks) > 0])
         taken = taken[np.cumsum(size[taken]) <= min(1.5 * room, spare // (len(roles) - place))]
         members = np.flatnonzero(np.isin(leader, taken))
-        if len(members) >= LEAST and np.ptp(rows.y[members]):
+        if len(members) >= LEAST and rows[members].varied:
             parts[role], free[taken], spare = members, False, spare - len(members)
     return parts

@@ -21,7 +21,7 @@ from dataworth.jobs.sources import (
     list_sources,
 )
 from dataworth.jobs.uncertainty import Refits, add_intervals, seed_deviations, widen_intervals
-from dataworth.problem import Problem
+from dataworth.problem import Problem, checkpoints
 from dataworth.results.valuation import Valuation
 from dataworth.settings import Natural, check
 from dataworth.valuation.base import Meaning, Scorer, Subject, scorer_of, settle
@@ -58,7 +58,10 @@ class ValueRequest(Request):
         valued = Subject.of(subject)
         scorer, notes = settle(self.scorer, valued, self.budget)
         settled = None if scorer is self.scorer else {"name": scorer.name, **vars(scorer)}
-        job = partial(replace(self, scorer=scorer)._run, valued, notes)
+        request = replace(self, scorer=scorer)
+        if valued.problem and not scorer.trains(valued.problem):
+            request = replace(request, curves=self.curves is True, fidelity=self.fidelity is True)
+        job = partial(request._run, valued, notes)
         return Plan(scorer.name, job, partial(scorer.cost, valued, self.budget), notes, settled)
 
     def values(self, subject: Problem | Game) -> Valuation:
@@ -154,7 +157,7 @@ class ValueRequest(Request):
                 {"fits": p.fits, "seconds": p.seconds, "error": p.error}
                 for p in reversed(thinned.values())
             ],
-            about=(_about(problem, meaning) if problem else {}) | {"seed": self.seed},
+            about=(_about(problem, self.scorer) if problem else {}) | {"seed": self.seed},
             extra=dict(estimate.columns),
             notes=notes + self.scorer.notes(subject),
             facts=dict(estimate.facts),
@@ -181,9 +184,10 @@ class ValueRequest(Request):
             result.evaluation["curves"] = found | judge
 
 
-def _about(problem: Problem, meaning: Meaning) -> dict[str, object]:
+def _about(problem: Problem, scorer: Scorer) -> dict[str, object]:
     """With the learner and the metric that the method really used."""
-    about = problem.about
+    about = problem.about if scorer.trains(problem) else checkpoints.about(problem)
+    meaning = scorer.meaning(problem)
     if meaning.metric != problem.metric_label:
         about = {key: value for key, value in about.items() if key != "positive"}
         about["metric"] = meaning.metric

@@ -8,6 +8,7 @@ import numpy as np
 from dataworth.arrays import Array, Ints
 from dataworth.data.dataset import Dataset
 from dataworth.data.readers.rendering import Rendering
+from dataworth.data.streamed import main_input
 from dataworth.errors import InputError
 
 SIDES = (448, 256, 144)  # pixels, at most
@@ -17,7 +18,7 @@ SAMPLED = 8
 
 
 def has_pictures(data: Dataset) -> bool:
-    return data.pictures is not None or _as_images(data.pool.X[:1]) is not None
+    return data.pictures is not None or _as_images(_pixels(data, np.arange(1))) is not None
 
 
 def affordable(data: Dataset, count: int) -> tuple[int, int]:
@@ -35,7 +36,7 @@ def thumbnails(data: Dataset, rows: Ints, side: int = SIDES[-1]) -> list[str]:
     if data.pictures is not None:
         rendering = Rendering.of(data.pictures[rows])
         return [_of_file(path, rendering, side) for path in data.pictures[rows]]
-    images = _as_images(data.pool.X[rows])
+    images = _as_images(_pixels(data, rows, side))
     if images is None or not len(rows):
         return []
     low, high = min(images.min(), 0), images.max()
@@ -45,6 +46,20 @@ def thumbnails(data: Dataset, rows: Ints, side: int = SIDES[-1]) -> list[str]:
 
 def data_address(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _pixels(data: Dataset, rows: Ints, side: int = SIDES[-1]) -> Array:
+    """Of streamed rows, every few pixels, as each is read."""
+    X = data.pool.X
+    if not data.is_streamed:
+        return X[rows]
+    if X.ndim < 3 or not len(rows):
+        return np.empty((len(rows), 0))
+    steps = (slice(None), *(slice(None, None, max(length // side, 1)) for length in X.shape[1:]))
+    images = [
+        main_input(X.batch(row), X.label)[steps].float().numpy().copy() for row in rows[:, None]
+    ]
+    return np.concatenate(images) if len({i.shape for i in images}) == 1 else np.empty((0, 0))
 
 
 def _as_images(X: Array) -> Array | None:

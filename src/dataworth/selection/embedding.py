@@ -68,6 +68,8 @@ class Embedding(Coverage):
     def __init__(self, data: Dataset) -> None:
         if data.pool.weights is not None:
             raise InputError("Without labels there is no model for sample weights: leave them out.")
+        if data.is_streamed:
+            raise InputError("These images are too many to compare as pixels: give data.embed.")
         if not varies(data.pool.X):
             raise InputError("Every row has the same features: give columns that vary.")
         super().__init__(data.pool, data.pool)

@@ -39,13 +39,19 @@ class OfQueries(Piecewise):
 
 
 class Outputs(OfQueries):
-    """A piece of b subsets gives their models' (b, K, m) outputs."""
+    """A piece of b subsets gives their models' (b, K, m) outputs, as a metric `needs` them."""
+
+    def __init__(
+        self, trainers: Sequence[SubsetTrainer], scored: Rows, needs: str = "scores"
+    ) -> None:
+        super().__init__(trainers, scored)
+        self.needs = needs
 
     @cached_property
     def predictors(self) -> list[Predictor]:
         with repeatable(self.scored, self.n):
             X = self.trainer.inputs(self.scored)
-            return [trainer.predictor(X) for trainer in self.trainers]
+            return [trainer.predictor(X, self.needs) for trainer in self.trainers]
 
     def pieces(self, subsets: Subsets) -> list[Ints]:
         return self.trainer.chunks_of(subsets, np.arange(len(subsets)))
@@ -55,7 +61,7 @@ class Outputs(OfQueries):
             outputs = torch.cat([tile.clone() for tile in tiles])  # a trainer may reuse a tile
             if classes := self.trainer.classes:
                 counts = subsets.take(chunk).counts(self.trainer.pool.y, classes)
-                outputs = with_lacking(outputs, counts)
+                outputs = with_lacking(outputs, self.trainer.known_classes(counts))
             return outputs.double().cpu().numpy().ravel()
 
         with as_fit_error("The learner failed on a subset", FIX):

@@ -51,10 +51,18 @@ class Fit(ABC):
 
     def blur(self, metric: Metric) -> float:
         """The noise in the outputs that smooths a metric's steps."""
-        outputs = self.outputs
-        leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
-        spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
-        return max(BLUR * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
+        return _blur(metric, self.outputs, BLUR)
+
+
+def blurred_slopes(metric: Metric, outputs: Tensor, targets: Targets, share: float) -> Tensor:
+    """(K, m), with the metric's steps blurred by this `share` of the spread of the outputs."""
+    return expand(metric, outputs, targets, _blur(metric, outputs, share)).slopes
+
+
+def _blur(metric: Metric, outputs: Tensor, share: float) -> float:
+    leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
+    spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
+    return max(share * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
 
 
 class Reader(ABC):

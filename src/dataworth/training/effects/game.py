@@ -58,7 +58,7 @@ class EffectsGame(Piecewise):
         game, total = self.game, np.zeros((1 if self.blocks is None else 1 + BLOCKS, self.n))
         counts = subsets.sizes[:, None]
         if game.labels is not None:
-            counts = subsets.counts(game.labels, game.classes)
+            counts = game.trainer.known_classes(subsets.counts(game.labels, game.classes))
         constant = np.count_nonzero(counts, axis=1) < (2 if game.classes else 1)
         fitted = ~constant | (reader.fits_one_class & (subsets.sizes > 0))
         fits = reader.fits(subsets.take(np.flatnonzero(fitted)))
@@ -70,7 +70,7 @@ class EffectsGame(Piecewise):
                 lines[0] = fit.on_metric(game.metric, game.targets, rng).cpu().numpy()
             if fit and self.blocks:
                 lines[1:] = fit.deviations(self.blocks, of_blocks).cpu().numpy()
-            if constant[place]:
+            if constant[place] and not game.trainer.starts_as_model:
                 lines = self._from_constant(rows, counts[place], lines, fit)
             total += weights[0, place] * lines
             total[:, rows] += (weights[1, place] - weights[0, place]) * lines[:, rows]
