@@ -1,11 +1,14 @@
 """The check of a selection: its level, its seeds, and its claims against independent truth."""
 
 import numpy as np
+import own_modules
 import pytest
+import torch
 from conftest import logreg
 from pytest import approx
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression
+from torch.utils.data import DataLoader
 
 import dataworth
 from dataworth.selection.comparison import over_a_random_subset, verdict_of, worth
@@ -91,10 +94,10 @@ def test_the_check_trains_with_seeds_that_the_search_never_used(blobs):
     options = {"k": 10, "valid": valid, "learner": Shaky(), "fits": 30, "baseline": None}
     SEEDS_SEEN.clear()
     dataworth.select(X, y, check=False, **options)
-    searched = {seed for _, seed in SEEDS_SEEN}
+    searched, count = {seed for _, seed in SEEDS_SEEN}, len(SEEDS_SEEN)
     SEEDS_SEEN.clear()
     result = dataworth.select(X, y, **options)
-    fresh = {seed for _, seed in SEEDS_SEEN[-result.check_fits :]}
+    fresh = {seed for _, seed in SEEDS_SEEN[count:]}
     assert len(fresh) == 5 and not fresh & searched and "5 fresh seeds" in str(result)
 
 
@@ -137,3 +140,14 @@ def test_progress_begins_before_the_first_fit_and_never_goes_back(blobs, capsys)
     assert lines[0].startswith("choosing 5 rows 0%") and lines[-1].startswith("checking")
     shares = [int(line.partition("%")[0].split()[-1]) for line in lines]
     assert shares == sorted(shares) and shares[-1] > 0
+
+
+@pytest.mark.parametrize("k", [10, "auto"])
+def test_rows_with_no_label_are_checked_by_the_modules_own_loss(k):
+    pool = DataLoader(own_modules.sentences(50, 0), 10, collate_fn=own_modules.padded)
+    torch.manual_seed(0)
+    learner = {"name": "module", "model": own_modules.Bigrams(), "epochs": 1}
+    options = {"learner": learner, "seconds_per_fit": 60, "selector": "random"}
+    result = dataworth.select(pool, k=k, **options)
+    assert "module's test loss" in result.finding() and result.check_fits <= 20
+    assert result.check[-1]["test"] >= result.check[1]["test"]

@@ -30,7 +30,8 @@ def load(
     if choice.foreign:
         return _users(choice.target, choice.name, task, choice.options)
     settings = choice.options | {"task": choice.options.get("task") or task, "name": choice.name}
-    settings["needs_targets"] = needs_targets
+    if "needs_targets" in inspect.signature(choice.target).parameters:
+        settings["needs_targets"] = needs_targets
     check("data.seed", settings["seed"], Natural)
     steps: tuple[Callable[..., Any], ...] = (choice.target, draw, corrupt)
     read, drawn, spoilt = (_options_of(step, settings) for step in steps)

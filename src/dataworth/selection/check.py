@@ -72,7 +72,7 @@ class Check:
 
     @property
     def seeds(self) -> int:
-        return self._count(SEED_SHARE, self.search.k, 2, len(self.refits.games))
+        return self._count(SEED_SHARE, self.search.k, 2, len(self.refits.seeds))
 
     @property
     def draws(self) -> int:

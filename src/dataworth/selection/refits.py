@@ -57,27 +57,35 @@ class Refits:
         return "test" if data and data.test else "valid"
 
     @cached_property
-    def games(self) -> list[Game]:
-        """One for each fresh training seed, or only one where there is no randomness."""
+    def seeds(self) -> list[int]:
+        """Fresh training seeds. One will do where there is no randomness."""
+        problem = self.subject
+        if not isinstance(problem, Problem) or not (problem.data.test or problem.data.valid):
+            return [0]
+        sequence = np.random.SeedSequence([problem.config.seed, self.stream])
+        seeds: list[int] = (sequence.generate_state(MAX_SEEDS) >> 1).tolist()
+        return seeds[:1] if problem.trainer.reseeded(seeds[0]) is problem.trainer else seeds
+
+    @cached_property
+    def first_game(self) -> Game:
+        """The others are not kept, as each may hold the weights of a large model."""
+        return self._game(self.seeds[0])
+
+    def _game(self, seed: int) -> Game:
         subject = self.subject
         if not isinstance(subject, Problem):
-            return [subject.checking_game if isinstance(subject, Embedding) else subject]
+            return subject.checking_game if isinstance(subject, Embedding) else subject
         from dataworth.training.checking import Checking
 
-        data, config = subject.data, subject.config
+        data, trainer = subject.data, subject.trainer.reseeded(seed)
         if (scored := data.test or data.valid) is None:
-            return [subject.resampling_game]
-        seeds = np.random.SeedSequence([config.seed, self.stream]).generate_state(MAX_SEEDS) >> 1
-        trainers = {subject.trainer.reseeded(seed): seed for seed in seeds.tolist()}
-        valid = data.valid if data.test else None
-        return [
-            subject.on_backend(Checking(trainer, scored, valid, subject.metric), "check", seed)
-            for trainer, seed in trainers.items()
-        ]
+            return subject.resampling_game
+        game = Checking(trainer, scored, data.valid if data.test else None, subject.metric)
+        return subject.on_backend(game, "check", seed)
 
     def cost(self, size: int, count: int = 1, seeds: int = 1) -> Cost:
         """Of `count` subsets of this size, shared out among so many seeds."""
-        game = self.games[0]
+        game = self.first_game
         if isinstance(self.subject, Problem) and not (
             self.role == "test" or self.subject.data.valid
         ):
@@ -85,7 +93,9 @@ class Refits:
         return Cost(count, count * game.cost_of(size) + seeds * game.overhead * size / game.n)
 
     def __call__(self, subsets: Sequence[Ints], ledger: Ledger, seed: int = 0) -> Runs:
-        game, size = self.games[seed % len(self.games)], len(subsets[0])
+        """`seed` counts among the fresh ones. The subsets all have one size."""
+        seed, size = seed % len(self.seeds), len(subsets[0])
+        game = self._game(self.seeds[seed]) if seed else self.first_game
         step, tables = ledger.search_batch(game.cost_of(size), size), []
         for batch in (subsets[start : start + step] for start in range(0, len(subsets), step)):
             tables.append(game(batch).reshape(len(batch), -1))

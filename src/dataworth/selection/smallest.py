@@ -83,7 +83,7 @@ class Smallest:
 
     @property
     def _seeds(self) -> int:
-        return min(SEEDS, len(self.judge.games))
+        return min(SEEDS, len(self.judge.seeds))
 
     def _judged(self, rows: Ints, ledger: Ledger) -> Runs:
         return Runs.joined([self.judge([rows], ledger, seed) for seed in range(self._seeds)])
