@@ -46,7 +46,10 @@ def test_auto_chooses_k_without_the_test_rows_and_is_checked_on_them(blobs, vali
 
 def test_a_list_gives_a_curve_and_the_rows_of_each_size(cli):
     folder = cli("select", *DIGITS, "k=[0.5,12]", "baseline=null")
-    result, alone = dataworth.load(folder), dataworth.load(cli("select", *DIGITS, "k=12", "baseline=null"))
+    result, alone = (
+        dataworth.load(folder),
+        dataworth.load(cli("select", *DIGITS, "k=12", "baseline=null")),
+    )
     assert [point["k"] for point in result.curve] == [12, 30] and len(result.ids) == 30
     assert pd.read_csv(folder / "selections/12.csv")["id"].tolist() == alone.ids.tolist()
     assert [point["score"] for point in result.curve] == [alone.score, result.score]
@@ -83,7 +86,7 @@ def test_a_core_may_be_an_earlier_run(cli):
         ({"k": 2, "core": [1, 2]}, "counts the core"),
         ({"k": 5, "core": [40]}, "position 40"),
         ({"k": 5, "core": [True]}, "mask"),
-        ({"k": 5, "core": 0.5}, "must list rows"),
+        ({"k": 5, "core": [0.5]}, "must list rows"),
         ({"k": 5, "core": [1], "hold_out": True}, "hold_out"),
     ],
 )

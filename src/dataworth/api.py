@@ -162,7 +162,7 @@ def select(
         >>> len(dataworth.select(data, k=10, fits=200).indices)
         10
     """
-    if isinstance(core, int | float) and catalog.name_of(selector) == "pipeline":
+    if isinstance(core, int | float):  # a selector's option, and no list of rows
         keywords, core = keywords | {"core": core}, None
     call, budget = Call.of(X, y, keywords), {"fits": fits, "seconds": seconds}
     stated = {"k": k, "tolerance": tolerance, "core": core, "check": check, "hold_out": hold_out}

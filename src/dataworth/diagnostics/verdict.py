@@ -38,7 +38,10 @@ def verdict(search: Search, trial: Trial) -> Verdict:
     figures = {"topk": topk, "adaptive": adaptive, "random": random, "noise": _noise(trial)}
     safety, selector = _on_held_out(trial) if trial.held_out else _on_exact(search, trial)
     rows = "On validation rows that they had not seen, they" if trial.held_out else "They"
-    reason = f"{rows} reached {topk:.3g}, random rows {random:.3g} and an adaptive search {adaptive:.3g}."
+    reason = (
+        f"{rows} reached {topk:.3g}, random rows {random:.3g} and an adaptive search "
+        f"{adaptive:.3g}."
+    )
     checks = (_duplicates, _coverage, _harm, _disagreement)
     threats = [threat for look in checks if (threat := look(search, trial))]
     plain = {name: float(figure) for name, figure in figures.items()}
@@ -85,7 +88,7 @@ def _duplicates(search: Search, trial: Trial) -> Threat | None:
     share = 1 - len(np.unique(copies.leader)) / search.n
     wasted = np.mean([1 - len(np.unique(copies.leader[own])) / search.k for own in trial.picks])
     text = f"{share:.0%} of the pool and {wasted:.0%} of the top k are copies or near copies"
-    present = not search.problem and max(share, wasted) >= MAX_COPIES
+    present = not search.problem and max(share, float(wasted)) >= MAX_COPIES
     return Threat(name="duplicates", present=bool(present), evidence=text)
 
 

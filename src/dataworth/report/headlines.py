@@ -80,7 +80,7 @@ def _of_selection(result: Selection) -> str:
     if result.tolerance is not None and result.k == result.pool:
         return "Keep all rows: no smaller selection came close enough to them."
     if result.tolerance is not None and result.meets_tolerance is False:
-        return f"Use more than {these}: on test rows they fell short of all rows."
+        return f"{these.capitalize()} may be too few: in the check they fell short of all rows."
     if result.meets_tolerance and result.verdict != "worse":
         return f"{these.capitalize()} do about as well as all {result.pool:,}."
     if result.verdict == "better" and result.scored_on == "valid" and "data" in result.about:

@@ -173,7 +173,7 @@ class SelectionReport(Report, Selection):
         random = {p["k"]: p["random"] for p in points} or dict(self.comparison["random_curve"])
         k, ends = self.check[1]["rows"], (lead["low"], lead["high"])
         bars = [(p["k"], p["score"], p["low"], p["high"]) for p in points]
-        sizes, own, low, high = np.array(bars or [(k, self.score, *ends)]).T
+        sizes, own, low, high = np.array(bars or [(k, self.score or 0.0, *ends)]).T
         sign = self._shown(1)
         axes.plot(sizes, sign * own, "o-", label=self.selector, zorder=3)
         axes.plot(list(random), [sign * x for x in random.values()], "o-", c="0.45", label="random")
