@@ -31,6 +31,7 @@ TINY = {
 }
 NEEDS = {
     "data=arrays": "data.path=rows.npz",
+    "data=datamodule": "data.module=my_models.Data",
     "data=images": "data.path=photos",
     "data=table": "data.path=churn.csv data.target=Churn",
     "game=data": f"{FEW} check=false",
@@ -47,6 +48,7 @@ STUDIES = {
         for key, size in {"rows": 8, "horizon": 2, "rounds": 4}.items()
     ),
     "speedups_cifar10": "method.horizon=4 method.rounds=2",
+    "train": f"{FEW} learner.epochs=1",
     "": "study.draws=1 study.values=[4]",
 }
 
@@ -59,6 +61,10 @@ def tiny_run(group, name):
         return text.splitlines()[1][2:].partition(".py")[0], words
     task = "regression" if name in ("ridge", "r2", "mse") else "classification"
     words = TINY.get(group, f"{ROWS} data.task={task} method=loo curves=false")
+    if name == "loss":
+        data = "data=datamodule data.module=my_models.Data data.label=false +data.n=4"
+        learner = "learner=module learner.model=my_models.Net +learner.width=2 learner.epochs=1"
+        return "value", f"{data} {learner} method=loo curves=false"
     if name == "lightning":
         return "value", f"{FEW} data.n=4 method=loo curves=false learner=cnn learner.epochs=1"
     quick = catalog.defaults(group, name).keys() & {"n_estimators", "epochs"}

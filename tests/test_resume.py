@@ -2,6 +2,7 @@
 
 import errno
 import json
+import math
 import os
 import re
 import shutil
@@ -42,8 +43,11 @@ def table(folder):
 
 def files(folder):
     """Each file's content, and when it was written."""
-    paths = (path for path in folder.iterdir() if path.name != ".lock")
-    return {path.name: (path.read_bytes(), path.stat().st_mtime_ns) for path in paths}
+    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
+    return {
+        str(path.relative_to(folder)): (path.read_bytes(), path.stat().st_mtime_ns)
+        for path in paths
+    }
 
 
 def on_another_device(monkeypatch):
@@ -59,7 +63,7 @@ def fits(monkeypatch):
 
     def counting(game, subsets, pieces):
         for utilities in stream(game, subsets, pieces):
-            counted.append(len(utilities))
+            counted.append(len(utilities) // math.prod(game.shape))
             yield utilities
 
     monkeypatch.setattr(Retraining, "stream", counting)
@@ -80,7 +84,7 @@ def after_records(monkeypatch, count, action):
 @pytest.mark.parametrize(
     ("command", "more", "number", "status"),
     [
-        ("value", (), signal.SIGINT, "partial"),
+        ("value", ("curves=false",), signal.SIGINT, "partial"),
         ("select", ("check=false",), signal.SIGTERM, "partial"),
         ("select", (), signal.SIGTERM, "complete"),  # it comes during the check
         ("diagnose", (), signal.SIGTERM, "partial"),

@@ -99,8 +99,8 @@ def clean(
     `valid` should be rows with checked labels. `test` rows decide the verdict and nothing else.
 
     Args:
-        actions: which to try, of "effects", "suspects", "copies", "sources", "relabel" and
-            "relabel_then_drop".
+        actions: which to try, of "repair", "effects", "suspects", "copies", "sources", "relabel"
+            and "relabel_then_drop".
         apply: reviewed changes to carry out instead, as a file or a DataFrame: the columns of
             `to_frame()`, and `accept`.
         fits, seconds: caps on the run's fits, and on the search's time.
@@ -251,8 +251,9 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
     below n and returns a number.
 
     Args:
-        X: an array, a tensor, a sparse matrix, a DataFrame, texts or a torch Dataset. Tables and
-            texts are encoded and scaled, unless your estimator takes them as they are.
+        X: an array, a tensor, a sparse matrix, a DataFrame, texts, or a torch Dataset,
+            DataLoader or LightningDataModule. Tables and texts are encoded and scaled, unless your
+            estimator takes them as they are.
         y: the labels, or the name of their column.
         valid: (X, y) to score on. Without it, each fold of the rows takes that role in turn.
         test: (X, y) that only checks an answer.
@@ -264,14 +265,17 @@ def game(X: object, y: object = None, **keywords: object) -> Game:
         time: each row's time, or its column. Held-out rows are later than those trained on.
         cv: a number of folds, a scikit-learn splitter, or pairs of training and scored positions.
         task: "classification" or "regression", where the targets leave doubt.
+        label: the key or place of the label in a Dataset's batch, or False if it has none.
         positive: the class that `f1` and `average_precision` are about. By default the rarer.
         id, drop, kinds, embed, decimal, day_first, raw, missing, merge_spellings: for tables, as
             `data.id` and so on.
         learner: a name, a dict such as `{"name": "logreg", "C": 0.1}`, or your own model.
+        checkpoint: trained weights to read with no training: files, state dicts, or True for the
+            module's own.
         seconds_per_fit: the core-seconds of one fit on all rows, for plans to go by.
         metric: a name, a scikit-learn scorer, or a function `(y_true, y_pred)`. By default R² for
             numbers, AUROC for uneven classes and accuracy for even ones.
-        trainer: "auto", "vmap" or "lightning".
+        trainer: "auto", "vmap" or "lightning", or a dict of arguments for Lightning's `Trainer`.
         device: "auto", "cpu" or "cuda".
         repeats: how many initialisations each utility is averaged over.
         seed: fixes all randomness.

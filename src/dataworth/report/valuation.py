@@ -8,7 +8,7 @@ import numpy as np
 
 from dataworth.evaluation.curves import RemovalCheck, gaps
 from dataworth.report.base import Report
-from dataworth.report.plots import Drawing
+from dataworth.report.plots import Curve, Drawing
 from dataworth.report.small_tables import as_text
 from dataworth.report.value_plots import draw_curves, draw_sources, draw_values
 from dataworth.results.tables import Columns
@@ -65,6 +65,8 @@ class ValuationReport(Report, Valuation):
             )
         elif found and not self.removal:
             valued += f", with a fidelity of {found['spearman']:.2f} to real retraining"
+        if self.about.get("checkpoints") and not (found or self.removal):
+            return f"{valued} from trained weights, and nothing was checked by retraining."
         if (check := self.removal) is None:
             return f"{valued}, and the values were not checked on held-out rows."
         where = "in a shorter run " if "rehearsal" in self.evaluation["curves"] else ""
@@ -110,7 +112,7 @@ class ValuationReport(Report, Valuation):
         if (count := self.facts.get("unlike_sources")) is None:
             return None
         if not count:
-            return "No source differs from the others by more than chance."
+            return "No source differs clearly from the others."
         return f"{count:,} {'differs' if count == 1 else 'differ'} clearly from the average source."
 
     def _count_of_suspects(self) -> str:
@@ -119,6 +121,12 @@ class ValuationReport(Report, Valuation):
             return (
                 "The models learnt nothing about the labels from these features, so no row is "
                 "listed, and the number of wrong labels is unknown."
+            )
+        if not facts.get("noise_shown", True):
+            return (
+                "The classes overlap so much that wrong labels cannot be told from hard rows, so "
+                f"no row is listed. There may be none, or up to {facts['wrong_high']:,}. The "
+                "lowest values are the least likely labels."
             )
         count = f"About {facts['expected_wrong']:,.0f} look mislabelled"
         if "wrong_low" in facts:  # earlier results have no range
@@ -214,6 +222,24 @@ class ValuationReport(Report, Valuation):
             found |= gaps(figures) if kind == "curves" else own
         return found | {k: v for k, v in self.facts.items() if isinstance(v, int | float)}
 
+    def sweep_curves(self) -> list[Curve]:
+        if not (curves := self.evaluation.get("curves")):
+            return []
+        x, score = [100 * share for share in curves["share"]], f"test {self._judge['metric']}"
+        return [
+            Curve(
+                f"{self.unit.capitalize()} {verb}, {order}"
+                + ", in a shorter run" * ("rehearsal" in curves),
+                f"% of {self.unit} {verb}",
+                score,
+                x,
+                list(curves[kind][order]),
+                random=list(curves[kind]["random"]),
+            )
+            for kind, verb in (("removal", "removed"), ("addition", "added"))
+            for order in ("best first", "worst first")
+        ]
+
     def ending(self) -> str:
         """Why the run ended, in a sentence."""
         if self.status == "partial":
@@ -267,7 +293,9 @@ class ValuationReport(Report, Valuation):
             }
             ends = {"Most suspect": order[::-1][: min(2 * SHOWN, int(self.facts["review"]))]}
         elif self.unit == "sources":
-            more = {name: self.extra[name] for name in SOURCE_COLUMNS if name in self.extra}
+            more = {
+                name: self.extra[name] for name in SOURCE_COLUMNS if np.any(self.extra.get(name))
+            }
             shown = {"rows": self.extra["rows"]} | amounts | more
             ends = {"Source": order} if len(order) <= 2 * SHOWN else ends
         for title, rows in ends.items():

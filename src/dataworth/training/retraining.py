@@ -1,6 +1,7 @@
 """The game of a learner: retrain on each subset, and score the model on held-out rows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property, partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from dataworth.arrays import Array, Bools, Floats, Ints
 from dataworth.data.dataset import Rows
 from dataworth.data.matrices import is_sparse, width
 from dataworth.data.splits import Cut
+from dataworth.data.streamed import Streamed
 from dataworth.errors import DataworthError, FitError, first_line
 from dataworth.games import Players, Subsets
 from dataworth.games.piecewise import Piecewise
@@ -33,6 +35,7 @@ class Retraining(Piecewise):
     The empty set predicts the scored rows' class shares (regression: their mean). A class that a
     subset of s rows lacks gets the probability 1 / (s + classes), by the rule of succession. So
     it is never predicted, a one-class subset predicts its class, and every metric is finite.
+    A pretrained model is exempt: the empty set scores it as it is, and it knows every class.
     """
 
     def __init__(
@@ -63,7 +66,11 @@ class Retraining(Piecewise):
             return [trainer.predictor(X, self.metric.needs) for trainer in self.trainers]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "predictors"}
+        return {
+            key: value
+            for key, value in vars(self).items()
+            if key not in ("predictors", "initial_outputs")
+        }
 
     def cost(self, sizes: Array) -> Floats:
         fit = self.trainer.cost(np.asarray(sizes), len(self.scored))
@@ -89,6 +96,7 @@ class Retraining(Piecewise):
         counts = subsets.sizes[:, None]
         if self.labels is not None:
             counts = subsets.counts(self.labels, self.classes)
+            counts = self.trainer.known_classes(counts)
         trained = np.count_nonzero(counts, axis=1) >= (2 if self.classes else 1)
         chunks = [piece[trained[piece]] for piece in pieces]
         fitted = self._trained(subsets, [chunk for chunk in chunks if len(chunk)], counts)
@@ -97,7 +105,9 @@ class Retraining(Piecewise):
             if len(chunk):
                 utilities[~constant] = next(fitted)
             if constant.any():
-                with limited(1):
+                # An initial model gets the threads that a trained one does, so they round alike.
+                alone = self.trainer.starts_as_model and not self.trainer.parallel
+                with nullcontext() if alone else limited(1):
                     utilities[constant] = self.untrained(counts[piece[constant]])
             yield utilities.T.ravel()
 
@@ -132,8 +142,13 @@ class Retraining(Piecewise):
                 "options: it gets very few rows at times."
             ) from error
 
-    def untrained(self, counts: Ints) -> Floats:
+    def untrained(self, counts: Ints, score: Callable[[Tensor], Tensor] | None = None) -> Floats:
         """Utilities of empty and one-class subsets, whose predictions are constant."""
+        if self.trainer.starts_as_model and not counts.any():
+            each = [
+                (score or self.score)(own.clone()).cpu().numpy() for own in self.initial_outputs
+            ]
+            return np.mean(each, 0).repeat(len(counts), 0)
         sizes, m = counts.sum(1), len(self.scored)
         _, first, kind = np.unique(
             sizes * counts.shape[1] + counts.argmax(1), return_index=True, return_inverse=True
@@ -146,8 +161,12 @@ class Retraining(Piecewise):
             constants = np.full((1, 1), np.average(self.scored.y, weights=self.scored.weights))
         outputs = torch.tensor(constants, device=self.trainer.device)[..., None]
         tiles = outputs.split(max(1, MAX_TILE_OUTPUTS // (m * outputs.shape[1])))
-        scores = [self.score(tile.repeat(1, 1, m)) for tile in tiles]
+        scores = [(score or self.score)(tile.repeat(1, 1, m)) for tile in tiles]
         return torch.cat(scores).cpu().numpy()[kind]
+
+    @cached_property
+    def initial_outputs(self) -> list[Tensor]:
+        return [trainer.initial_outputs(self.scored.X) for trainer in self.trainers]
 
     def _shares(self) -> Floats:
         return np.maximum(np.bincount(self.scored.y, self.scored.weights, self.classes), 1e-9)
@@ -160,6 +179,8 @@ def _low_influence_mask(trainer: SubsetTrainer) -> Bools | None:
 def _controls(trainer: SubsetTrainer, scored: Rows) -> Floats | None:
     """Rows that help a linear model tend to help any other."""
     X = trainer.pool.X
+    if isinstance(X, Streamed):
+        return None
     if not isinstance(trainer, ConvexTrainer):
         work = X.size * (100 if is_sparse(X) else min(len(X), width(X))) * trainer.width
         if work > MAX_CONTROLS_WORK:
@@ -176,7 +197,7 @@ def out_of_fold_predictions(trainer: SubsetTrainer, cuts: Sequence[Cut]) -> Floa
     predictions = np.empty((len(pool), classes or 1))
     for train, inside in cuts:
         rest = trainer.counted(Subsets.from_lists([train], len(pool)))
-        present = np.isin(np.arange(classes), pool.y[rest.rows])
+        present = np.isin(np.arange(classes), pool.y[rest.rows]) | trainer.is_pretrained
         if present.sum() == 1:
             predictions[inside] = present
             continue

@@ -7,7 +7,7 @@ import numpy as np
 
 from dataworth.arrays import Array, Matrix
 from dataworth.budget import Cost, Ledger
-from dataworth.data.matrices import flat, squared_norms
+from dataworth.data.matrices import squared_norms
 from dataworth.problem import Problem
 from dataworth.selection.base import Picks, Search, Selector
 from dataworth.selection.dynamics import is_network
@@ -31,7 +31,7 @@ class Moderate(Selector):
         problem = search.problem_for(self.name)
         assert search.rows is not None
         X, labels, distances = search.rows.X, search.rows.y, np.empty(search.n)
-        if is_network(problem):
+        if is_network(problem) and not problem.learner.has_own_features(problem.data):
             X = kept(problem, "hidden layer", lambda: _hidden_layer(problem, search.ledger))
         for label in np.unique(labels):
             members = np.flatnonzero(labels == label)
@@ -48,10 +48,10 @@ def _squared_distances_to_mean(X: Matrix) -> Array:
 
 def _hidden_layer(problem: Problem, ledger: Ledger) -> Matrix:
     from dataworth.training.networks.base import NetworkTrainer
-    from dataworth.training.networks.hidden import last_hidden_layer
+    from dataworth.training.networks.features import HiddenLayer
 
     trainer, pool = problem.trainer, problem.data.pool
     assert isinstance(trainer, NetworkTrainer)
-    hidden = last_hidden_layer(trainer, np.arange(len(pool)))
+    hidden = HiddenLayer(trainer)(pool)
     ledger.charge(1, fit_cost(problem, [len(pool)], len(pool)).work)
-    return flat(pool.X) if hidden is None else hidden
+    return hidden

@@ -6,7 +6,7 @@ a row that the subset lacks, and minus the change from removing one that it has.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import numpy as np
 import torch
@@ -16,6 +16,9 @@ from dataworth.arrays import Array, Floats
 from dataworth.games import Subsets
 from dataworth.training.effects.expansion import expand
 from dataworth.training.metrics import Metric, Targets
+
+if TYPE_CHECKING:
+    from dataworth.training.effects.resampled import Blocks
 
 BLUR = 0.125  # of the spread of the outputs, where a model does not know its own uncertainty
 MIN_BLUR = 0.05  # in log-odds, for a model that predicts much the same for all rows
@@ -42,12 +45,24 @@ class Fit(ABC):
         """(n,), to first order. Over halves a row is as often in as out, which gives the second."""
         return self.on_sum(expand(metric, self.outputs, targets, self.blur(metric)).slopes)
 
+    def deviations(self, blocks: "Blocks", rng: np.random.Generator) -> Tensor:
+        """(BLOCKS, n) how `on_metric` varies over blocks of the scored rows."""
+        return self.on_sums(blocks.slopes(self.outputs, self.blur(blocks.metric)))
+
     def blur(self, metric: Metric) -> float:
         """The noise in the outputs that smooths a metric's steps."""
-        outputs = self.outputs
-        leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
-        spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
-        return max(BLUR * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
+        return _blur(metric, self.outputs, BLUR)
+
+
+def blurred_slopes(metric: Metric, outputs: Tensor, targets: Targets, share: float) -> Tensor:
+    """(K, m), with the metric's steps blurred by this `share` of the spread of the outputs."""
+    return expand(metric, outputs, targets, _blur(metric, outputs, share)).slopes
+
+
+def _blur(metric: Metric, outputs: Tensor, share: float) -> float:
+    leads = outputs[0] if len(outputs) == 1 else outputs.topk(2, 0).values.diff(dim=0)[0]
+    spread = leads.std(correction=0) if len(outputs) == 1 else leads.square().mean().sqrt()
+    return max(share * float(spread), 1e-3 if metric.sorts else MIN_BLUR)
 
 
 class Reader(ABC):

@@ -2,39 +2,84 @@
 
 A row's value is how much the validation loss would rise without it: the product of the two
 gradients through the inverse Hessian. That is exact for the linear learners. A network is taken
-as a linear model on its last hidden layer, which scales to any number of rows and weights.
+as a linear model on its last hidden layer. A checkpoint is read in all its layers, with no fit.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from dataworth.budget import Ledger
 from dataworth.data.blocks import BLOCKS
 from dataworth.learners.network import Network
-from dataworth.problem import Problem
+from dataworth.problem import Problem, checkpoints
 from dataworth.settings import Positive
-from dataworth.valuation.base import DataScorer, Meaning
+from dataworth.valuation.base import DataScorer, Meaning, Subject
 from dataworth.valuation.deviations import Deviations
 from dataworth.valuation.estimate import Estimate, Estimates
+
+# Times `damping`. Rows are dropped by the hundred, and their summed effects hold up far better
+# when the stiff directions, which many rows share, keep their weight.
+CHECKPOINT_DAMPING = 10.0
+GIVE_VALID = "give data.valid_path, or valid= in Python"
 
 
 @dataclass(frozen=True)
 class Influence(DataScorer):
-    """`damping` is the penalty on a network's last layer."""
+    """`damping` is the penalty on a network's last layer, or on a checkpoint's kernel."""
 
     damping: Positive
     name = "influence"
     max_players = 2_000_000
     approximate = takes_weights = True
+    needs_labels = False
 
     def requirement(self, problem: Problem) -> str | None:
+        if self.trains(problem) and not problem.data.has_labels:
+            return "labels or a checkpoint"
         return None if isinstance(problem.learner, Network) else "a linear learner or a network"
 
     def meaning(self, problem: Problem) -> Meaning:
+        if not self.trains(problem):  # its values have no errors, so none is counted as negative
+            return replace(super().meaning(problem), scale="rating")
         return Meaning(problem.learner_name, "log_loss" if problem.data.n_classes else "r2")
 
+    def trains(self, problem: Problem) -> bool:
+        return not problem.learner.has_checkpoint
+
+    def objection(self, subject: Subject) -> str | None:
+        if (problem := subject.problem) and not self.trains(problem):
+            if problem.data.valid is None:
+                return f"needs validation rows that the checkpoint has not seen ({GIVE_VALID})"
+            return None
+        return super().objection(subject)
+
     def estimates(self, problem: Problem, ledger: Ledger, rng: np.random.Generator) -> Estimates:
+        read = self._of_fits if self.trains(problem) else self._of_checkpoints
+        return read(problem, ledger)
+
+    def _of_checkpoints(self, problem: Problem, ledger: Ledger) -> Estimates:
+        from dataworth.training.effects.checkpoint import CheckpointReader
+        from dataworth.training.effects.nearest_metric import nearest_built_in
+
+        data, count = problem.data, checkpoints.count(problem)
+        assert data.valid is not None
+        values, (metric, unit) = np.zeros(len(data.pool)), nearest_built_in(problem.metric, data)
+        ledger.commit(np.inf, count * len(values))
+        for model in checkpoints.models(problem):
+            reader = CheckpointReader(model, CHECKPOINT_DAMPING * self.damping, problem.config.seed)
+            for rows, effects in reader.on_metric(metric, data.valid.counted()):
+                values[rows] += effects * unit / count
+                ledger.charge(0, len(rows))
+                yield None
+        note = (
+            f"A value is the row's effect on {metric.name}, to first order, by the gradients of "
+            f"{checkpoints.named(problem)}. Go by order and sign: sizes are rough, and have no "
+            "standard error."
+        )
+        yield Estimate(values, np.full(len(values), np.nan), complete=True, note=note)
+
+    def _of_fits(self, problem: Problem, ledger: Ledger) -> Estimates:
         from dataworth.training.effects.influence import influences
 
         lines, folds = np.zeros((1 + BLOCKS, len(problem.data.pool))), problem.validation_folds
