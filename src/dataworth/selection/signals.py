@@ -39,8 +39,14 @@ def kept(problem: Problem, key: object, compute: Callable[[], Array]) -> Array:
 
 def model_space(problem: Problem) -> Matrix:
     """(n, few) features in which rows that are close teach the model much the same."""
-    X = flat(problem.data.pool.X)
+    X = flat(problem.featured.pool.X)
     return problem.reduced_features.pool.X if width(X) > AXES else X
+
+
+def model_space_cost(problem: Problem) -> float:
+    """Modelled seconds. A network that is not pretrained must be fitted before it has features."""
+    n, own = len(problem.data.pool), problem.learner.has_own_features(problem.data)
+    return fit_cost(problem, [0 if problem.trainer.is_pretrained else n] * own, n).work
 
 
 def one_fit(game: Piecewise, rows: Ints) -> Floats:

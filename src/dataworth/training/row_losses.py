@@ -20,6 +20,7 @@ def class_logits(outputs: Floats) -> Floats:
 class RowLosses(OfQueries):
     """A piece is one subset, and gives its model's log-loss or squared error on each scored row.
 
+    Rows with no labels have minus their own loss as output and 0 as target, so that is squared.
     Each subset has a training seed of its own, so that no search adapts to one initialisation.
     """
 

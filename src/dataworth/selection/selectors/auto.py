@@ -16,6 +16,7 @@ from dataworth.problem import Problem
 from dataworth.selection.base import Picks, Search, Selector
 from dataworth.selection.batches import Batches
 from dataworth.selection.finalists import RANDOM_RIVALS, best_of
+from dataworth.selection.signals import model_space_cost
 from dataworth.selection.steps import MIN_RIVALS, add_greedily, exchange, initial_cover
 from dataworth.selection.surrogate import surrogate_objective
 from dataworth.selection.trust import keeps_most, trust_cost, trusted
@@ -40,6 +41,7 @@ class Auto(Selector):
         (batches, exchanges), trust = self._plan(search), trust_cost(search)
         singly = min(most, exchanges) if exchanges or batches else 1 + RANDOM_RIVALS
         costs = [trust, batches.cost if batches else Cost(0, 0), search.capped(singly, each)]
+        costs.append(Cost(0, model_space_cost(search.problem)))
         return Cost(*np.sum(costs, 0).tolist())
 
     def picks(self, search: Search) -> Iterator[Picks]:
