@@ -209,6 +209,14 @@ class ValuationReport(Report, Valuation):
         names, alone = self.ids if named else None, self.extra.get("leave_one_out")
         return partial(draw_sources, names, self.values, (self.low, self.high), alone)
 
+    def listed(self) -> Columns:
+        """Rows with no label have long texts, which empty columns would push out of sight."""
+        columns = self.columns()
+        if self.about.get("task") != "no labels":
+            return columns
+        empty = [k for k, x in columns.items() if x.dtype.kind == "f" and np.isnan(x).all()]
+        return {k: x for k, x in columns.items() if k == "value" or k not in ("label", *empty)}
+
     def details(self) -> dict[str, Columns]:
         lines = self.checks()
         return {"Checks": {"check": np.array(lines)}} if lines else {}
@@ -285,7 +293,9 @@ class ValuationReport(Report, Valuation):
         amounts = {"value": self.values, "low": self.low, "high": self.high}
         if np.isnan(self.low).all():
             amounts = {"value": self.values, "stderr": self.stderr}
-        shown = amounts if self.about.get("task") == "no labels" else {"label": self.labels} | amounts
+        shown = (
+            amounts if self.about.get("task") == "no labels" else {"label": self.labels} | amounts
+        )
         ends = {"Most valuable": best, "Least valuable": worst}
         if self._lists_suspects:
             shown = {"label": self.labels} | {

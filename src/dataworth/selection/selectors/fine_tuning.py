@@ -1,7 +1,7 @@
 """What `selector=auto` does for a learner whose fits are too dear to search with."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from dataworth.problem import Problem, checkpoints
 from dataworth.selection.base import Picks, Search, Selector
 from dataworth.valuation.base import Subject, scorer_of
 from dataworth.valuation.driver import run
+from dataworth.valuation.estimate import Estimate
 from dataworth.valuation.on_data.influence import reading_cost
 
 
@@ -21,15 +22,18 @@ class ByGradients(Selector):
     So each validation row claims the distinct, helpful rows whose gradients are nearest to its own.
     """
 
+    read: dict[Problem, Estimate] = field(default_factory=dict)  # once, for every k
     name = "auto"
 
     def cost(self, search: Search) -> Cost:
-        return reading_cost(_problem(search))
+        return Cost(0, 0) if search.problem in self.read else reading_cost(_problem(search))
 
     def picks(self, search: Search) -> Iterator[Picks]:
         problem, (fits, work) = _problem(search), self.cost(search)
-        estimate = run(scorer_of("influence"), Subject(problem), Budget(), 0).estimate
-        search.ledger.charge(int(fits), work)
+        if problem not in self.read:
+            self.read[problem] = run(scorer_of("influence"), Subject(problem), Budget(), 0).estimate
+            search.ledger.charge(int(fits), work)
+        estimate = self.read[problem]
         values, distinct = estimate.values, problem.copies.distinct
         helpful = distinct[values[distinct] > 0]
         claims = (estimate.columns[name][helpful] for name in ("nearest_valid", "cosine"))
