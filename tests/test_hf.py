@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,7 @@ from dataworth import InputError
 from dataworth.data.conversations import conversations
 
 transformers = pytest.importorskip("transformers")
-pytest.importorskip("peft")
+peft = pytest.importorskip("peft")
 pytestmark = pytest.mark.usefixtures("no_plots")
 
 TEMPLATE = (
@@ -190,10 +191,14 @@ def test_select_writes_the_users_own_lines_of_the_target_task(cli, files):
 
 
 def test_clean_drops_swapped_responses_in_four_fits(cli, files):
-    folder = cli("clean", *words(files, "learner.epochs=8"))
-    result, lines = dataworth.load(folder), Path(files[0]["path"]).read_text().splitlines()
+    rows, swapped = list(examples(60, "colour", 0)), np.arange(60) % 4 == 0
+    for row in compress(rows, swapped):
+        row["response"] = COLOURS[COLOURS.index(row["response"]) - 1]
+    path = written(Path("dirty.jsonl"), rows)
+    folder = cli("clean", *words(files, f"data.path={path}", "learner.epochs=10"))
+    result, lines = dataworth.load(folder), Path(path).read_text().splitlines()
     assert result.verdict == "improved" and result.fits == 4
-    assert result.keep[SWAPPED].mean() < 0.5 < 0.8 < np.delete(result.keep[:60], SWAPPED).mean()
+    assert result.keep[swapped].mean() < 0.5 and result.keep[~swapped].mean() > 0.8
     kept = [line for line, keep in zip(lines, result.keep, strict=True) if keep]
     assert (folder / "cleaned.jsonl").read_text().splitlines() == kept
 
@@ -214,6 +219,19 @@ def test_train_saves_what_from_pretrained_loads(cli, files):
     loss = library_losses(model, examples(40, "colour", 2)).mean().item()
     assert dataworth.load(folder).scores["valid/loss"] == pytest.approx(loss, 1e-4)
     assert loss < library_losses(tiny_models.model("llama"), examples(40, "colour", 2)).mean()
+
+
+def test_a_model_with_adapters_of_its_own_keeps_them(files, tmp_path):
+    config = peft.LoraConfig(r=2, target_modules=["q_proj"], init_lora_weights=False)
+    model = peft.get_peft_model(transformers.AutoModelForCausalLM.from_pretrained(files[1]), config)
+    model.save_pretrained(tmp_path / "adapter")
+    data = dataworth.dataset("chat", **files[0])
+    truth = library_losses(model, examples(40, "colour", 2)).mean().item()
+    for given in (model, str(tmp_path / "adapter")):
+        problem = problem_of(data, None, learner={"name": "hf", "model": given, "epochs": 1})
+        trained = [p for p in problem.trainer.initial.parameters() if p.requires_grad]
+        assert [tuple(p.shape) for p in trained] == [(2, 32), (32, 2)]
+        assert problem.game([np.arange(0)])[0] == pytest.approx(-truth, 1e-4)
 
 
 def texts(count, seed):

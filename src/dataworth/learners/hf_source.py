@@ -1,5 +1,6 @@
 """A transformers model and its tokenizer, from the hub, a folder or the caller. Each loads once."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +29,9 @@ class Source:
     def of(cls, model: Any, tokenizer: Any, trust_remote_code: bool) -> Self:
         if isinstance(model, str | Path):
             name = model = os.path.expanduser(model)
-            files = sorted((file.name, file.stat().st_mtime_ns) for file in Path(name).glob("*"))
+            if (adapter := Path(name, "adapter_config.json")).is_file():  # it names its base
+                name = json.loads(adapter.read_text())["base_model_name_or_path"]
+            files = sorted((file.name, file.stat().st_mtime_ns) for file in Path(model).glob("*"))
         elif hasattr(model, "save_pretrained"):
             name, files = model.config.name_or_path, []
         else:
@@ -38,7 +41,8 @@ class Source:
             )
         if tokenizer is None and not name:
             raise InputError("The model does not say where it is from: give learner.tokenizer.")
-        tokenizer = name if tokenizer is None else tokenizer
+        if tokenizer is None:
+            tokenizer = model if any(x == "tokenizer_config.json" for x, _ in files) else name
         return cls(model, tokenizer, name, trust_remote_code, tuple(files))
 
     def __getstate__(self) -> dict[str, Any]:
@@ -63,7 +67,7 @@ class Source:
 
     @cached_property
     def config(self) -> Any:
-        return getattr(self.model, "config", None) or self._loaded("AutoConfig", self.model)
+        return getattr(self.model, "config", None) or self._loaded("AutoConfig", self.name)
 
     @property
     def max_length(self) -> int:
