@@ -201,6 +201,10 @@ def test_clean_drops_swapped_responses_in_four_fits(cli, files):
     assert result.keep[swapped].mean() < 0.5 and result.keep[~swapped].mean() > 0.8
     kept = [line for line, keep in zip(lines, result.keep, strict=True) if keep]
     assert (folder / "cleaned.jsonl").read_text().splitlines() == kept
+    reviewed = result.to_frame().assign(accept=np.where(swapped, "yes", "no"))
+    learner = {"name": "hf", "model": files[1]}
+    applied = dataworth.clean(dataworth.dataset("chat", path=path), learner=learner, apply=reviewed)
+    assert np.array_equal(applied.keep, result.keep | ~swapped)
 
 
 def test_explain_names_rows_with_the_querys_response(files):
@@ -249,7 +253,7 @@ def test_a_classifier_finds_flipped_labels_in_a_list_of_texts(files):
     assert explained.queries[0]["predicted"] == "dog"
 
 
-def test_a_classifier_of_a_table_is_cleaned_and_saved_with_its_labels(cli, files):
+def test_a_classifier_of_a_table_is_cleaned_selected_and_saved_with_its_labels(cli, files):
     for name, seed in (("rows", 0), ("valid", 1)):
         pd.DataFrame(dict(zip(["text", "kind"], texts(60, seed), strict=True))).to_csv(
             f"{name}.csv", index=False
@@ -257,6 +261,7 @@ def test_a_classifier_of_a_table_is_cleaned_and_saved_with_its_labels(cli, files
     table = "data=table data.path=rows.csv data.valid_path=valid.csv data.target=kind"
     given = [*table.split(), *QUICK, f"learner.model={files[2]}"]
     assert dataworth.load(cli("clean", *given, "data.flip=0.2")).fits <= 4
+    assert dataworth.load(cli("select", *given, "k=9", "budget.fits=20", "check=false")).rows == 9
     folder = cli("train", *given)
     classify, (X, y) = transformers.pipeline("text-classification", folder / "model"), texts(60, 1)
     accuracy = np.mean([answer["label"] for answer in classify(X)] == y)

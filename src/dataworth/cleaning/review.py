@@ -80,6 +80,8 @@ def _rows(columns: dict[str, Array], data: Dataset, setting: str) -> Ints:
     for place in np.flatnonzero(np.bincount(places) > 1):
         raise InputError(f"{setting} has id {data.listed_ids[place]} twice: keep one line.")
     rows = data.listed(np.arange(len(data.pool)), -1).astype(np.int64)[places]
+    if not data.has_labels:
+        return rows
     slack = 0 if data.n_classes else ROUNDING * data.pool.y.std()
     agrees = abs(_labels(columns["label"], data) - data.pool.y[rows]) <= slack
     for line in np.flatnonzero(np.where(rows >= 0, ~agrees, columns["label"] != "")):

@@ -45,6 +45,9 @@ class HuggingFace(Network):
         length = min(self.max_length, self.source.max_length)
         return learner, tokenized(data, self.source.tokenizer, length)
 
+    def has_own_features(self, data: Dataset) -> bool:
+        return data.is_streamed
+
     def model(self, shape: Shape) -> nn.Module:
         from dataworth.learners.hf_models import Classifier, LanguageModel, adapted
 

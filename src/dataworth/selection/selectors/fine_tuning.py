@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from dataworth.arrays import Floats, Ints
-from dataworth.budget import MAX_SEARCH_WORK, Budget, Cost
+from dataworth.budget import Budget, Cost
+from dataworth.data.dataset import FIELDS
 from dataworth.problem import Problem, checkpoints
 from dataworth.selection.base import Picks, Search, Selector
 from dataworth.valuation.base import Subject, scorer_of
 from dataworth.valuation.driver import run
 from dataworth.valuation.estimate import Estimate
 from dataworth.valuation.on_data.influence import reading_cost
+
+USUAL_WIDTH = 768  # of a network's features
 
 
 @dataclass(frozen=True)
@@ -61,9 +65,17 @@ class ByStandIn(Selector):
     keeps_core = True
 
     def cost(self, search: Search) -> Cost:
-        problem = _problem(search)
-        rows = len(problem.data.pool) + len(problem.data.valid or ())
-        return Cost(0, MAX_SEARCH_WORK + float(problem.trainer.cost(np.array([0]), rows)[0]))
+        """The features are dear, so noise stands for them here."""
+        problem, rng = _problem(search), np.random.default_rng(0)
+        parts = {name: rows for name in FIELDS.values() if (rows := getattr(problem.data, name))}
+        roles: dict[str, Any] = {
+            name: replace(rows, X=rng.random((len(rows), USUAL_WIDTH), np.float32))
+            for name, rows in parts.items()
+        }
+        linear = problem.with_data(replace(problem.data, **roles)).with_learner("auto")
+        fits, work = self.selector.cost(replace(search, subject=linear))
+        reading = problem.trainer.cost(np.array([0]), sum(map(len, parts.values())))[0]
+        return Cost(fits, work + reading)
 
     def picks(self, search: Search) -> Iterator[Picks]:
         linear = replace(search, subject=_problem(search).with_learner("auto"))
