@@ -242,6 +242,12 @@ def test_means_leave_out_unfinished_jobs_and_never_mix_metrics_or_data():
     assert (band.min(), band.max()) == pytest.approx((2 - 2**0.5, 4 + 8**0.5))
 
 
+def test_a_list_of_k_gives_a_sweep_its_curve(blobs):
+    result = dataworth.select(*blobs[0], valid=blobs[1], k=[4, 8], selector="random")
+    (curve,) = result.sweep_curves()
+    assert curve.x == [4, 8] and curve.y[-1] == result.score
+
+
 def test_a_mean_curve_ends_where_a_seed_stopped_early():
     x, mean, _ = over_seeds([[([1, 2, 3], [9, 7, 0]), ([1, 2], [7, 5])]])
     assert (x.tolist(), mean.tolist()) == ([1, 2], [8, 6])

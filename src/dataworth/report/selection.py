@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dataworth.report.base import Report, of_class
-from dataworth.report.plots import Drawing
+from dataworth.report.plots import Curve, Drawing
 from dataworth.report.small_tables import as_text
 from dataworth.results.selection import Selection
 from dataworth.results.tables import Columns, as_columns
@@ -155,6 +155,14 @@ class SelectionReport(Report, Selection):
             return {"stages": self._draw_stages}
         has_curve = self.curve or "random_curve" in self.comparison
         return {"check": self._draw_check} | ({"curve": self._draw_curve} if has_curve else {})
+
+    def sweep_curves(self) -> list[Curve]:
+        if not self.curve:
+            return []
+        sizes = [float(point["k"]) for point in self.curve]
+        own = [self._shown(point["score"]) for point in self.curve]
+        random = [self._shown(point["random"]) for point in self.curve]
+        return [Curve("Chosen rows, by number", "k", self._measure, sizes, own, random)]
 
     def _draw_check(self, axes: "Axes") -> None:
         for place, line in enumerate(self.check):
