@@ -116,7 +116,7 @@ def spent(call, *data, **options):
     return result
 
 
-def instruction_tuning(target="news", each=400, seeds=2):
+def instruction_tuning(target="news", each=400, seeds=1):
     examples = tasks(rng := np.random.default_rng(0))
     pool, unseen = mixture(examples, each, rng), examples[target][each:]
     pairs, valid = list(zip(pool.prompt, pool.response, strict=True)), unseen[:100]

@@ -17,6 +17,7 @@ from tiny_models import ANIMALS, COLOURS, examples, written
 import dataworth
 from dataworth import InputError
 from dataworth.data.conversations import conversations
+from dataworth.training.effects import cosines
 
 transformers = pytest.importorskip("transformers")
 peft = pytest.importorskip("peft")
@@ -130,6 +131,21 @@ def test_rows_gradients_are_those_of_autograd(tmp_path):
     each = (torch.autograd.grad(loss, adapters, retain_graph=True) for loss in losses)
     truth = torch.stack([torch.cat([g.flatten() for g in row]) for row in each])
     torch.testing.assert_close(ours.products(ours), truth @ truth.T, rtol=1e-3, atol=1e-3)
+
+
+def test_whitened_cosines_are_those_of_the_primal_form(tmp_path, monkeypatch):
+    """A row beyond the anchors gets what it would as one more of them."""
+    monkeypatch.setattr(cosines, "MAX_ANCHORS", 9)
+    problem = chat_problem(tmp_path, examples(10, "colour", 0), "llama", lora=1, lr=0.01)
+    reader, pool = problem.trainer.reader, problem.data.pool
+    _, ((last,), ours, _) = cosines.whitened_cosines(reader, pool[:4], 1.0, 0)
+    unit = torch.nn.functional.normalize(reader.gradients(pool, np.arange(10))[1].factors[0][0])
+    with_row, without = (
+        unit @ torch.linalg.solve(rows.T @ rows + 0.3 * torch.eye(unit.shape[1]), unit.T)
+        for rows in (unit, unit[np.arange(10) != last])
+    )
+    truth = with_row[last] / (with_row[last, last] * without.diagonal()).sqrt()
+    assert ours[:, 0] == pytest.approx(truth[:4].numpy(), abs=1e-4)
 
 
 def test_only_the_responses_of_a_template_have_a_loss(tmp_path):

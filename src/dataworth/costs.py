@@ -98,11 +98,11 @@ class Networks:
 class Transformers:
     """Seconds of fine-tuning, beside those of `Networks`."""
 
-    product = 3e-11  # one multiplication and addition of a pass, with its share of all else
+    product = 3.5e-11  # one multiplication and addition of a pass, with its share of all else
     weight_step = 1e-9  # reading one weight from memory in a step
     trained_weight_step = 4e-9  # the gradient, its clipping and the optimiser's step
     fit = 0.5  # copying the model
-    reading_passes = 2.5  # of one row's projected gradient
+    reading_passes = 1.4  # of one row's projected gradient
 
 
 class Scoring:

@@ -20,7 +20,7 @@ from dataworth.valuation.on_data.influence import reading_cost
 
 # Half of the rows that have no bearing on the clean ones are a little below 0. A row is dropped at
 # this multiple of the median negative value, or at this value if that comes first.
-NOISE_MULTIPLE, CLEAR_HARM = 5.0, -5e-5
+NOISE_MULTIPLE, CLEAR_HARM = 5.0, -5e-6
 
 
 class DropOpposed(Action):

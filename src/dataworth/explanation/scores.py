@@ -145,7 +145,7 @@ class ByCosines(Attribution):
             checkpoints.models(model.problem),
             np.zeros((len(model.queries), model.n)),
         )
-        for rows, cosines in whitened_cosines(
+        for rows, cosines, _ in whitened_cosines(
             trained, model.queries, 1.0, model.problem.config.seed
         ):
             scores[:, rows] = cosines

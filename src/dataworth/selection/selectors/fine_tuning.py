@@ -39,7 +39,7 @@ class ByGradients(Selector):
             search.ledger.charge(int(fits), work)
         estimate = self.read[problem]
         values, distinct = estimate.values, problem.copies.distinct
-        helpful = distinct[values[distinct] > 0]
+        helpful = distinct[estimate.columns["agreement"][distinct] > 0]
         claims = (estimate.columns[name][helpful] for name in ("nearest_valid", "cosine"))
         rest = np.argsort(-values, kind="stable")
         picks = replace(Picks(search.k), copies=problem.copies).noted(

@@ -22,15 +22,16 @@ DAMPING = 0.3  # times the user's, beside a kernel whose diagonal is 1
 
 def whitened_cosines(
     model: Margins, queries: Rows, damping: float, seed: int
-) -> Iterator[tuple[Ints, Floats]]:
-    """Blocks of pool rows, and their (queries, rows) cosines.
+) -> Iterator[tuple[Ints, Floats, Floats]]:
+    """Blocks of pool rows, their (queries, rows) cosines, and how likely their responses are: the
+    share of the queries whose loss is as high.
 
     In the dual form: a posterior correlation, given the gradients of some anchors among the pool.
     """
     order = np.random.default_rng(seed).permutation(len(model.pool))
     rows, others = np.split(order, [MAX_ANCHORS])
-    anchors = model.gradients(model.pool, rows)[1]
-    asked, damping = model.gradients(queries, np.arange(len(queries)))[1], DAMPING * damping
+    margins, anchors = model.gradients(model.pool, rows)
+    (usual, asked), damping = model.gradients(queries, np.arange(len(queries))), DAMPING * damping
     kernel = _cosines(anchors, anchors)
     kernel.diagonal().add_(damping)
     inverse, across = torch.linalg.inv(kernel), _cosines(anchors, asked)
@@ -40,14 +41,22 @@ def whitened_cosines(
     def correlations(covariances: Tensor, variances: Tensor) -> Floats:
         return (covariances / spreads / variances.clamp(min=1e-12).sqrt()[:, None]).T.cpu().numpy()
 
-    yield rows, correlations(damping * weights, damping * (1 - damping * inverse.diagonal()))
+    def typicality(margins: Tensor) -> Floats:
+        return ((1 + (usual <= margins[:, None]).sum(1)) / (1 + len(usual))).cpu().numpy()
+
+    variances = damping * (1 - damping * inverse.diagonal())
+    yield rows, correlations(damping * weights, variances), typicality(margins)
     for block in split(others, BLOCK):
-        gradients = model.gradients(model.pool, block)[1]
+        margins, gradients = model.gradients(model.pool, block)
         near = _cosines(gradients, anchors)
         variances = 1 - (near @ inverse * near).sum(1)
         share = damping / (damping + variances)  # which is left once it is an anchor like the rest
         covariances = _cosines(gradients, asked) - near @ weights
-        yield block, correlations(covariances * share[:, None], variances * share)
+        yield (
+            block,
+            correlations(covariances * share[:, None], variances * share),
+            typicality(margins),
+        )
 
 
 def _cosines(first: Gradients, second: Gradients) -> Tensor:

@@ -22,6 +22,7 @@ from dataworth.valuation.estimate import Estimate, Estimates
 # Times `damping`. Rows are dropped by the hundred, and their summed effects hold up far better
 # when the stiff directions, which many rows share, keep their weight.
 CHECKPOINT_DAMPING = 10.0
+OPPOSITION = 0.1  # what a negative cosine counts in a response's value
 GIVE_VALID = "give data.valid_path, or valid= in Python"
 
 
@@ -64,29 +65,33 @@ class Influence(DataScorer):
         return (self._of_responses if checkpoints.reads_cosines(problem) else read)(problem, ledger)
 
     def _of_responses(self, problem: Problem, ledger: Ledger) -> Estimates:
-        """Cubes keep the sign, and let a few close validation rows outweigh many faint ones."""
+        """Cubes let a few close validation rows outweigh many faint ones.
+
+        A wrong response agrees with the validation rows that the model gets wrong too, so its
+        agreement counts little. A hard but right one opposes many, so opposition does too.
+        """
         from dataworth.training.effects.cosines import whitened_cosines
 
-        data, (values, closest) = problem.data, np.zeros((2, len(problem.data.pool)))
+        data, n = problem.data, len(problem.data.pool)
         assert data.valid is not None
-        nearest = np.zeros(len(values), np.int64)
-        ledger.commit(np.inf, len(values))
+        (values, agreement, closest), nearest = np.zeros((3, n)), np.zeros(n, np.int64)
+        ledger.commit(np.inf, n)
         ledger.charge(checkpoints.warmups(problem), 0)
         (model,), seed = checkpoints.models(problem), problem.config.seed
-        for rows, cosines in whitened_cosines(model, data.valid, self.damping, seed):
-            values[rows] = np.average(cosines**3, 0, data.valid.weights)
+        for rows, cosines, typicality in whitened_cosines(model, data.valid, self.damping, seed):
+            counted = cosines**3 * np.where(cosines > 0, typicality, OPPOSITION)
+            values[rows] = np.average(counted, 0, data.valid.weights)
+            agreement[rows] = np.average(cosines**3, 0, data.valid.weights)
             nearest[rows], closest[rows] = cosines.argmax(0), cosines.max(0)
             ledger.charge(0, len(rows))
         note = (
-            "A value is the mean cubed cosine of the row's gradient with those of the validation "
-            f"rows, in {checkpoints.named(problem)}. Go by order and sign: near 0 is unrelated."
+            "A value is high where the row's gradient agrees with those of the validation rows and "
+            f"its response is as likely as theirs, in {checkpoints.named(problem)}. Go by order "
+            "and sign: near 0 is unrelated."
         )
         values *= model.sample_weights(data.pool).cpu().numpy()
-        stderr, columns = (
-            np.full(len(values), np.nan),
-            {"nearest_valid": nearest, "cosine": closest},
-        )
-        yield Estimate(values, stderr, complete=True, note=note, columns=columns)
+        columns = {"agreement": agreement, "nearest_valid": nearest, "cosine": closest}
+        yield Estimate(values, np.full(n, np.nan), complete=True, note=note, columns=columns)
 
     def _of_checkpoints(self, problem: Problem, ledger: Ledger) -> Estimates:
         from dataworth.training.effects.checkpoint import CheckpointReader
