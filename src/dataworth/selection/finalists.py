@@ -13,7 +13,9 @@ from dataworth.selection.base import Picks, Search
 from dataworth.selection.signals import difficulty, validation_difficulty
 
 RANDOM_RIVALS = 4
-MARGIN = 1.5  # standard deviations of the random rivals, by which the favourite must lose
+# The leads that a rival and random rows need, in the random subsets' standard deviations. The mean
+# of those is less noisy, and to fall below it is the worse mistake.
+MARGIN, RANDOM_MARGIN = 1.5, 0.5
 MIN_STEERING_ROWS, MAX_COMPARED_ROWS = 30, 5000
 SHIFT = 4.5  # standard errors, which one of a few hundred means rarely passes by chance
 
@@ -27,12 +29,12 @@ def best_of(search: Search, game: Metered, favourite: Picks, others: list[Picks]
     drawn = [given.added(rest.draw(given.room, search.rng), "random") for _ in range(RANDOM_RIVALS)]
     rivals = [favourite, *others]
     utilities, random = np.split(game([picks.rows for picks in rivals + drawn]), [len(rivals)])
-    utilities[0] += MARGIN * random.std(ddof=1)
-    labels = game.players.labels
+    noise, labels = random.std(ddof=1), game.players.labels
     every_class = labels is None or np.isin(labels[favourite.rows], labels[drawn[0].rows]).all()
-    return (
-        drawn[0] if every_class and random.mean() > utilities.max() else rivals[utilities.argmax()]
-    )
+    if every_class and random.mean() > utilities.max() + RANDOM_MARGIN * noise:
+        return drawn[0]
+    utilities[0] += MARGIN * noise
+    return rivals[utilities.argmax()]
 
 
 def validation_differs(search: Search, problem: Problem) -> bool:

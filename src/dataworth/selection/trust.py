@@ -72,7 +72,9 @@ def _slow_judge(search: Search) -> tuple[Judge, Cost] | None:
 def _by_mislabel(problem: Problem, ledger: Ledger, rows: Ints) -> tuple[Ints, int]:
     def compute() -> Floats:
         rng = np.random.default_rng(problem.config.seed)
-        *_, estimate = Mislabel().estimates(problem, Ledger(Budget()), rng)
+        # Its own linear model can be much weaker than the user's, whom it would not ask.
+        own = None if adds_evidence(problem) else problem.out_of_fold_predictions
+        *_, estimate = Mislabel(own).estimates(problem, Ledger(Budget()), rng)
         assert estimate is not None
         cost = _mislabel_cost(problem)
         ledger.charge(int(cost.fits), cost.work)
@@ -84,9 +86,7 @@ def _by_mislabel(problem: Problem, ledger: Ledger, rows: Ints) -> tuple[Ints, in
 
 def _mislabel_cost(problem: Problem) -> Cost:
     n = len(problem.data.pool) + len(problem.data.valid or ())
-    own = Cost(0, 0)
-    if adds_evidence(problem):
-        own = fit_cost(problem, [n - n // FOLDS] * FOLDS, n // FOLDS)
+    own = fit_cost(problem, [n - n // FOLDS] * FOLDS, n // FOLDS)
     return Cost(own.fits, own.work + MISLABEL_ROW_WORK * n)
 
 
