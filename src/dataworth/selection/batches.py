@@ -19,6 +19,7 @@ from dataworth.selection.trust import MIN_JUDGED_ROWS, keeps_most
 
 MIN_CANDIDATES, CANDIDATES_PER_PICK = 20_000, 10  # of a large pool, which each round predicts
 START_WINDOW, EASY_WINDOW = 0.85, 0.5  # the easiest shares of each class, which two covers take
+MIN_JUDGES, MAX_JUDGES, JUDGES_SHARE = 100, 2000, 0.2  # of the rows that are not chosen
 FINALISTS = 3 + RANDOM_RIVALS
 
 
@@ -47,18 +48,27 @@ class Batches:
         return None
 
     def picks(self, cover: Picks, tiers: list[Ints]) -> Step:
-        """The best of a grown selection and its rivals. The first of `tiers` is the trusted rows.
+        """The best of a grown selection and its rivals.
+
+        `tiers` are the rows that are trusted and distinct, trusted, distinct, and all.
 
         A model that barely trains learns more from a cover, or from easy rows, than from hard ones.
         """
         search, problem, ledger = self.search, self.problem, self.search.ledger
         given, losses = replace(cover, stages=search.given.stages), difficulty(problem, ledger)
+        game, barred = search.game if problem.data.valid else None, None
+        if len(judges := self._judges(cover)):
+            game = Metered(problem.with_valid(problem.data.pool[judges]).game, ledger)
+            leader = problem.copies.leader
+            barred = np.flatnonzero(np.isin(leader, leader[judges]))
+            tiers = [*(np.setdiff1d(tier, barred) for tier in tiers), tiers[-1]]
+            cover = initial_cover(search, given, tiers, "core", search.k)
 
         def easy_cover(window: float, stage: str, size: int) -> Picks:
             easiest = _easiest(search, tiers[0], losses, window)
             return initial_cover(search, given, [easiest, *tiers], stage, size)
 
-        start, among = easy_cover(START_WINDOW, "core", self.sizes[0]), self._candidates(tiers[0])
+        start, among = easy_cover(START_WINDOW, "core", self.sizes[0]), self._candidates(tiers)
 
         def grown(gains: growth.Gains, stage: str) -> Step:
             picks = start
@@ -67,17 +77,34 @@ class Batches:
             return picks.added(cover.rows, "core")
 
         best = yield from grown(growth.reducible_loss(problem, among, ledger), "batch")
-        if problem.data.valid is not None and not ledger.late:
-            rivals, game = [cover, easy_cover(EASY_WINDOW, "easy", search.k)], search.game
+        if game is not None and not ledger.late:
+            rivals = [cover, easy_cover(EASY_WINDOW, "easy", search.k)]
             if steering := self._steering():
                 gains, game = growth.effects_on_validation(steering[0], among, ledger), steering[1]
                 rivals.append(final(grown(gains, "steered"), cover))
-            yield (best := best_of(search, game, best, rivals))
+            yield (best := best_of(search, game, best, rivals, barred))
         return best
 
-    def _candidates(self, trusted: Ints) -> Ints:
+    def _judges(self, cover: Picks) -> Ints:
+        """Pool rows that stand in for missing validation rows, and that no finalist takes.
+
+        Folds would not do, as they would judge rows by the labels that chose them.
+        """
+        search, data = self.search, self.problem.data
+        if not (count := _judge_count(search, self.problem)):
+            return np.zeros(0, np.int64)
+        needed = cover.rows[: len(search.core) + data.n_classes]  # a row of each class
+        leader = self.problem.copies.leader
+        spare = np.setdiff1d(
+            self.problem.copies.distinct, np.flatnonzero(np.isin(leader, leader[needed]))
+        )
+        judges = sample(spare, count, search.rng)
+        varied = not data.has_labels or np.unique(data.pool[judges].counted().y).size > 1
+        return judges if varied else judges[:0]
+
+    def _candidates(self, tiers: list[Ints]) -> Ints:
         """Gains keep wrong labels out by themselves, until most of the rows must be taken."""
-        among = trusted if keeps_most(self.search) else self.problem.copies.distinct
+        among = tiers[0] if keeps_most(self.search) else tiers[2]
         if (weights := self.problem.data.pool.weights) is not None:
             among = among[weights[among] > 0]
         return sample(among, _most_candidates(self.search), self.search.rng)
@@ -105,9 +132,16 @@ def _most_candidates(search: Search) -> int:
     return max(MIN_CANDIDATES, CANDIDATES_PER_PICK * search.k)
 
 
+def _judge_count(search: Search, problem: Problem) -> int:
+    count = min(int(JUDGES_SHARE * (len(problem.copies.distinct) - search.k)), MAX_JUDGES)
+    wanted = problem.data.valid is None and not keeps_most(search)
+    return count if wanted and count >= MIN_JUDGES else 0
+
+
 def _finalists_cost(search: Search, problem: Problem) -> Cost:
-    if problem.data.valid is None:  # folds would judge rows by the labels that chose them
-        return Cost(0, 0)
+    if problem.data.valid is None:
+        judges = _judge_count(search, problem)
+        return fit_cost(problem, [search.k] * FINALISTS, judges) if judges else Cost(0, 0)
     return Cost(FINALISTS, FINALISTS * search.game.cost_of(search.k))
 
 

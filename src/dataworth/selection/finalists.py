@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dataworth.arrays import Array, Floats
+from dataworth.arrays import Array, Floats, Ints
 from dataworth.budget import Metered
 from dataworth.data.matrices import as_array
 from dataworth.data.neighbours import sample
@@ -20,12 +20,16 @@ MIN_STEERING_ROWS, MAX_COMPARED_ROWS = 30, 5000
 SHIFT = 4.5  # standard errors, which one of a few hundred means rarely passes by chance
 
 
-def best_of(search: Search, game: Metered, favourite: Picks, others: list[Picks]) -> Picks:
+def best_of(
+    search: Search, game: Metered, favourite: Picks, others: list[Picks], barred: Ints | None = None
+) -> Picks:
     """The favourite, unless one of the others or random rows clearly score higher.
 
-    Validation rows are few, so a small lead on them is more often luck than not.
+    Validation rows are few, so a small lead on them is more often luck than not. `barred` are
+    pool rows that `game` scores, and that random rows therefore leave out.
     """
-    given, rest = replace(favourite, stages=search.given.stages), search.candidates(search.core)
+    given = replace(favourite, stages=search.given.stages)
+    rest = search.candidates(search.core if barred is None else np.append(search.core, barred))
     drawn = [given.added(rest.draw(given.room, search.rng), "random") for _ in range(RANDOM_RIVALS)]
     rivals = [favourite, *others]
     utilities, random = np.split(game([picks.rows for picks in rivals + drawn]), [len(rivals)])

@@ -61,7 +61,7 @@ def _slow_judge(search: Search) -> tuple[Judge, Cost] | None:
         return None
     data, judges = problem.data, list[tuple[Judge, Cost]]()
     cells = (len(data.pool) + len(data.valid or ())) * max(data.n_classes, 1)
-    if cells <= MAX_CELLS and not Mislabel().objection(Subject(problem)):
+    if keeps_most(search) and cells <= MAX_CELLS and not Mislabel().objection(Subject(problem)):
         judges.append((_by_mislabel, _mislabel_cost(problem)))
     if data.valid is None:
         judges.append((_by_difficulty, difficulty_cost(problem)))
