@@ -111,6 +111,19 @@ def test_random_rows_replace_a_favourite_that_clearly_loses():
     assert best_of(search, search.game, right, [wrong]) is right
 
 
+def test_spare_rows_judge_where_there_are_no_validation_rows(monkeypatch):
+    def worst_first(problem, among, ledger):
+        return lambda chosen: difficulty(problem, ledger)[among]
+
+    monkeypatch.setattr("dataworth.selection.growth.reducible_loss", worst_first)
+    (X, y), test, model = overlapping(1000, 0), overlapping(2000, 2), LogisticRegression()
+    picks = picked(search_in(problem_of((X, y)), 100), passes=0)
+    assert "batch" not in picks.stages.values() and len(picks.rows) == 100
+    assert model.fit(X[picks.rows], y[picks.rows]).score(*test) > random_score(
+        model, X, y, 100, test
+    )
+
+
 def test_a_good_rows_copy_is_kept_before_a_wrong_label():
     X, y = overlapping(300, 0, classes=2)
     X[:, :2] *= 3
