@@ -243,7 +243,8 @@ def test_means_leave_out_unfinished_jobs_and_never_mix_metrics_or_data():
 
 
 def test_a_list_of_k_gives_a_sweep_its_curve(blobs):
-    result = dataworth.select(*blobs[0], valid=blobs[1], k=[4, 8], selector="random")
+    X, y, valid = blobs()
+    result = dataworth.select(X, y, valid=valid, k=[4, 8], selector="random")
     (curve,) = result.sweep_curves()
     assert curve.x == [4, 8] and curve.y[-1] == result.score
 
