@@ -77,7 +77,7 @@ class Margins:
         if layers := [x for x in self.model.modules() if isinstance(x, nn.Conv2d)]:
             for layout in (torch.channels_last, torch.contiguous_format):
                 for layer in layers:
-                    layer.to(memory_format=layout)  # type: ignore[call-overload]
+                    layer.to(memory_format=layout)
                 with suppress(RuntimeError, InputError), torch.enable_grad():
                     measures = self._measure(self.pool, None, np.zeros(2, np.int64))
                     torch.autograd.grad(measures.sum(), self.trainable, allow_unused=True)
