@@ -35,7 +35,7 @@ def follow_global_seed(generators: Sequence[Any]) -> None:
     for generator in generators:
         seed = random.getrandbits(32)
         if isinstance(generator, np.random.Generator):
-            generator.bit_generator.state = type(generator.bit_generator)(seed).state  # type: ignore[call-arg]
+            generator.bit_generator.state = type(generator.bit_generator)(seed).state
         else:
             (generator.manual_seed if hasattr(generator, "manual_seed") else generator.seed)(seed)
 

@@ -23,9 +23,10 @@ from dataworth.games import Subsets
 from dataworth.problem import Problem
 from dataworth.valuation.base import DataScorer, Meaning, Subject
 from dataworth.valuation.estimate import Estimate, Estimates
-from dataworth.valuation.semivalue.engine import MAX_EXACT_WORK, Terms
+from dataworth.valuation.semivalue.engine import MAX_EXACT_WORK
 from dataworth.valuation.semivalue.sampling import draw_sizes, draw_subsets
 from dataworth.valuation.semivalue.surrogate import Surrogate
+from dataworth.valuation.semivalue.terms import Terms
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 
-from dataworth.arrays import Floats, Ints
+from dataworth.arrays import Array, Floats, Ints
 from dataworth.budget import Budget, Cost, Ledger
 from dataworth.data.blocks import BLOCKS
 from dataworth.games import Subsets
@@ -153,7 +153,7 @@ class _Sampler:
             turns = (counts.sum() + np.arange(sweeps)) % REPLICATES
             blocked = self._blocked_sweeps(int(counts.sum()), sweeps, sum(measured.counts))
             blocked *= ledger.resampled
-            tables = np.zeros((blocked, BLOCKS, n), np.float32)
+            tables: Array = np.zeros((blocked, BLOCKS, n), np.float32)
             for pair, own, fold in zip(games, streams, self.problem.validation_folds, strict=True):
                 batch = Subsets.concatenate([next(own[turn]) for turn in turns])
                 for sweep, lines in enumerate(self._read(*pair, batch, blocked)):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dataworth.arrays import Floats, Ints
+from dataworth.arrays import Array, Floats, Ints
 from dataworth.budget import SAMPLING_BATCH_WORK, Ledger
 from dataworth.data.blocks import BLOCKS, validation_blocks
 from dataworth.problem import Problem
@@ -72,7 +72,7 @@ class KnnShapley(DataScorer):
             yield replace(estimate, deviations=_deviations(totals, masses))
 
 
-def _deviations(totals: Floats, masses: Floats) -> Deviations | None:
+def _deviations(totals: Floats, masses: Array) -> Deviations | None:
     """From each block's (n,) sum, and the share of all validation rows that is in it."""
     if (count := np.count_nonzero(masses)) < 2:
         return None
