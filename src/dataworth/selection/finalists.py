@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dataworth.arrays import Array, Floats
+from dataworth.arrays import Array, Floats, Ints
 from dataworth.budget import Metered
 from dataworth.data.matrices import as_array
 from dataworth.data.neighbours import sample
@@ -13,26 +13,32 @@ from dataworth.selection.base import Picks, Search
 from dataworth.selection.signals import difficulty, validation_difficulty
 
 RANDOM_RIVALS = 4
-MARGIN = 1.5  # standard deviations of the random rivals, by which the favourite must lose
+# The leads that a rival and random rows need, in the random subsets' standard deviations. The mean
+# of those is less noisy, and to fall below it is the worse mistake.
+MARGIN, RANDOM_MARGIN = 1.5, 0.5
 MIN_STEERING_ROWS, MAX_COMPARED_ROWS = 30, 5000
 SHIFT = 4.5  # standard errors, which one of a few hundred means rarely passes by chance
 
 
-def best_of(search: Search, game: Metered, favourite: Picks, others: list[Picks]) -> Picks:
+def best_of(
+    search: Search, game: Metered, favourite: Picks, others: list[Picks], barred: Ints | None = None
+) -> Picks:
     """The favourite, unless one of the others or random rows clearly score higher.
 
-    Validation rows are few, so a small lead on them is more often luck than not.
+    Validation rows are few, so a small lead on them is more often luck than not. `barred` are
+    pool rows that `game` scores, and that random rows therefore leave out.
     """
-    given, rest = replace(favourite, stages=search.given.stages), search.candidates(search.core)
+    given = replace(favourite, stages=search.given.stages)
+    rest = search.candidates(search.core if barred is None else np.append(search.core, barred))
     drawn = [given.added(rest.draw(given.room, search.rng), "random") for _ in range(RANDOM_RIVALS)]
     rivals = [favourite, *others]
     utilities, random = np.split(game([picks.rows for picks in rivals + drawn]), [len(rivals)])
-    utilities[0] += MARGIN * random.std(ddof=1)
-    labels = game.players.labels
+    noise, labels = random.std(ddof=1), game.players.labels
     every_class = labels is None or np.isin(labels[favourite.rows], labels[drawn[0].rows]).all()
-    return (
-        drawn[0] if every_class and random.mean() > utilities.max() else rivals[utilities.argmax()]
-    )
+    if every_class and random.mean() > utilities.max() + RANDOM_MARGIN * noise:
+        return drawn[0]
+    utilities[0] += MARGIN * noise
+    return rivals[utilities.argmax()]
 
 
 def validation_differs(search: Search, problem: Problem) -> bool:
