@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TypedDict
 
 import numpy as np
@@ -57,7 +58,8 @@ def judge(panel: Panel, draws: Sequence[Sequence[Change]], shared: bool = False)
 
     brief, repeats = problems[0].learner.fine_tunes, problems[0].config.repeats
     seeds = range(1, 1 + (repeats if brief else max(SEEDS, repeats)))
-    if seeds[1:] and np.array_equal(*(models[0].after(unchanged[0], seed) for seed in (1, 2))):
+    given = partial(models[0].after, unchanged[0])
+    if seeds[1:] and np.array_equal(given(1), given(2)):
         seeds = seeds[:1]  # the learner has no randomness
     rng = np.random.default_rng(problems[0].config.seed)
     at_random = (

@@ -40,7 +40,7 @@ class Padding:
 def tokenized(data: Dataset, tokenizer: Any, max_length: int) -> Dataset:
     """Rows that have their tokens already stay as they are."""
     roles: dict[str, Any] = {}
-    notes, collate = [], Padding(tokenizer.pad_token_id)
+    notes, collate = list[str](), Padding(tokenizer.pad_token_id)
     for role, field in FIELDS.items():
         if (rows := getattr(data, field)) is None or _has_tokens(rows):
             continue

@@ -59,7 +59,7 @@ def _train(
     runtime: Runtime,
 ) -> Training:
     watch = runtime.watch or (lambda _: None)
-    data, notes = problem.data, []
+    data, notes = problem.data, list[str]()
     if isinstance(subset_trainer, LightningTrainer):
         scores, history, model = _with_lightning(
             problem, subset_trainer, rows, folder / CHECKPOINT, logger, resume, watch

@@ -36,7 +36,6 @@ class HuggingFace(Network):
     warmup: int
     labels: tuple[str, ...] = ()
     checkpoint: Any = field(default=True, repr=False)  # it is read as one, after its warm-up
-    trainers = ("auto", "lightning")
     fine_tunes = reads_text = True
 
     def for_data(self, data: Dataset) -> tuple[HuggingFace, Dataset]:
