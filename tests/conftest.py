@@ -191,7 +191,7 @@ def own_language_models(own_files):
 
     pytest.importorskip("peft")
     tiny_models.saved("distilbert/distilgpt2")
-    tiny_models.saved("distilbert/distilbert-base-uncased", "bert")
+    tiny_models.saved("distilbert/distilbert-base-uncased", "bert", ["see", "win"])
     for seed, name in enumerate(["sft.jsonl", "target.jsonl"]):
         tiny_models.written(Path(name), tiny_models.examples(20 + 30 * seed, "colour", seed))
 

@@ -10,12 +10,12 @@ FILLERS = ["the", "a", "big", "old", "my", "that"]
 WORDS = [*COLOURS, *ANIMALS, *FILLERS, "colour", "animal", "user", "assistant", "system", ":"]
 
 
-def tokenizer(template=None):
+def tokenizer(template=None, known=WORDS):
     """With no pad token."""
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import PreTrainedTokenizerFast
 
-    vocabulary = {word: number for number, word in enumerate(["<end>", "<unk>", *WORDS])}
+    vocabulary = {word: number for number, word in enumerate(["<end>", "<unk>", *known])}
     words = Tokenizer(models.WordLevel(vocabulary, "<unk>"))
     words.pre_tokenizer = pre_tokenizers.Whitespace()
     made = PreTrainedTokenizerFast(tokenizer_object=words, eos_token="<end>", unk_token="<unk>")
@@ -40,9 +40,9 @@ def model(kind="gpt2"):
     return head.from_config(transformers.AutoConfig.for_model(kind, **sizes)).eval()
 
 
-def saved(folder, kind="gpt2"):
+def saved(folder, kind="gpt2", known=WORDS):
     model(kind).save_pretrained(folder)
-    tokenizer().save_pretrained(folder)
+    tokenizer(known=known).save_pretrained(folder)
     return str(folder)
 
 
