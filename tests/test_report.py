@@ -95,6 +95,8 @@ def test_every_row_is_listed_and_no_cell_is_a_formula(run):
 )
 def test_the_headline_follows_the_check(run, lowest, advice):
     result = dataworth.load(run)
+    assert "learns too little" in headline(result)
+    result.facts["beats_guess"] = True
     lines = {"best first": [0.8, 0.6], "worst first": [0.8, lowest], "random": [0.8, 0.75]}
     result.evaluation = {"curves": {"share": [0, 0.1], "removal": lines, "addition": lines}}
     assert headline(result).startswith(advice)

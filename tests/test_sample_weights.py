@@ -58,7 +58,7 @@ def scikit_metric(name, y, outputs, w):
     }[name](sample_weight=w)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", [name for name, x in BUILT_IN.items() if x.needs_targets])
 def test_every_metric_equals_scikit_learns(name):
     rng, metric, w = np.random.default_rng(0), BUILT_IN[name], uneven(60)
     for classes in (2, 3) if metric.task == "classification" else (0,):

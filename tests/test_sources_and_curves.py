@@ -150,7 +150,7 @@ def test_the_command_reports_its_checks(cli, capsys):
     table = pd.read_csv(folder / "values.csv")
     found = json.loads((folder / "summary.json").read_text())["evaluation"]
     assert found["flipped"]["auroc"] == pytest.approx(roc_auc_score(table.flipped, -table.value))
-    assert (table.p_negative == (table.value < 0)).all()
+    assert ((table.p_negative > 0.975) == (table.high < 0)).all()
     assert set(found["curves"]) == {
         "share",
         "removal",

@@ -39,7 +39,8 @@ class Diagnosis(Result):
     @property
     def threats(self) -> list[str]:
         """The likely reasons why top-k is not safe. There are none where it is."""
-        threats = [] if self.verdict.get("topk") == "safe" else self.verdict.get("threats", [])
+        safety = self.verdict.get("topk")
+        threats = [] if safety == "safe" else self.verdict.get("threats", [])
         return [threat["name"] for threat in threats if threat["present"]]
 
     def columns(self) -> Columns:

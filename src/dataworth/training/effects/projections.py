@@ -58,7 +58,10 @@ class Projection:
     @classmethod
     def random(cls, layer: nn.Module, like: Tensor, generator: torch.Generator) -> "Projection":
         widths = weight_shape(layer) or ()
-        drawn = (torch.randn(width, min(width, RANK), generator=generator) for width in widths)
+        drawn = (
+            torch.randn(width, min(width, RANK), generator=generator, device="cpu")
+            for width in widths
+        )
         inputs, outputs = (_orthonormal(basis.to(like)) for basis in drawn)
         return cls(layer, inputs, outputs)
 
