@@ -10,7 +10,9 @@ TESTS ?= -n 2 --dist worksteal
 run: $(VENV)/installed
 	$(BIN)/python value.py $(ARGS)
 
+# Many tests start a process, which would compile the source anew where bytecode is not kept.
 test: $(VENV)/installed-dev
+	$(BIN)/python -m compileall -q src
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 # The tests on the lowest version of each dependency that pyproject.toml allows.

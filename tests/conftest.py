@@ -1,4 +1,5 @@
 import functools
+import gc
 import json
 import os
 import pkgutil
@@ -31,6 +32,10 @@ ROOT = Path(__file__).parents[1]
 _WANDB_HOME = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 for _kind in ("DATA", "CACHE", "CONFIG"):
     os.environ[f"WANDB_{_kind}_DIR"] = _WANDB_HOME.name
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection of garbage goes through all the imported libraries
 
 
 @pytest.fixture(autouse=True)

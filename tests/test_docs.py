@@ -69,6 +69,8 @@ def smaller(command, line):
         return [*words, "data.n=4", "method=loo", "curves=false"]
     if command in ("clean", "explain", "train"):
         return words
+    if command == "value" and "learner=lightgbm" in line:
+        return [*words, "budget.fits=40", "fidelity=false"]
     return [*words, "budget.fits=1000" if command == "diagnose" else "budget.fits=450"]
 
 

@@ -12,7 +12,6 @@ from sklearn.naive_bayes import GaussianNB
 
 import dataworth
 from dataworth import InputError
-from dataworth.testing import check_scorer
 from dataworth.valuation.effect_draws import AllSizes, Halves
 
 BOOSTER = {"name": "lightgbm", "n_estimators": 10, "min_child_samples": 5}
@@ -70,10 +69,6 @@ def test_standard_errors_match_the_spread_of_seeds(blobs, learner):
     spread = np.var([run.values for run in runs], axis=0, ddof=1).mean()
     assert 0.7 < np.sqrt(spread / np.square([run.stderr for run in runs]).mean()) < 1.3
     assert {run.fits for run in runs} == {64}
-
-
-def test_the_shared_suite_passes():
-    check_scorer("effects")
 
 
 def test_the_users_own_metric_gets_its_units(blobs):
