@@ -26,6 +26,7 @@ def pool_and_others(name, n):
 
 def coverage(name, n, sources=0, runs=RUNS, **options):
     pool, (X, y) = pool_and_others(name, n)
+    options["fidelity"] = False
     options["groups"] = np.arange(n) % sources if sources else None
     many = X[: VALID * TIMES], y[: VALID * TIMES]
     truths = [dataworth.value(*pool, valid=many, seed=100 + k, **options) for k in range(2)]
@@ -42,9 +43,17 @@ def cases():
     booster = LGBMClassifier(n_estimators=40, verbose=-1)
     return {
         "a9a, 1,000 rows, logistic, AUROC": ("a9a", 1000, {}),
-        "mnist35, 500 rows, logistic, accuracy": ("mnist35", 500, {}),
-        "Adult, 1,000 rows, LightGBM, AUROC": ("adult", 1000, {"learner": booster}),
-        "a9a, 500 rows, MLP, log-loss": ("a9a", 500, {"learner": "mlp", "metric": "log_loss"}),
+        "mnist35, 300 rows, logistic, accuracy": (
+            "mnist35",
+            300,
+            {"fits": 256, "method": "effects"},
+        ),
+        "Adult, 1,000 rows, LightGBM, AUROC": ("adult", 1000, {"learner": booster, "fits": 64}),
+        "a9a, 500 rows, MLP, log-loss": (
+            "a9a",
+            500,
+            {"learner": "mlp", "metric": "log_loss", "fits": 32},
+        ),
         "a9a, 100 rows, logistic, accuracy": (
             "a9a",
             100,

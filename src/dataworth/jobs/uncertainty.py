@@ -29,10 +29,7 @@ def add_intervals(result: Valuation, players: Estimate, subject: Subject) -> Non
     """While `result` still has a line for each of the `players`."""
     claims = result.meaning.scale == "contribution"
     if claims and (players.deviations or subject.problem is None):
-        result.extra = (
-            Intervals.of(players.values, players.stderr, players.deviations).columns()
-            | result.extra
-        )
+        result.extra = Intervals.around(players).columns() | result.extra
         return
     result.extra = {
         end: np.full(len(result.values), np.nan) for end in ("low", "high")
@@ -45,7 +42,7 @@ def widen_intervals(
     result: Valuation, players: Estimate, seed: Deviations, rows: Dataset | None
 ) -> None:
     """By the training seed. If the players are a data set's `rows`, the result lists all of its."""
-    columns = Intervals.of(players.values, players.stderr, players.deviations, seed).columns()
+    columns = Intervals.around(players, seed).columns()
     result.extra |= {name: rows.listed(x) if rows else x for name, x in columns.items()}
 
 

@@ -292,7 +292,8 @@ class ValuationReport(Report, Valuation):
         ]
         amounts = {"value": self.values, "low": self.low, "high": self.high}
         if np.isnan(self.low).all():
-            amounts = {"value": self.values, "stderr": self.stderr}
+            errors = {} if np.isnan(self.stderr).all() else {"stderr": self.stderr}
+            amounts = {"value": self.values} | errors
         shown = (
             amounts if self.about.get("task") == "no labels" else {"label": self.labels} | amounts
         )

@@ -7,6 +7,7 @@ from scipy.special import stdtr, stdtrit
 
 from dataworth.arrays import Bools, Floats
 from dataworth.valuation.deviations import Deviations
+from dataworth.valuation.estimate import Estimate
 
 TAIL = 0.025
 MAX_FREEDOM = 1e6  # where Student's law is the normal one
@@ -22,18 +23,30 @@ class Intervals:
 
     @classmethod
     def of(
-        cls, values: Floats, stderr: Floats, rows: Deviations | None, seed: Deviations | None = None
+        cls,
+        values: Floats,
+        stderr: Floats,
+        rows: Deviations | None,
+        seed: Deviations | None = None,
+        freedom: float = MAX_FREEDOM,
     ) -> "Intervals":
         """With no `rows` they cover the sampling alone, as suits a game with no validation rows."""
-        parts = [(np.square(stderr), MAX_FREEDOM)]
+        parts = [(np.square(stderr), freedom)]
         if rows is not None:
             parts.append((rows.variance, rows.freedom))
         if rows is not None and seed is not None:
             parts.append((_seed_variance(seed, rows), max(len(values) - 1, 1)))
         variance = np.sum([part for part, _ in parts], 0)
         # Welch and Satterthwaite's degrees of freedom, for a sum of estimated variances.
-        doubt = sum(np.square(part / (variance + 1e-300)) / freedom for part, freedom in parts)
+        doubt = sum(np.square(part / (variance + 1e-300)) / degrees for part, degrees in parts)
         return cls(values, np.sqrt(variance), 1 / np.maximum(doubt, 1 / MAX_FREEDOM))
+
+    @classmethod
+    def around(cls, estimate: Estimate, seed: Deviations | None = None) -> "Intervals":
+        """Standard errors from a few replicates are themselves uncertain."""
+        replicates = 0 if estimate.errors is None else len(estimate.errors)
+        freedom = replicates - 1 if replicates > 1 else MAX_FREEDOM
+        return cls.of(estimate.values, estimate.stderr, estimate.deviations, seed, freedom)
 
     def columns(self) -> dict[str, Floats]:
         # Quantiles are slow, so they are looked up from a few.
