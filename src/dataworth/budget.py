@@ -29,7 +29,7 @@ PLANNED_SHARE = 0.7  # of budget.seconds that a search plans for, as a cost mode
 RANKING_PRECISION, FINE_PRECISION, LITTLE_WORK = 0.3, 0.02, 0.3
 SAMPLING_BATCH_WORK, SEARCH_BATCH_WORK = 2.0, 1.0  # long enough to hide a batch's overhead
 MAX_BATCH_ROWS, MAX_BATCH_FITS = 2_000_000, 16_000  # these bound a batch's memory
-FREE_RESAMPLING_WORK, RESAMPLING_SHARE = 0.05, 0.02  # for scoring blocks of validation rows
+FREE_RESAMPLING_WORK, RESAMPLING_SHARE = 0.05, 0.004  # for scoring blocks of validation rows
 
 
 class Cost(NamedTuple):
