@@ -197,3 +197,17 @@ def test_effects_on_each_row_add_up_to_those_on_the_sum(blobs, name, classes):
         each, whole = fit.on_each(slopes), fit.on_sum(slopes)
         torch.testing.assert_close(fit.on_each(slopes[:, :4]), each[:4], atol=1e-4, rtol=1e-3)
     assert (each.sum(0) - whole).norm() < 0.2 * whole.norm()
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("name", ["auto", "mlp"])
+def test_several_sums_at_once_are_each_sum(blobs, name, classes):
+    X, y, valid = blobs(60, classes=classes, valid=9)
+    game = dataworth.game(X, y, valid=valid, learner=name)
+    halves = Subsets.from_masks(np.arange(60) // 6 % 2 == np.array([[0], [1]]))
+    with torch.no_grad():
+        fit = next(game.trainer.effects(game.scored).prepared().fits(halves))
+        multiples = torch.randn(3, 1, 9, generator=torch.manual_seed(0)) * (torch.arange(9) > 1)
+        slopes = margins(fit.outputs, game.targets.y)[1] * multiples
+        each = torch.stack(list(map(fit.on_sum, slopes)))
+        torch.testing.assert_close(fit.on_sums(slopes), each, atol=1e-4, rtol=1e-3)

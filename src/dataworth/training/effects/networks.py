@@ -99,9 +99,32 @@ class NetworkFit(Fit):
         return gradients.products(self.anchors) @ self.axes
 
     def on_sum(self, slopes: Tensor) -> Tensor:
-        direction = self.trained.model.direction(self.scored, slopes)
-        prior = torch.cat([block.along(direction) for block in self._pool()]) / self.unit
-        undone = self.along @ (self.anchors.along(direction) @ self.axes * self.inverses)
+        return self._along_each([self.trained.model.direction(self.scored, slopes)])[0]
+
+    def on_sums(self, slopes: Tensor) -> Tensor:
+        """One gradient of a scored row serves all of its slopes, taken as multiples of the largest.
+
+        They are just that for a single output, and for any metric that is a mean over rows.
+        """
+        lengths, places = slopes.square().sum(1).max(0)  # (m,)
+        largest = slopes.gather(0, places.expand(1, *slopes.shape[1:]))[0]
+        multiples = (slopes * largest).sum(1) / lengths.clamp(min=1e-30)  # (count, m)
+        directions = [[0 * x for x in self.anchors[:1].summed()] for _ in slopes]
+        for rows in split(np.flatnonzero(lengths.cpu()), PROBED_ROWS):
+            gradients = self.trained.model.gradients(self.scored, rows, largest)[1]
+            for direction, factors in zip(directions, multiples[:, rows], strict=True):
+                for total, (a, b) in zip(direction, gradients.factors, strict=True):
+                    total.addmm_(a.T, b * factors[:, None].to(b))
+        return self._along_each(directions)
+
+    def _along_each(self, directions: list[list[Tensor]]) -> Tensor:
+        """(count, n) effects on the sums whose gradients these are."""
+
+        def along(gradients: Gradients) -> Tensor:
+            return torch.stack(list(map(gradients.along, directions)))
+
+        prior = torch.cat(list(map(along, self._pool())), 1) / self.unit
+        undone = (along(self.anchors) @ self.axes * self.inverses) @ self.along.T
         return self.pulls * (prior - undone)
 
     def on_each(self, slopes: Tensor) -> Tensor:
